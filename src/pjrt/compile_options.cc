@@ -1,7 +1,7 @@
 #include "pjrt/compile_options.h"
 
-#include "pjrt/protobuf.h"
 #include "support/error.h"
+#include "support/protobuf.h"
 
 namespace kermes::pjrt {
 namespace {

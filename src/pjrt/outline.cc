@@ -1,7 +1,7 @@
 #include "pjrt/outline.h"
 
-#include "pjrt/protobuf.h"
 #include "pjrt/types.h"
+#include "support/protobuf.h"
 
 // Each function writes one of the messages in XLA's xla_data.proto, hlo.proto and xla.proto.
 

@@ -1,7 +1,7 @@
 #include "pjrt/serialization.h"
 
-#include "pjrt/protobuf.h"
 #include "support/error.h"
+#include "support/protobuf.h"
 
 // The layout is kMagic, and then a protocol buffer with the fields below.
 

@@ -1,8 +1,8 @@
-#include "pjrt/protobuf.h"
+#include "support/protobuf.h"
 
 #include "support/error.h"
 
-namespace kermes::pjrt::protobuf {
+namespace kermes::protobuf {
 namespace {
 
 enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
@@ -78,4 +78,4 @@ std::string encode(int number, std::string_view bytes) {
   return cat(varint(number << 3 | kDelimited), varint(bytes.size()), bytes);
 }
 
-}  // namespace kermes::pjrt::protobuf
+}  // namespace kermes::protobuf

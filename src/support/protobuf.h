@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace kermes::pjrt::protobuf {
+namespace kermes::protobuf {
 
 // A field's bytes, or none if it is absent. Both throw InvalidArgument for a malformed message.
 std::string_view field(std::string_view message, int number);
@@ -17,4 +17,4 @@ std::optional<int64_t> integer_field(std::string_view message, int number);
 std::string encode(int number, int64_t value);
 std::string encode(int number, std::string_view bytes);
 
-}  // namespace kermes::pjrt::protobuf
+}  // namespace kermes::protobuf
