@@ -107,10 +107,18 @@ struct Donation {
   std::optional<int> result;  // Any result of the same size, if not given.
 };
 
+// A dimension of a result whose size only the run decides. The result's type gives its bound.
+struct RunTimeSize {
+  int result = 0;
+  int dimension = 0;
+};
+
 struct Program {
   std::string name;
   RegionPtr main;
   std::vector<Donation> donations;
+  std::vector<RunTimeSize> sizes;  // `main` returns each as an I32, after the results proper.
+  bool seeded = false;             // `main` takes a last U64, which the runtime draws for each run.
 };
 
 inline const Type& Value::type() const { return op->types[index]; }

@@ -75,6 +75,9 @@ namespace kermes::ir {
   X(Scatter, "scatter", Anchor, -1, Any)                       \
   X(Reduce, "reduce", Anchor, -1, Any)                         \
   X(Dot, "dot", Anchor, 2, Any)                                \
+  X(Attention, "attention", Anchor, -1, Any)                   \
+  X(Scan, "scan", Anchor, -1, Any)                             \
+  X(Sort, "sort", Anchor, -1, Any)                             \
   X(Barrier, "barrier", Control, -1, Any)                      \
   X(Send, "send", Control, -1, Any)                            \
   X(Recv, "recv", Control, -1, Any)                            \

@@ -31,6 +31,8 @@ PJRT_Error_Code to_pjrt(ErrorCode code) {
       return PJRT_Error_Code_RESOURCE_EXHAUSTED;
     case ErrorCode::DeadlineExceeded:
       return PJRT_Error_Code_DEADLINE_EXCEEDED;
+    case ErrorCode::Cancelled:
+      return PJRT_Error_Code_CANCELLED;
     case ErrorCode::DeviceFault:
     case ErrorCode::Internal:
       break;

@@ -12,6 +12,10 @@ enum class Anchor {
   Rows,         // One or more Reduce ops over rows of `row_length`, and element-wise work.
   Reduction,    // One Reduce over any dimensions, and element-wise work on its results.
   Contraction,  // One Dot, and element-wise work on its result.
+  Attention,    // One Attention, and element-wise work on its results.
+  Scan,         // One Scan, and element-wise work on its results.
+  Sort,         // One Sort.
+  Bundle,       // Small Loop fusions of different sizes that do not depend on each other.
   Update,       // One Update, in place.
   Scatter,      // One Scatter, in place.
   Each,         // One Each; see resident.h.

@@ -15,6 +15,7 @@ enum class ErrorCode {
   FailedPrecondition,  // The machine or an object is not in the state needed.
   ResourceExhausted,
   DeadlineExceeded,
+  Cancelled,
   DeviceFault,
   Internal,  // A bug in Kermes.
 };

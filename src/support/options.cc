@@ -42,7 +42,7 @@ bool parse_backend(Text text, Options& options) {
   if (text == "nvidia") {
     unimplemented("backend: this build of Kermes has no NVIDIA back end; use auto, amd or host");
   }
-  return parse_choice(text, {"auto", "amd", "host"}, options.backend);
+  return parse_choice(text, {"auto", "amd", "nvidia", "host"}, options.backend);
 }
 
 bool parse_visible_devices(Text text, Options& options) {

@@ -16,7 +16,7 @@ namespace kermes {
 
 // The defaults are in the table, so get one of these from read_options.
 struct Options {
-  enum class Backend { Auto, Amd, Host };
+  enum class Backend { Auto, Amd, Nvidia, Host };
   enum class Allocator { Caching, Platform };
 
   Backend backend{};
@@ -25,10 +25,13 @@ struct Options {
   double memory_fraction{};
   bool preallocate{};
   Allocator allocator{};
+  std::string cache_dir;  // Empty for no cache on disk.
+  int64_t cache_bytes{};
   std::string dump_dir;
   LogLevel log{};
   std::string hsa_library;
   double timeout{};  // In seconds; 0 for none.
+  bool autotune{};
 };
 
 struct OptionInfo {
