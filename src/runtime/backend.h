@@ -3,10 +3,8 @@
 
 #include <span>
 
-#include "codegen/dump.h"
-#include "kernel/kernel.h"
-#include "plan/plan.h"
 #include "runtime/device.h"
+#include "runtime/target.h"
 
 namespace kermes::runtime {
 
@@ -24,9 +22,8 @@ class Backend {
   // These may be called from many threads at once.
 
   virtual const DeviceInfo& info() const = 0;
-  virtual int64_t parallel_results() const = 0;  // For passes::Options.
-  virtual kernel::Kernel schedule(const plan::Fusion& fusion) const = 0;
-  virtual KernelPtr load(const kernel::Kernel& kernel, const codegen::Dump& dump) = 0;
+  virtual const Target& target() const = 0;
+  virtual KernelPtr load(const Binary& binary) = 0;
 
   // A size that is a multiple of this gets a mapping of its own, with nothing just behind it.
   virtual int64_t page_bytes() const = 0;

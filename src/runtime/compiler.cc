@@ -42,7 +42,7 @@ class DefaultFloatEnvironment {
 };
 
 ir::Program optimize(const ir::Program& program, const Backend& backend, DumpFolder& dump) {
-  passes::Options options{.parallel_results = backend.parallel_results()};
+  passes::Options options = backend.target().pass_options();
   std::string last;
   if (dump) {
     options.observe = [&](std::string_view pass, const ir::Program& result) {
@@ -62,12 +62,14 @@ std::string_view extension(codegen::Stage stage) {
 
 KernelPtr compile_kernel(const plan::Fusion& fusion, Backend& backend, const DumpFolder& dump) {
   try {
-    kernel::Kernel kernel = backend.schedule(fusion);
-    if (!dump) return backend.load(kernel, nullptr);
+    const Target& target = backend.target();
+    kernel::Kernel kernel = target.schedule(fusion);
+    if (!dump) return backend.load(target.generate(kernel));
     dump.write_kernel(cat(fusion.name, ".kernel"), to_string(kernel));
-    return backend.load(kernel, [&](codegen::Stage stage, std::string_view contents) {
-      dump.write_kernel(cat(fusion.name, extension(stage)), contents);
-    });
+    return backend.load(
+        target.generate(kernel, [&](codegen::Stage stage, std::string_view contents) {
+          dump.write_kernel(cat(fusion.name, extension(stage)), contents);
+        }));
   } catch (const Error& error) {
     fail(error.code(), error.what(), " (in kernel ", fusion.name,
          fusion.location ? cat(", from ", *fusion.location) : "", ')');

@@ -10,7 +10,7 @@ namespace kermes::tool {
 
 // `target` is "host" or a card's, such as "gfx942". Gives all the program's kernels as one module
 // at `stage`, or without a stage, the optimised IR.
-std::string compile(const ir::Program& program, std::string_view target,
+std::string compile(const ir::Program& program, std::string_view target_name,
                     std::optional<codegen::Stage> stage);
 
 }  // namespace kermes::tool

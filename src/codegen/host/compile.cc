@@ -13,7 +13,7 @@ namespace {
 using llvm::Value;
 
 // Prefixed, so that a kernel may be named after a function that it calls.
-std::string symbol(const kernel::Kernel& kernel) { return "kermes_" + kernel.name; }
+std::string symbol(std::string_view kernel_name) { return "kermes_" + std::string(kernel_name); }
 
 Machine machine_of(const kernel::Cpu& cpu) {
   return {"x86_64-unknown-linux-gnu", cpu.name, cpu.features};
@@ -30,7 +30,7 @@ class HostTarget : public Target {
     llvm::Type* pointer = b.getPtrTy();
     auto* type = llvm::FunctionType::get(b.getVoidTy(), {pointer, b.getInt64Ty(), pointer}, false);
     auto* function =
-        llvm::Function::Create(type, llvm::Function::ExternalLinkage, symbol(kernel), module);
+        llvm::Function::Create(type, llvm::Function::ExternalLinkage, symbol(kernel.name), module);
     function->setDoesNotThrow();
     b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "entry", function));
 
@@ -103,15 +103,17 @@ class HostTarget : public Target {
 
 }  // namespace
 
-Function compile(const kernel::Kernel& kernel, const kernel::Cpu& cpu, const Dump& dump) {
+Object compile(const kernel::Kernel& kernel, const kernel::Cpu& cpu, const Dump& dump) {
   HostTarget target(cpu);
   std::string object = compile_object(
       machine_of(cpu), kernel.name, [&](llvm::Module& module) { lower(kernel, target, module); },
       dump);
   if (dump) dump(Stage::Object, object);
-  std::shared_ptr<void> code = load(object, symbol(kernel));
-  return {reinterpret_cast<Function::Entry>(code.get()), target.scratch_bytes(), code};
+  return {std::move(object), target.scratch_bytes()};
 }
+
+Function::Function(std::string_view object_file, std::string_view kernel_name)
+    : code(load(object_file, symbol(kernel_name))), entry(reinterpret_cast<Entry>(code.get())) {}
 
 void compile_together(std::span<const kernel::Kernel> kernels, const kernel::Cpu& cpu,
                       const Dump& dump) {

@@ -4,7 +4,6 @@
 
 #include "codegen/host/compile.h"
 #include "runtime/host/pages.h"
-#include "schedule/schedule.h"
 #include "support/arithmetic.h"
 #include "support/thread_pool.h"
 
@@ -25,8 +24,13 @@ Machine& machine() {
 }
 
 struct HostKernel : LoadedKernel {
+  explicit HostKernel(const Binary& binary)
+      : function(binary.code, binary.name),
+        groups(binary.groups),
+        scratch_bytes(binary.scratch_bytes) {}
+
   codegen::host::Function function;
-  int64_t groups = 1;
+  int64_t groups, scratch_bytes;
 };
 
 class HostBackend final : public Backend {
@@ -42,18 +46,8 @@ class HostBackend final : public Backend {
   ~HostBackend() override { free_scratch(); }
 
   const DeviceInfo& info() const override { return info_; }
-  int64_t parallel_results() const override { return schedule::parallel_results(cpu_); }
-
-  kernel::Kernel schedule(const plan::Fusion& fusion) const override {
-    return schedule::for_host(fusion, cpu_);
-  }
-
-  KernelPtr load(const kernel::Kernel& kernel, const codegen::Dump& dump) override {
-    auto loaded = std::make_shared<HostKernel>();
-    loaded->function = codegen::host::compile(kernel, cpu_, dump);
-    loaded->groups = kernel.groups;
-    return loaded;
-  }
+  const Target& target() const override { return target_; }
+  KernelPtr load(const Binary& binary) override { return std::make_shared<HostKernel>(binary); }
 
   int64_t page_bytes() const override { return page_size(); }
   void* allocate(int64_t bytes) override { return map_pages(bytes); }
@@ -61,7 +55,7 @@ class HostBackend final : public Backend {
 
   void launch(const LoadedKernel& loaded, std::span<void* const> arguments) override {
     const auto& kernel = static_cast<const HostKernel&>(loaded);
-    if (kernel.function.scratch_bytes > scratch_each_) grow_scratch(kernel.function.scratch_bytes);
+    if (kernel.scratch_bytes > scratch_each_) grow_scratch(kernel.scratch_bytes);
     if (kernel.groups == 1) return kernel.function.entry(arguments.data(), 0, scratch_);
     pool_.run(kernel.groups, [entry = kernel.function.entry, table = arguments.data(), this](
                                  int64_t begin, int64_t end, int thread) {
@@ -101,6 +95,7 @@ class HostBackend final : public Backend {
   }
 
   const kernel::Cpu& cpu_ = machine().cpu;
+  const Target target_{cpu_};
   ThreadPool& pool_ = machine().pool;
   const DeviceInfo info_;
   char* scratch_ = nullptr;  // A part for each of the pool's threads.

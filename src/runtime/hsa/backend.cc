@@ -1,10 +1,8 @@
 #include "runtime/hsa/backend.h"
 
-#include "codegen/amdgpu/compile.h"
 #include "kernel/builder.h"
 #include "runtime/hsa/code_object.h"
 #include "runtime/hsa/staging.h"
-#include "schedule/schedule.h"
 
 namespace kermes::runtime::hsa {
 namespace {
@@ -33,26 +31,21 @@ class CardBackend final : public Backend {
  public:
   CardBackend(const Card& card, int hardware_id, const Options& options)
       : card_(card),
-        gpu_(describe_gpu(card)),
+        target_(describe_gpu(card)),
         info_{.kind = cat(card.target, ' ', card.product.empty() ? "AMD GPU" : card.product),
               .target = card.target,
               .hardware_id = hardware_id,
-              .compute_units = gpu_.compute_units,
+              .compute_units = static_cast<int>(card.compute_units),
               .memory_bytes = static_cast<int64_t>(card.memory_bytes)},
         queue_(card_, options.timeout),
         staging_(card_, queue_) {}
 
   const DeviceInfo& info() const override { return info_; }
-  int64_t parallel_results() const override { return schedule::parallel_results(gpu_); }
+  const Target& target() const override { return target_; }
 
-  kernel::Kernel schedule(const plan::Fusion& fusion) const override {
-    return schedule::for_gpu(fusion, gpu_);
-  }
-
-  KernelPtr load(const kernel::Kernel& kernel, const codegen::Dump& dump) override {
-    std::string elf = codegen::amdgpu::compile(kernel, gpu_, dump);
+  KernelPtr load(const Binary& binary) override {
     queue_.throw_if_failed();  // ROCr would wait for ever for a dead card to take the code.
-    return std::make_shared<CodeObject>(card_, kernel, std::move(elf));
+    return std::make_shared<CodeObject>(card_, binary);
   }
 
   int64_t page_bytes() const override { return library().shares_blocks ? 2 << 20 : 4 << 10; }
@@ -78,7 +71,7 @@ class CardBackend final : public Backend {
         (reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes) % 4 == 0;
     ir::ElementType element = words ? ir::ElementType::U32 : ir::ElementType::U8;
     KernelPtr& copier = words ? word_copier_ : byte_copier_;
-    if (!copier) copier = load(copy_kernel(element), nullptr);
+    if (!copier) copier = load(target_.generate(copy_kernel(element)));
 
     const auto& code = static_cast<const CodeObject&>(*copier);
     hsa_kernel_dispatch_packet_t packet = code.packet();
@@ -100,7 +93,7 @@ class CardBackend final : public Backend {
 
  private:
   const Card card_;
-  const kernel::Gpu gpu_;
+  const Target target_;
   const DeviceInfo info_;
   KernelPtr word_copier_, byte_copier_;  // Compiled when first needed.
   Queue queue_;

@@ -2,14 +2,13 @@
 
 namespace kermes::runtime::hsa {
 
-CodeObject::CodeObject(const Card& card, const kernel::Kernel& kernel, std::string elf)
-    : elf_(std::move(elf)) {
-  int64_t grid = kernel.groups * kernel.threads;
+CodeObject::CodeObject(const Card& card, const Binary& binary) : elf_(binary.code) {
+  int64_t grid = binary.groups * binary.threads;
   if (grid > UINT32_MAX) {
     unimplemented("launch: a grid of ", grid, " threads is more than a card takes, ", UINT32_MAX);
   }
   packet_.setup = 1 << HSA_KERNEL_DISPATCH_PACKET_SETUP_DIMENSIONS;
-  packet_.workgroup_size_x = kernel.threads;
+  packet_.workgroup_size_x = binary.threads;
   packet_.grid_size_x = grid;
   packet_.workgroup_size_y = packet_.workgroup_size_z = 1;
   packet_.grid_size_y = packet_.grid_size_z = 1;
@@ -23,7 +22,7 @@ CodeObject::CodeObject(const Card& card, const kernel::Kernel& kernel, std::stri
   KERMES_HSA(hsa_executable_freeze, executable_.get(), nullptr);
 
   hsa_executable_symbol_t symbol;
-  KERMES_HSA(hsa_executable_get_symbol_by_name, executable_.get(), cat(kernel.name, ".kd").c_str(),
+  KERMES_HSA(hsa_executable_get_symbol_by_name, executable_.get(), cat(binary.name, ".kd").c_str(),
              &card.agent, &symbol);
   auto query = [&](hsa_executable_symbol_info_t attribute, void* value) {
     KERMES_HSA(hsa_executable_symbol_get_info, symbol, attribute, value);

@@ -13,9 +13,10 @@ namespace {
 
 void run_on_host(const kernel::Kernel& kernel, const kernel::Cpu& cpu,
                  const std::vector<void*>& arguments) {
-  host::Function function = host::compile(kernel, cpu);
+  host::Object object = host::compile(kernel, cpu);
+  host::Function function(object.file, kernel.name);
   struct alignas(host::kScratchAlignment) Line {};
-  std::vector<Line> scratch(ceil_div(function.scratch_bytes, sizeof(Line)));
+  std::vector<Line> scratch(ceil_div(object.scratch_bytes, sizeof(Line)));
   for (int64_t group = 0; group < kernel.groups; ++group) {
     function.entry(arguments.data(), group, scratch.data());
   }

@@ -197,14 +197,14 @@ TEST(Lowering, AMalformedKernelIsAnError) {
 TEST(Lowering, AFatalErrorInLlvmIsThrown) {
   // LLVM has no 64-bit code for this processor, and would exit.
   EXPECT_THROW(host::compile(Builder("empty", kI64).finish(), {"i486"}), Error);
-  EXPECT_NE(host::compile(Builder("empty", kI64).finish(), sse2()).entry, nullptr);
+  EXPECT_NE(host::compile(Builder("empty", kI64).finish(), sse2()).file, "");
 }
 
 TEST(Lowering, CodeIsUnmappedWithItsOwner) {
-  host::Function function = host::compile(Builder("empty", kI64).finish(), sse2());
+  host::Function function(host::compile(Builder("empty", kI64).finish(), sse2()).file, "empty");
   auto* page = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(function.entry) & -4096);
   EXPECT_EQ(msync(page, 1, MS_ASYNC), 0);
-  function = {};
+  function.code.reset();
   EXPECT_EQ(msync(page, 1, MS_ASYNC), -1);
 }
 

@@ -46,7 +46,7 @@ Event increment(const Buffer& buffer, int64_t index, int times = 1) {
   kernel::Value one = builder.constant(ir::ElementType::U32, 1);
   builder.store(words, index, builder.math(ir::Opcode::Add, {builder.load(words, index), one}));
   Device& device = buffer.memory->device();
-  KernelPtr kernel = device.backend().load(builder.finish(), nullptr);
+  KernelPtr kernel = device.backend().load(device.backend().target().generate(builder.finish()));
   auto work = [&backend = device.backend(), kernel, address = buffer.memory->address(), times] {
     for (int i = 0; i < times; ++i) backend.launch(*kernel, {&address, 1});
   };

@@ -44,9 +44,10 @@ class HostSchedule : public testing::TestWithParam<int> {
       arguments.push_back((is_result ? arrays.back() : arrays[buffer.parameter]).data());
     }
     kernel::Kernel kernel = for_host(plan.fusions[0], cpu);
-    codegen::host::Function function = codegen::host::compile(kernel, cpu);
+    codegen::host::Object object = codegen::host::compile(kernel, cpu);
+    codegen::host::Function function(object.file, kernel.name);
     struct alignas(codegen::host::kScratchAlignment) Line {};
-    std::vector<Line> scratch(function.scratch_bytes / sizeof(Line) + 1);
+    std::vector<Line> scratch(object.scratch_bytes / sizeof(Line) + 1);
     for (int64_t group = kernel.groups; group-- > 0;)
       function.entry(arguments.data(), group, scratch.data());
     return arrays.back();

@@ -1,0 +1,44 @@
+#include "runtime/target.h"
+
+#include "codegen/amdgpu/compile.h"
+#include "codegen/host/compile.h"
+#include "schedule/schedule.h"
+#include "support/error.h"
+
+namespace kermes::runtime {
+
+Target Target::named(std::string_view name) {
+  if (name.starts_with("sm_")) {
+    unimplemented("Kermes cannot compile for ", name, ": its NVIDIA back end is not built");
+  }
+  return name == "host" ? Target(codegen::host::detect_cpu()) : Target(kernel::find_gpu(name));
+}
+
+passes::Options Target::pass_options() const {
+  return {.parallel_results =
+              gpu() ? schedule::parallel_results(*gpu()) : schedule::parallel_results(cpu())};
+}
+
+kernel::Kernel Target::schedule(const plan::Fusion& fusion) const {
+  return gpu() ? schedule::for_gpu(fusion, *gpu()) : schedule::for_host(fusion, cpu());
+}
+
+Binary Target::generate(const kernel::Kernel& kernel, const codegen::Dump& dump) const {
+  Binary binary{.name = kernel.name, .groups = kernel.groups, .threads = kernel.threads};
+  if (gpu()) {
+    binary.code = codegen::amdgpu::compile(kernel, *gpu(), dump);
+  } else {
+    codegen::host::Object object = codegen::host::compile(kernel, cpu(), dump);
+    binary.code = std::move(object.file);
+    binary.scratch_bytes = object.scratch_bytes;
+  }
+  return binary;
+}
+
+void Target::generate_together(std::span<const kernel::Kernel> kernels,
+                               const codegen::Dump& dump) const {
+  if (gpu()) return codegen::amdgpu::compile_together(kernels, *gpu(), dump);
+  codegen::host::compile_together(kernels, cpu(), dump);
+}
+
+}  // namespace kermes::runtime
