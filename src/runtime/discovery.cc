@@ -71,6 +71,9 @@ std::string open_cards(const Options& options, Discovery& found) {
 
 Discovery open_devices(const Options& options) {
   set_log_level(options.log);
+  if (options.backend == Options::Backend::Nvidia) {
+    unimplemented("backend: this build of Kermes has no NVIDIA back end; use auto, amd or host");
+  }
   Discovery found;
   if (options.backend != Options::Backend::Host) {
     std::string absence = open_cards(options, found);

@@ -38,11 +38,27 @@ bool parse_path(Text text, std::string& path) {
   return true;
 }
 
-bool parse_backend(Text text, Options& options) {
-  if (text == "nvidia") {
-    unimplemented("backend: this build of Kermes has no NVIDIA back end; use auto, amd or host");
-  }
-  return parse_choice(text, {"auto", "amd", "nvidia", "host"}, options.backend);
+// A whole number of bytes, or of 1024s of them with K, M, G or T after it.
+bool parse_size(Text text, int64_t& bytes) {
+  size_t unit = text.empty() ? Text::npos : Text("KMGT").find(text.back());
+  int shift = unit == Text::npos ? 0 : 10 * static_cast<int>(unit + 1);
+  if (shift > 0) text.remove_suffix(1);
+  if (!parse_number<int64_t>(text, 0, INT64_MAX >> shift, bytes)) return false;
+  bytes <<= shift;
+  return true;
+}
+
+// Empty if the user has no home.
+std::string default_cache_dir() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache && *cache == '/') return cat(cache, "/kermes");
+  const char* home = std::getenv("HOME");
+  return home && *home ? cat(home, "/.cache/kermes") : "";
+}
+
+bool parse_cache_dir(Text text, Options& options) {
+  if (text.empty()) return parse_path(default_cache_dir(), options.cache_dir);
+  return parse_path(text == "off" ? "" : text, options.cache_dir);
 }
 
 bool parse_visible_devices(Text text, Options& options) {
@@ -62,9 +78,11 @@ bool parse_visible_devices(Text text, Options& options) {
 }
 
 constexpr OptionInfo kOptions[] = {
-    {"backend", "auto, amd or host", "auto",
+    {"backend", "auto, amd, nvidia or host", "auto",
      "The kind of device. auto takes the AMD cards if one is usable, and else the host.",
-     parse_backend},
+     [](Text text, Options& options) {
+       return parse_choice(text, {"auto", "amd", "nvidia", "host"}, options.backend);
+     }},
     {"visible_devices", "all, or distinct numbers such as 0,2", "all",
      "The cards to use, numbered in the driver's order.", parse_visible_devices},
     {"host_devices", "a whole number from 1 to 1024", "1",
@@ -83,6 +101,12 @@ constexpr OptionInfo kOptions[] = {
      [](Text text, Options& options) {
        return parse_choice(text, {"caching", "platform"}, options.allocator);
      }},
+    {"cache_dir", "a path, or off", "",
+     "Where compiled kernels are kept: by default $XDG_CACHE_HOME/kermes or ~/.cache/kermes.",
+     parse_cache_dir},
+    {"cache_size", "a number of bytes, such as 500M or 2G", "1G",
+     "The most that the cache on disk may hold.",
+     [](Text text, Options& options) { return parse_size(text, options.cache_bytes); }},
     {"dump_dir", "a path", "", "Write every stage of each compilation in a folder under this one.",
      [](Text text, Options& options) { return parse_path(text, options.dump_dir); }},
     {"log", "off, warning, info or debug", "warning",
@@ -95,6 +119,8 @@ constexpr OptionInfo kOptions[] = {
     {"timeout", "a number of seconds", "0",
      "Give up on a card that finishes no kernel or copy for this long. 0 waits for ever.",
      [](Text text, Options& options) { return parse_number(text, 0.0, 1e9, options.timeout); }},
+    {"autotune", "true or false", "false", "Time several forms of a kernel, and keep the fastest.",
+     [](Text text, Options& options) { return parse_flag(text, options.autotune); }},
 };
 
 std::string variable_name(Text option) {

@@ -55,7 +55,7 @@ TEST(Options, AnEmptyVariableIsUnset) {
 
 TEST(Options, RefusesBadValuesByName) {
   OptionValues bad = {
-      {"backend", "AMD"},         {"backend", "nvidia"},     {"visible_devices", "0,"},
+      {"backend", "AMD"},         {"cache_size", "1X"},      {"visible_devices", "0,"},
       {"visible_devices", "1,1"}, {"visible_devices", "-1"}, {"host_devices", "0"},
       {"host_devices", "2x"},     {"memory_fraction", "0"},  {"memory_fraction", "1.5"},
       {"memory_fraction", "nan"}, {"preallocate", "yes"},    {"timeout", "-1"},
