@@ -94,13 +94,14 @@ class Lowering {
         });
       case Op::Shuffle:
         return shuffle(in[0], in[1], x.picks);
+      case Op::Join:
+        return join(in);
       case Op::Load:
         return from_memory(load(x), x.type);
       case Op::Gather:
         return from_memory(gather(x), x.type);
       case Op::Store:
-        return tagged(x, b_.CreateAlignedStore(to_memory(in[1], x.operands[1]->type), address(x),
-                                               alignment(x)));
+        return store(x);
       case Op::Prefetch:  // Of data, to be read, into every cache.
         return b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {arrays_[x.array]->getType()},
                                   {address(x), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
@@ -137,6 +138,17 @@ class Lowering {
       case Op::AtomicAdd:
         target_.atomic_add(b_, address(x), in[1]);
         return nullptr;
+      case Op::Matrix:
+        return target_.multiply(b_, x, in);
+      case Op::Copy:  // If it starts, the Load is left unused.
+        return target_.start_copy(b_, address(x), address(*x.operands[1]), x.alignment) ? nullptr
+                                                                                        : store(x);
+      case Op::AwaitCopies:
+        target_.await_copies(b_);
+        return nullptr;
+      case Op::Fence:
+        target_.fence(b_);
+        return nullptr;
     }
     internal_error("an unknown kernel instruction");
   }
@@ -171,6 +183,14 @@ class Lowering {
     return lane_of(b_, picks[0] < lanes ? a : c, picks[0] % lanes);
   }
 
+  Value* join(LlvmValues parts) {
+    std::vector<Value*> lanes;
+    for (Value* part : parts) {
+      for (int lane = 0; lane < lanes_of(part); ++lane) lanes.push_back(lane_of(b_, part, lane));
+    }
+    return from_lanes(b_, static_cast<int>(lanes.size()), [&](int lane) { return lanes[lane]; });
+  }
+
   // Targets exchange 32 bits at a time.
   Value* exchange_lanes(Value* x, int lane_xor) {
     if (lanes_of(x) > 1) {
@@ -199,7 +219,8 @@ class Lowering {
   }
 
   llvm::Align alignment(const Instruction& x) const {
-    return llvm::Align(byte_size(kernel_.arrays[x.array].element));
+    int element = byte_size(kernel_.arrays[x.array].element);
+    return llvm::Align(target_.uses_alignment() ? std::max(x.alignment, element) : element);
   }
 
   Value* tagged(const Instruction& x, llvm::Instruction* access) {
@@ -236,6 +257,11 @@ class Lowering {
         condition, [&] { b_.CreateStore(read(x, pointer, lanes), slot); },
         [&] { b_.CreateStore(llvm::Constant::getNullValue(type), slot); });
     return b_.CreateLoad(type, slot);
+  }
+
+  Value* store(const Instruction& x) {
+    Value* value = to_memory(operand(x, 1), x.operands[1]->type);
+    return tagged(x, b_.CreateAlignedStore(value, address(x), alignment(x)));
   }
 
   Value* load(const Instruction& x) {
@@ -341,6 +367,7 @@ Value* Target::thread_id(LlvmBuilder&) { needs_gpu(); }
 void Target::barrier(LlvmBuilder&, bool) { needs_gpu(); }
 Value* Target::exchange_lanes(LlvmBuilder&, Value*, int) { needs_gpu(); }
 void Target::atomic_add(LlvmBuilder&, Value*, Value*) { needs_gpu(); }
+Value* Target::multiply(LlvmBuilder&, const Instruction&, LlvmValues) { needs_gpu(); }
 llvm::SyncScope::ID Target::device_scope(LlvmBuilder&) { needs_gpu(); }
 
 void lower(const kernel::Kernel& kernel, Target& target, llvm::Module& module) {

@@ -26,6 +26,8 @@ class Target {
   virtual llvm::Value* call_library(LlvmBuilder& b, const std::string& name,
                                     LlvmValues operands) = 0;
   virtual F16Support f16_support() const = 0;
+  // Whether it gains by knowing that a vector is aligned to more than its element.
+  virtual bool uses_alignment() const { return true; }
 
   // GPUs only.
   virtual llvm::Value* thread_id(LlvmBuilder& b);
@@ -33,6 +35,14 @@ class Target {
   virtual llvm::Value* exchange_lanes(LlvmBuilder& b, llvm::Value* word, int lane_xor);
   virtual void atomic_add(LlvmBuilder& b, llvm::Value* pointer, llvm::Value* value);
   virtual llvm::SyncScope::ID device_scope(LlvmBuilder& b);
+  virtual llvm::Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix,
+                                LlvmValues operands);
+  // Starts a Copy of `bytes`. If this returns false, an ordinary store is written instead.
+  virtual bool start_copy(LlvmBuilder&, llvm::Value* /*to*/, llvm::Value* /*from*/, int /*bytes*/) {
+    return false;
+  }
+  virtual void await_copies(LlvmBuilder&) {}
+  virtual void fence(LlvmBuilder&) {}
 };
 
 void lower(const kernel::Kernel& kernel, Target& target, llvm::Module& module);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernel/matrix.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 
@@ -103,7 +104,9 @@ Value Builder::convert(Value x, ElementType to) {
 
 Value Builder::bitcast(Value x, ElementType to) {
   if (x->type.element == to) return x;
-  return pure({Op::Math, {to, x->type.lanes}, {x}, Opcode::Bitcast});
+  int bytes = x->type.lanes * byte_size(x->type.element);
+  KERMES_CHECK(bytes % byte_size(to) == 0);
+  return pure({Op::Math, {to, bytes / byte_size(to)}, {x}, Opcode::Bitcast});
 }
 
 Value Builder::mul_add(Value a, Value b, Value c) {
@@ -138,6 +141,16 @@ Value Builder::extract(Value vector, int first, int count) {
   std::vector<int> picks;
   for (int i = 0; i < count; ++i) picks.push_back(first + i);
   return shuffle(vector, vector, std::move(picks));
+}
+
+Value Builder::join(const Values& parts) {
+  if (parts.size() == 1) return parts[0];
+  Type type{parts[0]->type.element, 0};
+  for (Value part : parts) {
+    KERMES_CHECK(part->type.element == type.element);
+    type.lanes += part->type.lanes;
+  }
+  return pure({Op::Join, type, parts});
 }
 
 Value Builder::variable(Value initial) { return append({Op::Variable, initial->type, {initial}}); }
@@ -187,5 +200,18 @@ void Builder::full_barrier() { append({Op::FullBarrier}); }
 Value Builder::exchange_lanes(Value x, int lane_xor) {
   return append({.op = Op::ExchangeLanes, .type = x->type, .operands = {x}, .number = lane_xor});
 }
+
+Value Builder::multiply(const MatrixInstruction& x, Value left, Value right, Value sums) {
+  KERMES_CHECK((left->type == Type{x.operand, x.left.elements()} &&
+                right->type == Type{x.operand, x.right.elements()} &&
+                sums->type == Type{x.sum, x.sums.elements()}));
+  if (x.name.empty()) return mul_add(left, right, sums);
+  return append(
+      {.op = Op::Matrix, .type = sums->type, .operands = {left, right, sums}, .name = x.name});
+}
+
+void Builder::await_copies() { append({Op::AwaitCopies}); }
+
+void Builder::fence() { append({Op::Fence}); }
 
 }  // namespace kermes::kernel

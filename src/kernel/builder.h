@@ -11,6 +11,8 @@
 
 namespace kermes::kernel {
 
+struct MatrixInstruction;
+
 using ir::Index;
 using ir::Indices;
 using Values = std::vector<Value>;
@@ -49,12 +51,13 @@ class Builder {
   // Any element-wise op but Convert and Bitcast. F16 and BF16 are computed in F32 and rounded.
   Value math(ir::Opcode opcode, Values operands);
   Value convert(Value x, ir::ElementType to);
-  Value bitcast(Value x, ir::ElementType to);
+  Value bitcast(Value x, ir::ElementType to);  // The lanes change if the element's size does.
   Value mul_add(Value a, Value b, Value c);
   Value both(Value a, Value b);     // Logical and, where null stands for true.
   Value splat(Value x, int lanes);  // `x` is a scalar or already has those lanes.
   Value shuffle(Value a, Value b, std::vector<int> picks);
   Value extract(Value vector, int first, int count = 1);
+  Value join(const Values& parts);
 
   // Where `mask` is false the offset may lie outside the array, and the value is arbitrary.
   Value load(const ArrayRef& array, const Index& offset, Value mask = nullptr);
@@ -76,6 +79,13 @@ class Builder {
   Value exchange_lanes(Value x, int lane_xor);
   Value compare_exchange(const ArrayRef& array, const Index& offset, Value expected, Value desired);
   void atomic_add(const ArrayRef& array, const Index& offset, Value value);
+  // Every lane of the wave must reach this together.
+  Value multiply(const MatrixInstruction& instruction, Value left, Value right, Value sums);
+  // A store to a shared array that may be unfinished until `await_copies`. It is a Copy if `value`
+  // comes straight from an argument, as 4, 8 or 16 bytes that are aligned at both ends.
+  void copy(const ArrayRef& array, const Index& offset, Value value);
+  void await_copies();
+  void fence();
 
   // Whether `value` may be used at the point being written.
   bool is_visible(Value value) const;
@@ -85,6 +95,7 @@ class Builder {
   Value pure(Instruction instruction);
   void fill(Block& block, const std::function<void()>& body);
   Values with_equal_lanes(Values operands);
+  int alignment(const ArrayRef& array, const Index& offset) const;
   Value index_op(Op op, Value a, int64_t b);
   Value value_of(const Index::Atom& atom);
 

@@ -1,6 +1,7 @@
 // The half of Builder that turns index expressions into arithmetic and memory accesses.
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernel/builder.h"
 #include "support/arithmetic.h"
@@ -115,14 +116,25 @@ std::optional<Index> first_lane(Builder& b, const Index& offset, int64_t step) {
 
 }  // namespace
 
+int Builder::alignment(const ArrayRef& in, const Index& offset) const {
+  int64_t elements = offset.offset();
+  for (const Index::Term& term : offset.terms()) elements = std::gcd(elements, term.scale);
+  if (array(in).space == Space::Argument) elements = std::gcd(elements, array(in).size);
+  return static_cast<int>(std::gcd(elements * byte_size(array(in).element), kArrayAlignment));
+}
+
 Value Builder::load(const ArrayRef& from, const Index& position, Value mask) {
   Index offset = from.base + position;
   Type type{array(from).element, lanes_of(offset)};
   if (offset.min() >= 0 && offset.max() < array(from).size) mask = nullptr;
-  auto emit = [&](Op op, Value where) -> Value {
+  auto emit = [&](Op op, Value where, int aligned = 1) -> Value {
     Values operands{where};
     if (mask) operands.push_back(splat(mask, type.lanes));
-    return append({.op = op, .type = type, .operands = operands, .array = from.id});
+    return append(
+        {.op = op, .type = type, .operands = operands, .array = from.id, .alignment = aligned});
+  };
+  auto consecutive = [&](const Index& first) {
+    return emit(Op::Load, value_of(first), alignment(from, first));
   };
   if (mask && mask->type.lanes > type.lanes) {
     // Some lanes want one element: any that exists is safe to read, and right if any lane is on.
@@ -131,9 +143,9 @@ Value Builder::load(const ArrayRef& from, const Index& position, Value mask) {
     return emit(Op::Load,
                 math(Opcode::Min, {math(Opcode::Max, {value_of(offset), value_of(0)}), last}));
   }
-  if (auto first = first_lane(*this, offset, 1)) return emit(Op::Load, value_of(*first));
+  if (auto first = first_lane(*this, offset, 1)) return consecutive(*first);
   if (auto first = first_lane(*this, offset, -1); first && !mask) {
-    Value reversed = emit(Op::Load, value_of(*first - (type.lanes - 1)));
+    Value reversed = consecutive(*first - (type.lanes - 1));
     std::vector<int> picks;
     for (int lane = type.lanes; lane-- > 0;) picks.push_back(lane);
     return shuffle(reversed, reversed, picks);
@@ -147,13 +159,29 @@ void Builder::store(const ArrayRef& to, const Index& position, Value value) {
   Index offset = to.base + position;
   KERMES_CHECK(value->type.element == array(to).element);
   kernel_.arrays[to.id].written = true;
-  auto emit = [&](Value where, Value what) {
-    append({.op = Op::Store, .operands = {where, what}, .array = to.id});
+  auto emit = [&](Value where, Value what, int aligned = 1) {
+    append({.op = Op::Store, .operands = {where, what}, .array = to.id, .alignment = aligned});
   };
   int lanes = lanes_of(offset);
-  if (auto first = first_lane(*this, offset, 1)) return emit(value_of(*first), splat(value, lanes));
+  if (auto first = first_lane(*this, offset, 1)) {
+    return emit(value_of(*first), splat(value, lanes), alignment(to, *first));
+  }
   Value offsets = value_of(offset);
   for (int lane = 0; lane < lanes; ++lane) emit(extract(offsets, lane), extract(value, lane));
+}
+
+void Builder::copy(const ArrayRef& to, const Index& position, Value value) {
+  Index offset = to.base + position;
+  std::optional<Index> first = first_lane(*this, offset, 1);
+  int bytes = lanes_of(offset) * byte_size(array(to).element);
+  bool is_direct = first && value->op == Op::Load && value->operands.size() == 1 &&
+                   value->type == Type{array(to).element, lanes_of(offset)} &&
+                   kernel_.arrays[value->array].space == Space::Argument && bytes >= 4 &&
+                   value->alignment % bytes == 0 && alignment(to, *first) % bytes == 0;
+  if (!is_direct) return store(to, position, value);
+  kernel_.arrays[to.id].written = true;
+  append(
+      {.op = Op::Copy, .operands = {value_of(*first), value}, .array = to.id, .alignment = bytes});
 }
 
 void Builder::prefetch(const ArrayRef& from, const Index& offset) {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
 #include "ir/opcode.h"
 #include "ir/scalar.h"
@@ -24,6 +25,10 @@ enum class Space {
   Shared,    // One for each group: a GPU's shared memory, or a host thread's scratch memory.
 };
 
+// A shared array starts at a multiple of this many bytes. So does an argument, or else of the
+// largest power of two that divides its size: an allocator may put it at the very end of a page.
+inline constexpr int kArrayAlignment = 16;
+
 struct Array {
   std::string name;
   Space space = Space::Argument;
@@ -32,8 +37,8 @@ struct Array {
   bool written = false;
 };
 
-// Offsets count elements, and have the kernel's index type or, in a Gather, perhaps I32. An access
-// is aligned to its element alone. Masked-off lanes touch no memory, and their value is arbitrary.
+// Offsets count elements, and have the kernel's index type or, in a Gather, perhaps I32.
+// Masked-off lanes touch no memory, and their value is arbitrary.
 enum class Op {
   Constant,  // `constant` in every lane.
   // An element-wise op of the tensor IR, `math`, with its semantics, on operands of equal lanes.
@@ -52,6 +57,7 @@ enum class Op {
   Lanes,    // 0, 1, 2, ...
   Shuffle,  // (a, b) of one vector type: lane i is lane picks[i] of both joined. One pick: a
             // scalar.
+  Join,     // (parts...) of one element type: the lanes of each in turn.
 
   Load,      // (offset [, mask]): consecutive elements of `array`.
   Gather,    // (offsets [, mask]): an element of `array` for each lane.
@@ -74,6 +80,13 @@ enum class Op {
   ExchangeLanes,    // (value): that of the lane of this wave whose number is ours xor `number`.
   CompareExchange,  // (offset, expected, desired) on `array`, by bits, atomically: the old value.
   AtomicAdd,        // (offset, value) on `array`, whose elements have 32 or 64 bits.
+  Matrix,           // (left, right, sums): the new sums, by the instruction `name` of matrix.h.
+  // (offset, load): a Store to a shared `array` of what an unmasked Load of an argument gives. The
+  // target may move it in the background, past the registers, until this thread's AwaitCopies.
+  Copy,
+  AwaitCopies,
+  // Asks the code generator to move no access to an argument, and no Matrix, past this point.
+  Fence,
 };
 
 struct Instruction;
@@ -90,6 +103,9 @@ struct Instruction {
   int64_t number = 0;
   std::vector<int> picks;
   Block body, otherwise;
+  // Of a Load, Store or Copy: its address is known to be a multiple of this many bytes.
+  int alignment = 1;
+  std::string_view name;
   int id = 0;  // Unique in the kernel, and below Kernel::instruction_count.
 };
 

@@ -63,6 +63,8 @@ class Printer {
         return define("mul_add(", join(in), ')');
       case Op::Shuffle:
         return define("shuffle(", join(in), ')', x.picks);
+      case Op::Join:
+        return define("join(", join(in), ')');
       case Op::Load:
       case Op::Gather:
         return define(x.op == Op::Gather ? "gather " : "", element(),
@@ -94,6 +96,14 @@ class Printer {
         return define("compare_exchange(", element(), ", ", in[1], ", ", in[2], ')');
       case Op::AtomicAdd:
         return cat("atomic ", element(), " += ", in[1]);
+      case Op::Matrix:
+        return define(x.name, '(', join(in), ')');
+      case Op::Copy:
+        return cat("copy ", element(), " = ", in[1]);
+      case Op::AwaitCopies:
+        return "await_copies";
+      case Op::Fence:
+        return "fence";
       default:
         return "";
     }

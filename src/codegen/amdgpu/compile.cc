@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 
 #include "codegen/amdgpu/linker.h"
+#include "codegen/amdgpu/matrix.h"
 #include "codegen/amdgpu/ocml.h"
 #include "codegen/arithmetic.h"
 #include "codegen/pipeline.h"
@@ -87,9 +88,9 @@ class AmdTarget : public Target {
   }
 
   void barrier(LlvmBuilder& b, bool shared_only) override {
-    fence(b, llvm::AtomicOrdering::Release, shared_only);
+    order_memory(b, llvm::AtomicOrdering::Release, shared_only);
     b.CreateIntrinsic(intrinsic::amdgcn_s_barrier, {});
-    fence(b, llvm::AtomicOrdering::Acquire, shared_only);
+    order_memory(b, llvm::AtomicOrdering::Acquire, shared_only);
   }
 
   Value* exchange_lanes(LlvmBuilder& b, Value* word, int lane_xor) override {
@@ -107,6 +108,16 @@ class AmdTarget : public Target {
 
   llvm::SyncScope::ID device_scope(LlvmBuilder& b) override {
     return b.getContext().getOrInsertSyncScopeID("agent");
+  }
+
+  Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix, LlvmValues operands) override {
+    return emit_matrix(b, matrix, operands);
+  }
+
+  void fence(LlvmBuilder& b) override {
+    // What may still cross: vector, scalar, shared-memory and transcendental instructions.
+    constexpr int kFreeToCross = 0x2 | 0x4 | 0x80 | 0x100 | 0x200 | 0x400;
+    b.CreateIntrinsic(intrinsic::amdgcn_sched_barrier, {b.getInt32(kFreeToCross)});
   }
 
  private:
@@ -127,7 +138,7 @@ class AmdTarget : public Target {
   }
 
   // Leaving global memory out lets loads of the next tile stay in flight across a barrier.
-  static void fence(LlvmBuilder& b, llvm::AtomicOrdering ordering, bool shared_only) {
+  static void order_memory(LlvmBuilder& b, llvm::AtomicOrdering ordering, bool shared_only) {
     llvm::LLVMContext& context = b.getContext();
     llvm::Instruction* fence = b.CreateFence(ordering, context.getOrInsertSyncScopeID("workgroup"));
     if (!shared_only) return;

@@ -78,6 +78,8 @@ class HostTarget : public Target {
     return b.CreateLoad(type, slots[0]);
   }
 
+  bool uses_alignment() const override { return false; }
+
   F16Support f16_support() const override {
     bool has_f16c = cpu_.features.find("+f16c") != std::string::npos;
     return has_f16c ? F16Support::Conversions : F16Support::None;

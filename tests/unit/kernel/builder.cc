@@ -17,6 +17,17 @@ TEST(KernelBuilder, AnAddressDecidesTheKindOfLoad) {
   EXPECT_EQ(b.load(x, i + lane * 10)->op, Op::Gather);
 }
 
+TEST(KernelBuilder, AnAddressDecidesTheAlignment) {
+  Builder b("k", ir::ElementType::I64);
+  ArrayRef x = b.argument("x", kF32, 1000), odd = b.argument("odd", kF32, 1002);
+  Index i = b.group_id(10), lane = b.lanes(4);
+  EXPECT_EQ(b.load(x, i * 8 + lane)->alignment, 16);
+  EXPECT_EQ(b.load(x, i * 8 + 2 + lane)->alignment, 8);
+  EXPECT_EQ(b.load(x, i * 8 + 3 - lane)->operands[0]->alignment, 16);
+  EXPECT_EQ(b.load({x.id, i * 5}, lane)->alignment, 4);
+  EXPECT_EQ(b.load(odd, i * 8 + lane)->alignment, 8);
+}
+
 TEST(KernelBuilder, AComparisonIsScalarIfAllLanesAgree) {
   Builder b("k", ir::ElementType::I64);
   Index column = b.group_id(10) * 8 + b.lanes(8);

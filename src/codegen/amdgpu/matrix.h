@@ -1,0 +1,10 @@
+// AMD's rows of the table in kernel/matrix.h, as calls of LLVM's intrinsics.
+#pragma once
+
+#include "codegen/lowering.h"
+
+namespace kermes::codegen::amdgpu {
+
+llvm::Value* emit_matrix(LlvmBuilder& b, const kernel::Instruction& x, LlvmValues operands);
+
+}  // namespace kermes::codegen::amdgpu
