@@ -21,7 +21,7 @@ test: build
 
 # Each of these runs on what was last built.
 test-unit:
-	$(VENV)/bin/ctest --test-dir build --output-on-failure
+	KERMES_CACHE_DIR=off $(VENV)/bin/ctest --test-dir build --output-on-failure
 
 test-product:
 	$(PYTEST) tests --ignore=tests/ops

@@ -10,6 +10,8 @@ kermes_layer(codegen kermes_kernel)
 kermes_layer(runtime kermes_import kermes_passes kermes_schedule kermes_codegen)
 target_include_directories(kermes_runtime SYSTEM PRIVATE ${KERMES_TOOLCHAIN}/include)
 target_link_libraries(kermes_runtime PRIVATE ${CMAKE_DL_LIBS})
+# Stored machine code is tied to this digest of the file that generated it.
+target_link_options(kermes_runtime INTERFACE LINKER:--build-id=fast)
 kermes_layer(tool kermes_runtime)
 
 add_subdirectory(pjrt)

@@ -1,8 +1,11 @@
 """Points JAX at Kermes, with JAX's own CPU back end beside it as a reference."""
 
+import os
+
 import jax
 import pytest
 
+os.environ.setdefault("KERMES_CACHE_DIR", "off")
 jax.config.update("jax_platforms", "kermes,cpu")
 
 

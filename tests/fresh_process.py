@@ -21,6 +21,7 @@ def run_fresh(*command, cards=None, **variables):
         for name, value in os.environ.items()
         if not name.startswith(("KERMES_", "JAX_", "HSA_", "LD_PRELOAD"))
     }
+    inherited["KERMES_CACHE_DIR"] = "off"  # Tests leave nothing in the user's home.
     prefix = [KERMES, "sim", cards, "--"] if cards else []
     return subprocess.run(
         [*prefix, *command], env=inherited | variables, capture_output=True, text=True, timeout=300

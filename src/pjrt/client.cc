@@ -3,6 +3,7 @@
 #include "pjrt/api.h"
 #include "pjrt/compile_options.h"
 #include "runtime/discovery.h"
+#include "runtime/machine_code.h"
 
 PJRT_Client::PJRT_Client(const kermes::Options& options) {
   for (auto& opened : kermes::runtime::open_devices(options).devices) {
@@ -23,7 +24,12 @@ namespace kermes::pjrt {
 namespace {
 
 constexpr std::string_view kPlatformName = "kermes";
-constexpr std::string_view kPlatformVersion = "Kermes " KERMES_VERSION;
+
+// JAX keys its own cache by this, and so never offers an executable of another build.
+const std::string& platform_version() {
+  static const std::string version = "Kermes " KERMES_VERSION ", build " + runtime::build_id();
+  return version;
+}
 
 std::string as_text(const PJRT_NamedValue& option) {
   switch (option.type) {
@@ -73,7 +79,7 @@ void define_client_calls(PJRT_Api& api) {
   define(api.PJRT_Client_PlatformName,
          [](auto& args) { lend(kPlatformName, args.platform_name, args.platform_name_size); });
   define(api.PJRT_Client_PlatformVersion, [](auto& args) {
-    lend(kPlatformVersion, args.platform_version, args.platform_version_size);
+    lend(platform_version(), args.platform_version, args.platform_version_size);
   });
   define(api.PJRT_Client_ProcessIndex, [](auto& args) { args.process_index = 0; });
   // One process has no peers to keep track of, and jaxlib aborts on an error here.

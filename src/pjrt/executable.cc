@@ -66,7 +66,8 @@ void report_memory_stats(PJRT_Executable_GetCompiledMemoryStats_Args& args) {
 }
 
 void serialize(PJRT_Executable_Serialize_Args& args) {
-  auto* serialized = new PJRT_SerializedExecutable{serialize(*args.executable->recipe)};
+  auto* serialized = new PJRT_SerializedExecutable{
+      serialize(*args.executable->recipe, args.executable->program->code())};
   lend(serialized->bytes, args.serialized_bytes, args.serialized_bytes_size);
   args.serialized_executable = serialized;
   args.serialized_executable_deleter = [](auto* serialized) { delete serialized; };

@@ -23,12 +23,13 @@ struct PJRT_LoadedExecutable {
  public:
   using Program = std::shared_ptr<const runtime::Executable>;
 
-  PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Recipe recipe)
+  PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Recipe recipe,
+                        const runtime::MachineCode* known = nullptr)
       : recipe_(std::make_shared<const pjrt::Recipe>(std::move(recipe))),
         options_(pjrt::read_compile_options(recipe_->options)),
         device_(&client.device(options_.device_id.value_or(0))) {
     programs_.push_back(
-        std::make_shared<const runtime::Executable>(device_->runtime, recipe_->program));
+        std::make_shared<const runtime::Executable>(device_->runtime, recipe_->program, known));
     pjrt::require_array_types(programs_[0]->parameter_types());
     pjrt::require_array_types(programs_[0]->result_types());
     for (const ir::Type& type : programs_[0]->result_types()) {
@@ -106,14 +107,15 @@ void compile(PJRT_Client_Compile_Args& args) {
 }
 
 void load(PJRT_Executable_DeserializeAndLoad_Args& args) {
-  Recipe recipe = deserialize({args.serialized_executable, args.serialized_executable_size});
+  auto [recipe, code] = deserialize({args.serialized_executable, args.serialized_executable_size});
   // An older client's struct ends before these options.
   if (args.struct_size >= PJRT_Executable_DeserializeAndLoad_Args_STRUCT_SIZE &&
       args.overridden_serialized_compile_options_size > 0) {
     recipe.options.assign(args.overridden_serialized_compile_options,
                           args.overridden_serialized_compile_options_size);
   }
-  args.loaded_executable = new PJRT_LoadedExecutable(*args.client, std::move(recipe));
+  args.loaded_executable =
+      new PJRT_LoadedExecutable(*args.client, std::move(recipe), code ? &*code : nullptr);
 }
 
 std::vector<runtime::Buffer> checked_contents(const runtime::Executable& program,

@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kMagic = "Kermes executable\n";
 constexpr int64_t kFormatVersion = 1;
 
-enum Field { kVersion = 1, kFingerprint = 2, kOptions = 3, kProgram = 4 };
+enum Field { kVersion = 1, kFingerprint = 2, kOptions = 3, kProgram = 4, kCode = 5 };
 
 }  // namespace
 
@@ -21,13 +21,14 @@ std::string fingerprint(const Recipe& recipe) {
   return cat(hash(recipe.program), '-', hash(recipe.options));
 }
 
-std::string serialize(const Recipe& recipe) {
+std::string serialize(const Recipe& recipe, const runtime::MachineCode& code) {
   using protobuf::encode;
   return cat(kMagic, encode(kVersion, kFormatVersion), encode(kFingerprint, fingerprint(recipe)),
-             encode(kOptions, recipe.options), encode(kProgram, recipe.program));
+             encode(kOptions, recipe.options), encode(kProgram, recipe.program),
+             encode(kCode, runtime::encode(code)));
 }
 
-Recipe deserialize(std::string_view bytes) try {
+StoredExecutable deserialize(std::string_view bytes) try {
   using protobuf::field;
   if (!bytes.starts_with(kMagic)) invalid_argument("Kermes did not write it");
   bytes.remove_prefix(kMagic.size());
@@ -37,7 +38,9 @@ Recipe deserialize(std::string_view bytes) try {
   }
   Recipe recipe{std::string(field(bytes, kProgram)), std::string(field(bytes, kOptions))};
   if (field(bytes, kFingerprint) != fingerprint(recipe)) invalid_argument("its checksum is wrong");
-  return recipe;
+  std::string_view code = field(bytes, kCode);
+  if (code.empty()) return {std::move(recipe)};
+  return {std::move(recipe), runtime::decode_machine_code(code)};
 } catch (const Error& error) {
   invalid_argument("The executable cannot be loaded: ", error.what(), ". Compile it again");
 }

@@ -1,9 +1,10 @@
-// An executable as bytes. They hold what it was compiled from, so loading compiles it again, and
-// they suit any back end and any version of Kermes that knows their format.
+// An executable as bytes: what it was compiled from, and its machine code. Loading plans the
+// program again, which is quick, and generates no kernel that the bytes hold.
 #pragma once
 
-#include <string>
-#include <string_view>
+#include <optional>
+
+#include "runtime/machine_code.h"
 
 namespace kermes::pjrt {
 
@@ -14,8 +15,13 @@ struct Recipe {
 
 std::string fingerprint(const Recipe& recipe);
 
-std::string serialize(const Recipe& recipe);
-// Throws InvalidArgument for bytes that are foreign, damaged, or of another format.
-Recipe deserialize(std::string_view bytes);
+struct StoredExecutable {
+  Recipe recipe;
+  std::optional<runtime::MachineCode> code;  // The first release stored none.
+};
+
+std::string serialize(const Recipe& recipe, const runtime::MachineCode& code);
+// Throws InvalidArgument for bytes that are foreign, damaged, or of another format or build.
+StoredExecutable deserialize(std::string_view bytes);
 
 }  // namespace kermes::pjrt

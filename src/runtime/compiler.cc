@@ -1,11 +1,13 @@
 #include "runtime/compiler.h"
 
+#include <atomic>
 #include <cfenv>
 #include <chrono>
 
 #include "import/import.h"
 #include "ir/printer.h"
 #include "passes/pipeline.h"
+#include "runtime/disk_cache.h"
 #include "runtime/dump_folder.h"
 #include "runtime/kernel_cache.h"
 #include "support/thread_pool.h"
@@ -41,91 +43,142 @@ class DefaultFloatEnvironment {
   std::fenv_t callers_{};
 };
 
-ir::Program optimize(const ir::Program& program, const Backend& backend, DumpFolder& dump) {
-  passes::Options options = backend.target().pass_options();
-  std::string last;
-  if (dump) {
-    options.observe = [&](std::string_view pass, const ir::Program& result) {
-      std::string text = to_string(result);
-      if (text != last) dump.write_stage(cat(pass, ".ir"), text);
-      last = std::move(text);
-    };
-    options.observe("import", program);
-  }
-  return passes::optimize(program, options);
-}
-
 std::string_view extension(codegen::Stage stage) {
   if (stage == codegen::Stage::Llvm) return ".ll";
   return stage == codegen::Stage::Assembly ? ".s" : ".o";
 }
 
-KernelPtr compile_kernel(const plan::Fusion& fusion, Backend& backend, const DumpFolder& dump) {
-  try {
-    const Target& target = backend.target();
-    kernel::Kernel kernel = target.schedule(fusion);
-    if (!dump) return backend.load(target.generate(kernel));
-    dump.write_kernel(cat(fusion.name, ".kernel"), to_string(kernel));
-    return backend.load(
-        target.generate(kernel, [&](codegen::Stage stage, std::string_view contents) {
-          dump.write_kernel(cat(fusion.name, extension(stage)), contents);
-        }));
+// One program's way through the stages.
+class Compilation {
+ public:
+  Compilation(const Target& target, const Options& options, Device* device = nullptr)
+      : target_(target), options_(options), device_(device), dump_(options.dump_dir) {}
+  explicit Compilation(Device& device)
+      : Compilation(device.backend().target(), device.options(), &device) {}
+
+  void reuse(const MachineCode& code) {
+    if (code.processor != target_.processor()) {
+      invalid_argument("The executable cannot be loaded: it is for ", code.processor,
+                       ", and the device is ", target_.processor(), ". Compile it again");
+    }
+    for (const KernelCodePtr& kernel : code.kernels) known_.emplace(kernel->signature, kernel);
+  }
+
+  Compiled run(std::string_view bytes) {
+    if (dump_) dump_.write_stage("input.mlir", bytes);
+    return run(import::read_program(bytes));
+  }
+
+  Compiled run(ir::Program program) {
+    Compiled compiled{.program = std::move(program), .code = {target_.processor()}};
+    if (dump_) dump_.add_name(compiled.program.name);
+    double reading = watch_.lap();
+
+    ir::Program optimized = optimize(compiled.program);
+    double passes = watch_.lap();
+
+    compiled.plan = plan::make_plan(optimized);
+    if (dump_) dump_.write_stage("plan.txt", to_string(compiled.plan));
+    double planning = watch_.lap();
+
+    for (ReadyKernel& kernel : make_kernels(compiled.plan.fusions)) {
+      compiled.code.kernels.push_back(std::move(kernel.code));
+      compiled.kernels.push_back(std::move(kernel.loaded));
+    }
+    log(LogLevel::Info, "compiled ", compiled.program.name, ": reading ", reading, " ms, passes ",
+        passes, " ms, planning ", planning, " ms, ", compiled.kernels.size(), " kernels (",
+        generated_.load(), " new) ", watch_.lap(), " ms; ", compiled.plan.temporary_bytes,
+        " temporary bytes");
+    return compiled;
+  }
+
+ private:
+  ir::Program optimize(const ir::Program& program) {
+    passes::Options options = target_.pass_options();
+    std::string last;
+    if (dump_) {
+      options.observe = [&](std::string_view pass, const ir::Program& result) {
+        std::string text = to_string(result);
+        if (text != last) dump_.write_stage(cat(pass, ".ir"), text);
+        last = std::move(text);
+      };
+      options.observe("import", program);
+    }
+    return passes::optimize(program, options);
+  }
+
+  // A dump is to be complete, so with one nothing counts as cached.
+  std::vector<ReadyKernel> make_kernels(const std::vector<plan::Fusion>& fusions) {
+    std::vector<ReadyKernel> kernels;
+    std::vector<std::pair<size_t, std::string>> missing;
+    for (const plan::Fusion& fusion : fusions) {
+      std::string signature = plan::signature(fusion);
+      auto loaded = device_ && !dump_ ? device_->kernels().find(signature) : std::nullopt;
+      if (!loaded) missing.emplace_back(kernels.size(), std::move(signature));
+      kernels.push_back(loaded.value_or(ReadyKernel{}));
+    }
+    if (missing.empty()) return kernels;
+    DiskCache disk(options_, target_);
+    run_jobs(std::ssize(missing), [&](int64_t job) {
+      const auto& [i, signature] = missing[job];
+      kernels[i] = make_kernel(fusions[i], signature, disk);
+    });
+    return kernels;
+  }
+
+  ReadyKernel make_kernel(const plan::Fusion& fusion, const std::string& signature,
+                          const DiskCache& disk) try {
+    ReadyKernel kernel;
+    if (!dump_)
+      kernel.code = known_.contains(signature) ? known_.at(signature) : disk.find(signature);
+    if (!kernel.code) {
+      kernel.code = std::make_shared<const KernelCode>(signature, generate(fusion));
+      disk.insert(kernel.code);
+    }
+    if (device_) {
+      kernel.loaded = device_->backend().load(kernel.code->binary);
+      device_->kernels().insert(kernel);
+    }
+    return kernel;
   } catch (const Error& error) {
     fail(error.code(), error.what(), " (in kernel ", fusion.name,
          fusion.location ? cat(", from ", *fusion.location) : "", ')');
   }
-}
 
-// Returns how many were not in the cache. A dump is to be complete, so then none counts as cached.
-size_t load_kernels(Compiled& compiled, Device& device, const DumpFolder& dump) {
-  const std::vector<plan::Fusion>& fusions = compiled.plan.fusions;
-  std::vector<std::pair<size_t, std::string>> missing;
-  for (const plan::Fusion& fusion : fusions) {
-    std::string signature = plan::signature(fusion);
-    KernelPtr cached = dump ? nullptr : device.kernels().find(signature);
-    if (!cached) missing.emplace_back(compiled.kernels.size(), std::move(signature));
-    compiled.kernels.push_back(std::move(cached));
+  Binary generate(const plan::Fusion& fusion) {
+    ++generated_;
+    kernel::Kernel kernel = target_.schedule(fusion);
+    if (!dump_) return target_.generate(kernel);
+    dump_.write_kernel(cat(fusion.name, ".kernel"), to_string(kernel));
+    return target_.generate(kernel, [&](codegen::Stage stage, std::string_view contents) {
+      dump_.write_kernel(cat(fusion.name, extension(stage)), contents);
+    });
   }
-  run_jobs(std::ssize(missing), [&](int64_t job) {
-    auto& [fusion, signature] = missing[job];
-    compiled.kernels[fusion] = compile_kernel(fusions[fusion], device.backend(), dump);
-    device.kernels().insert(std::move(signature), compiled.kernels[fusion]);
-  });
-  return missing.size();
-}
 
-Compiled compile(Device& device, ir::Program program, DumpFolder& dump, Stopwatch watch) {
-  Compiled compiled{.program = std::move(program)};
-  if (dump) dump.add_name(compiled.program.name);
-  double reading = watch.lap();
-
-  ir::Program optimized = optimize(compiled.program, device.backend(), dump);
-  double passes = watch.lap();
-
-  compiled.plan = plan::make_plan(optimized);
-  if (dump) dump.write_stage("plan.txt", to_string(compiled.plan));
-  double planning = watch.lap();
-
-  size_t fresh = load_kernels(compiled, device, dump);
-  log(LogLevel::Info, "compiled ", compiled.program.name, ": reading ", reading, " ms, passes ",
-      passes, " ms, planning ", planning, " ms, ", compiled.kernels.size(), " kernels (", fresh,
-      " new) ", watch.lap(), " ms; ", compiled.plan.temporary_bytes, " temporary bytes");
-  return compiled;
-}
+  DefaultFloatEnvironment environment_;
+  const Target& target_;
+  const Options& options_;
+  Device* device_;
+  DumpFolder dump_;
+  Stopwatch watch_;
+  std::unordered_map<std::string_view, KernelCodePtr> known_;
+  std::atomic<int> generated_ = 0;
+};
 
 }  // namespace
 
-Compiled compile(Device& device, std::string_view bytes) {
-  DefaultFloatEnvironment environment;
-  DumpFolder dump(device.options().dump_dir);
-  if (dump) dump.write_stage("input.mlir", bytes);
-  Stopwatch watch;
-  return compile(device, import::read_program(bytes), dump, watch);
+Compiled compile(Device& device, std::string_view bytes, const MachineCode* known) {
+  Compilation compilation(device);
+  if (known) compilation.reuse(*known);
+  return compilation.run(bytes);
 }
 
 Compiled compile(Device& device, ir::Program program) {
-  DumpFolder dump(device.options().dump_dir);
-  return compile(device, std::move(program), dump, {});
+  return Compilation(device).run(std::move(program));
+}
+
+Compiled compile(const Target& target, const Options& options, std::string_view bytes) {
+  return Compilation(target, options).run(bytes);
 }
 
 }  // namespace kermes::runtime

@@ -2,16 +2,22 @@
 #pragma once
 
 #include "runtime/backend.h"
+#include "runtime/machine_code.h"
 
 namespace kermes::runtime {
 
 struct Compiled {
   ir::Program program;  // As it was read.
   plan::Plan plan;
-  std::vector<KernelPtr> kernels;  // For each fusion.
+  MachineCode code;                // A kernel for each fusion.
+  std::vector<KernelPtr> kernels;  // The same, loaded. Null if there is no device.
 };
 
-Compiled compile(Device& device, std::string_view bytes);
+// Kernels are taken from `known`, if it is given, before any is looked for or generated. Throws
+// InvalidArgument if it is for another processor.
+Compiled compile(Device& device, std::string_view bytes, const MachineCode* known = nullptr);
 Compiled compile(Device& device, ir::Program program);
+// For a device that need not be in this machine.
+Compiled compile(const Target& target, const Options& options, std::string_view bytes);
 
 }  // namespace kermes::runtime

@@ -70,8 +70,9 @@ class Frame {
 
 }  // namespace
 
-Executable::Executable(const std::shared_ptr<Device>& device, std::string_view program)
-    : Executable(device, compile(*device, program)) {}
+Executable::Executable(const std::shared_ptr<Device>& device, std::string_view program,
+                       const MachineCode* known)
+    : Executable(device, compile(*device, program, known)) {}
 
 Executable::Executable(std::shared_ptr<Device> device, Compiled compiled)
     : device_(std::move(device)) {
@@ -89,6 +90,7 @@ Executable::Executable(std::shared_ptr<Device> device, Compiled compiled)
     constants_.push_back(device_->upload(buffer.data->data(), buffer.bytes));
     constants_.back().ready.on_ready([data = std::move(buffer.data)](const Error*) {});
   }
+  code_ = std::make_shared<const MachineCode>(std::move(compiled.code));
   compiled.plan.fusions.clear();
   loaded_.reset(new LoadedPlan{std::move(compiled.plan), std::move(compiled.kernels)});
 }

@@ -12,6 +12,7 @@ namespace kermes::runtime {
 
 struct Compiled;
 struct LoadedPlan;
+struct MachineCode;
 
 struct Execution {
   std::vector<Buffer> results;
@@ -21,8 +22,9 @@ struct Execution {
 // Safe to run from many threads at once. It keeps its device open, and may go while it runs.
 class Executable {
  public:
-  // Compiles `program`, in any format that import::read_program knows.
-  Executable(const std::shared_ptr<Device>& device, std::string_view program);
+  // Compiles `program`, in any format that import::read_program knows. See compile for `known`.
+  Executable(const std::shared_ptr<Device>& device, std::string_view program,
+             const MachineCode* known = nullptr);
   Executable(std::shared_ptr<Device> device, Compiled compiled);
 
   Device& device() const { return *device_; }
@@ -32,6 +34,7 @@ class Executable {
   // For each parameter, whether the program asks the caller to give it up.
   const std::vector<bool>& donated() const { return donated_; }
   int64_t temporary_bytes() const;
+  const MachineCode& code() const { return *code_; }
   // Whether it sends to the host or receives from it.
   bool has_effects() const { return has_effects_; }
 
@@ -49,6 +52,7 @@ class Executable {
   std::vector<ir::Type> parameter_types_, result_types_;
   std::vector<bool> donated_;
   bool has_effects_ = false;
+  std::shared_ptr<const MachineCode> code_;
   std::shared_ptr<const LoadedPlan> loaded_;
   std::vector<Buffer> constants_;  // In the order of the plan's buffers.
 };

@@ -6,8 +6,14 @@
 #include <unordered_map>
 
 #include "runtime/backend.h"
+#include "runtime/machine_code.h"
 
 namespace kermes::runtime {
+
+struct ReadyKernel {
+  KernelCodePtr code;
+  KernelPtr loaded;  // Null if there is no device.
+};
 
 // Keeps the kernels that were used last. One that it drops lives on in the programs that hold it.
 // Safe to use from any thread.
@@ -15,11 +21,11 @@ class KernelCache {
  public:
   explicit KernelCache(size_t capacity) : capacity_(capacity) {}
 
-  KernelPtr find(std::string_view signature);  // Null if absent.
-  void insert(std::string signature, KernelPtr kernel);
+  std::optional<ReadyKernel> find(std::string_view signature);
+  void insert(ReadyKernel kernel);
 
  private:
-  using Entries = std::list<std::pair<std::string, KernelPtr>>;
+  using Entries = std::list<ReadyKernel>;
 
   const size_t capacity_;
   std::mutex mutex_;

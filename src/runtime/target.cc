@@ -14,6 +14,16 @@ Target Target::named(std::string_view name) {
   return name == "host" ? Target(codegen::host::detect_cpu()) : Target(kernel::find_gpu(name));
 }
 
+std::string Target::processor() const {
+  if (gpu()) return gpu()->name;
+  return cat("host ", cpu().name, " with features ", std::hash<std::string>{}(cpu().features));
+}
+
+std::string Target::tuning() const {
+  if (gpu()) return cat(gpu()->compute_units, " compute units, ", gpu()->shared_bytes, " shared");
+  return cat(cpu().threads, " threads, ", cpu().l2_bytes, " bytes of L2");
+}
+
 passes::Options Target::pass_options() const {
   return {.parallel_results =
               gpu() ? schedule::parallel_results(*gpu()) : schedule::parallel_results(cpu())};

@@ -30,6 +30,9 @@ class Target {
 
   const kernel::Gpu* gpu() const { return std::get_if<kernel::Gpu>(&processor_); }
   std::string name() const { return gpu() ? gpu()->name : "host"; }
+  // Code runs on any target with the same `processor`; with the same `tuning` it is the same code.
+  std::string processor() const;
+  std::string tuning() const;
 
   passes::Options pass_options() const;
   kernel::Kernel schedule(const plan::Fusion& fusion) const;

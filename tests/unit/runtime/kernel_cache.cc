@@ -5,17 +5,21 @@
 namespace kermes::runtime {
 namespace {
 
+ReadyKernel kernel(const char* signature) {
+  return {std::make_shared<const KernelCode>(signature), std::make_shared<LoadedKernel>()};
+}
+
 TEST(KernelCache, DropsWhatWasUsedLongestAgo) {
   KernelCache cache(2);
-  KernelPtr a = std::make_shared<LoadedKernel>();
-  cache.insert("a", a);
-  cache.insert("b", std::make_shared<LoadedKernel>());
-  cache.insert("a", std::make_shared<LoadedKernel>());
-  EXPECT_EQ(cache.find("a"), a);
-  cache.insert("c", std::make_shared<LoadedKernel>());
-  EXPECT_EQ(cache.find("a"), a);
-  EXPECT_EQ(cache.find("b"), nullptr);
-  EXPECT_NE(cache.find("c"), nullptr);
+  ReadyKernel a = kernel("a");
+  cache.insert(a);
+  cache.insert(kernel("b"));
+  cache.insert(kernel("a"));
+  EXPECT_EQ(cache.find("a").value_or(ReadyKernel{}).loaded, a.loaded);
+  cache.insert(kernel("c"));
+  EXPECT_FALSE(cache.find("b"));
+  EXPECT_TRUE(cache.find("a"));
+  EXPECT_TRUE(cache.find("c"));
 }
 
 }  // namespace

@@ -1,0 +1,28 @@
+// Generated kernels as bytes, for serialised executables and the cache on disk. Only the build of
+// Kermes that wrote them reads them, so their layout is free to change.
+#pragma once
+
+#include "runtime/target.h"
+
+namespace kermes::runtime {
+
+struct KernelCode {
+  std::string signature;  // Of its fusion: see plan::signature.
+  Binary binary;
+};
+
+using KernelCodePtr = std::shared_ptr<const KernelCode>;
+
+struct MachineCode {
+  std::string processor;  // The Target::processor that can run it.
+  std::vector<KernelCodePtr> kernels;
+};
+
+// Differs between any two builds that differ at all.
+const std::string& build_id();
+
+std::string encode(const MachineCode& code);
+// Throws InvalidArgument if the bytes are damaged, or names the other build that wrote them.
+MachineCode decode_machine_code(std::string_view bytes);
+
+}  // namespace kermes::runtime
