@@ -143,9 +143,6 @@ void add_float_ops(VectorOps& ops) {
   ops.add("fma_mix_f32", [](float a, float b, float c) { return std::fma(a, b, c); });
   ops.add("fma_mixlo_f16 fma_mixhi_f16",
           [](float a, float b, float c) -> Half { return std::fma(a, b, c); });
-  ops.add("dot2_f32_f16 dot2c_f32_f16 dot2acc_f32_f16", [](HalfPair a, HalfPair b, float c) {
-    return c + a.low() * b.low() + a.high() * b.high();
-  });
 }
 
 }  // namespace kermes::sim::isa

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "isa/access.h"
+#include "isa/banks.h"
 
 namespace kermes::sim::isa {
 
@@ -20,7 +20,7 @@ struct Footprint {
   static uint32_t origin(const Access& access) { return access.address[0] & ~15U; }
 
   // Valid until the next call on this thread.
-  static const Footprint& of(const Access& access);
+  static const Footprint& of(const Access& access, Banks banks);
 
   std::vector<Run> runs;
   uint32_t conflicts = 0;  // extra passes through the banks

@@ -22,6 +22,7 @@ class Instruction {
   std::vector<Probe> probes;
   uint64_t pc = 0;
   uint32_t size = 0;
+  bool is_matrix = false;
   // Successors, filled in by Program as they are first reached.
   mutable std::atomic<const Instruction*> following = nullptr;
   mutable std::atomic<const Instruction*> last_target = nullptr;
@@ -75,6 +76,8 @@ InstructionPtr make_instruction(const Assembly& assembly, Body body) {
 InstructionPtr decode_control(const Assembly& assembly);
 InstructionPtr decode_scalar_alu(const Assembly& assembly);
 InstructionPtr decode_vector_alu(const Assembly& assembly);
+InstructionPtr decode_matrix(const Assembly& assembly);
+InstructionPtr decode_float8_conversion(const Assembly& assembly);
 InstructionPtr decode_cross_lane(const Assembly& assembly);
 InstructionPtr decode_memory(const Assembly& assembly);
 

@@ -32,16 +32,6 @@ U32 permute_bytes(U32 high, U32 low, U32 selectors) {
   return result;
 }
 
-// The sum of the products of fields, each signed or not as A and B are.
-template <U32 kWidth, typename A, typename B>
-U32 dot(A a, B b, U32 sum) {
-#pragma GCC unroll 4
-  for (U32 at = 0; at < 32; at += kWidth) {
-    sum += U32(bit_field(a, at, kWidth)) * U32(bit_field(b, at, kWidth));
-  }
-  return sum;
-}
-
 template <typename T>
 void add_ordered(VectorOps& ops, std::string_view type) {
   using std::max, std::min;
@@ -114,15 +104,6 @@ void add_products(VectorOps& ops) {
     const I64 product = I64{a} * b;
     const I64 sum = U64(product) + U64(c);
     return Flagged<I64>{sum, ((product & c) | ((product | c) & ~sum)) < 0};
-  });
-  ops.add("dot2_u32_u16", [](U32 a, U32 b, U32 c) { return dot<16>(a, b, c); });
-  ops.add("dot2_i32_i16 dot2c_i32_i16", [](I32 a, I32 b, U32 c) { return dot<16>(a, b, c); });
-  ops.add("dot4_u32_u8", [](U32 a, U32 b, U32 c) { return dot<8>(a, b, c); });
-  ops.add("dot4_i32_i8 dot4c_i32_i8", [](I32 a, I32 b, U32 c) { return dot<8>(a, b, c); });
-  ops.add("dot4_i32_iu8", [](U32 a, U32 b, U32 c, Variant is_signed) {
-    if (is_signed.value & 1)
-      return is_signed.value & 2 ? dot<8>(I32(a), I32(b), c) : dot<8>(I32(a), b, c);
-    return is_signed.value & 2 ? dot<8>(a, I32(b), c) : dot<8>(a, b, c);
   });
 }
 

@@ -56,7 +56,7 @@ class Launch {
         program_(program),
         counters_(counters),
         memory_(memory, family.cache_line_bytes, counters),
-        lds_(dispatch.group_segment_bytes, counters),
+        lds_(dispatch.group_segment_bytes, banks_of(family), counters),
         shuffler_(dispatch.seed) {}
 
   void run_grid();
@@ -153,6 +153,7 @@ Flow Launch::run_wave(Wave& wave) {
   for (const Instruction* instruction = wave.next;;) {
     pc_ = instruction->pc;
     ++counters_.instructions;
+    counters_.matrix_instructions += instruction->is_matrix;
     if (!wave.waits.idle()) {
       for (const Probe& probe : instruction->probes) wave.waits.check(probe);
     }

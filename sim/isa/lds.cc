@@ -63,8 +63,9 @@ KERMES_LANE_LOOPS void age(std::span<uint8_t> history) {
 
 }  // namespace
 
-Lds::Lds(uint32_t size, Counters& counters)
+Lds::Lds(uint32_t size, Banks banks, Counters& counters)
     : size_(size),
+      banks_(banks),
       counters_(counters),
       words_((size + 3) / 4),
       history_((size + kChunk - 1) / kChunk * kChunk) {}
@@ -87,7 +88,7 @@ void Lds::end_turn() {
 void Lds::pass_barrier() { std::ranges::fill(history_, 0); }
 
 void Lds::resolve(Access& access) {
-  const Footprint& footprint = Footprint::of(access);
+  const Footprint& footprint = Footprint::of(access, banks_);
   touched_ = true;
   counters_.lds_bank_conflicts += footprint.conflicts;
   if (!mark_and_locate(access, footprint, {history_.data(), size_},

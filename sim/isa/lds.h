@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "isa/access.h"
+#include "isa/banks.h"
 #include "isa/dispatch.h"
 
 namespace kermes::sim::isa {
 
 class Lds {
  public:
-  Lds(uint32_t size, Counters& counters);
+  Lds(uint32_t size, Banks banks, Counters& counters);
 
   void begin_workgroup();
   void end_turn();
@@ -34,6 +35,7 @@ class Lds {
   void examine(const Access& access);
 
   uint32_t size_;
+  Banks banks_;
   Counters& counters_;
   std::vector<uint32_t> words_;
   // For each byte, the Intents of the running wave, and four bits higher those of earlier waves.

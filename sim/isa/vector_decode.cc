@@ -109,8 +109,12 @@ VectorSource dot_source(const Assembly& assembly, Operand operand, Format format
 VectorSource decode_source(const Assembly& assembly, const Operand& operand, Format format,
                            size_t i) {
   if (assembly.name.starts_with("v_fma_mix")) return mixed_source(assembly, operand, i);
-  if (assembly.name.starts_with("v_dot") && !assembly.vop1_or_vop2) {
-    return dot_source(assembly, operand, format, i);
+  if (assembly.name.starts_with("v_dot")) {
+    if (operand.kind == Operand::kReal && format != Format::kF32 && assembly.has_word("bf16"))
+      unsupported("an inline bf16 constant");
+    const bool is_packed =
+        !assembly.vop1_or_vop2 && !is_one_of(assembly.name, "v_dot2_f16_f16 v_dot2_bf16_bf16");
+    if (is_packed) return dot_source(assembly, operand, format, i);
   }
   const bool high = is_16_bit(format) && bit(assembly.bits("op_sel"), i);
   const auto selector = assembly.modifier("src" + std::to_string(i) + "_sel");
@@ -128,7 +132,8 @@ std::optional<Step> decode_step(const Assembly& assembly) {
   step.sets_exec = assembly.name.starts_with("v_cmpx");
   if (op.gives_flag && !(step.sets_exec && count == 2))
     step.flag_index = assembly.operand(next++).index;
-  const bool accumulates = is_one_of(split(assembly.name, "_")[1], "fmac mac dot2c dot2acc dot4c");
+  const bool accumulates =
+      is_one_of(split(assembly.name, "_")[1], "fmac mac dot2c dot2acc dot4c dot8c");
   for (size_t i = 0; i < step.source_count; ++i) {
     const Operand& operand = assembly.operand(accumulates && i == 2 ? 0 : next++);
     step.sources[i] = decode_source(assembly, operand, op.sources[i], i);
@@ -137,7 +142,7 @@ std::optional<Step> decode_step(const Assembly& assembly) {
     const Operand mask = next < count ? assembly.operand(next) : Operand{Operand::kSgpr, kVcc};
     step.mask = ScalarSource(mask, Format::kU64);
   }
-  if (assembly.has_word("iu8")) step.variant = assembly.bits("neg_lo");
+  if (assembly.has_word("iu8") || assembly.has_word("iu4")) step.variant = assembly.bits("neg_lo");
   decode_result_field(assembly, step);
   return step;
 }

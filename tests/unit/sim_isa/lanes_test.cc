@@ -130,6 +130,37 @@ TEST_P(Lanes, DotProducts) {
          7 + 9 + 128);
   // 1 * 1 - 2 * 2 + 0.5
   expect("v_mov_b32 v3, 0x40003c00\n v_dot2_f32_f16 v2, v3, v3, 0.5 neg_hi:[1,0,0]", 0xc0200000);
+  expect(bytes + "v_dot8_u32_u4 v2, v3, v4, v2", 7 + 9 + 15 * 8);
+  expect(bytes + "v_dot4_u32_u8 v2, v3, v4, -2 clamp", 0xffffffff);
+  if (!card_.is_rdna()) return;
+  expect(bytes + "v_dot8_i32_iu4 v2, v3, v4, v2 neg_lo:[0,1,0]", 7 + 9 - 15 * 8);
+  expect("v_mov_b32 v3, 0x40003f80\n v_dot2_f32_bf16 v2, v3, v3, 0.5 neg_hi:[1,0,0]", 0xc0200000);
+  expect("v_mov_b32 v3, 0x40003c00\n v_dot2_f16_f16 v2.h, v3, v3, v3.h", 0x47000007);
+}
+
+class MatrixValues : public Lanes {};
+KERMES_TEST_ON(MatrixValues, "gfx942");
+
+TEST_P(MatrixValues, AConstantFillsC) {
+  expect("v_mov_b32 v3, 2.0\n v_mfma_f32_16x16x4_f32 v[4:7], v3, v3, 0.5\n v_mov_b32 v2, v7",
+         0x41840000);
+}
+
+TEST_P(MatrixValues, Float8Conversions) {
+  const auto narrow = [&](const std::string& type, const std::string& low, const std::string& high,
+                          uint32_t expected) {
+    expect("v_mov_b32 v3, " + low + "\n v_mov_b32 v4, " + high + "\n v_cvt_pk_" + type +
+               "_f32 v2, v3, -v4 op_sel:[0,0,1]",
+           expected << 16 | 7);
+  };
+  narrow("fp8", "1.0625", "1.1875", 0xc240);               // ties go to the even neighbour
+  narrow("fp8", "240.0", "248.0", 0x807f);                 // the largest, and a NaN beyond it
+  narrow("fp8", "0.0009765625", "0.00048828125", 0x0001);  // the least, and no -0
+  narrow("bf8", "57344.0", "1.0", 0xc07f);
+  expect("v_mov_b32 v3, 0x7f0000\n v_cvt_f32_fp8 v2, v3 src0_sel:BYTE_2", 0x43700000);
+  expect(
+      "v_mov_b32 v3, 0xc0400000\n v_cvt_pk_f32_bf8 v[4:5], v3 src0_sel:WORD_1\n v_mov_b32 v2, v5",
+      0xbf800000);
 }
 
 class DualIssue : public Lanes {};
