@@ -1,6 +1,7 @@
 #include "import/import.h"
 
 #include "import/bytecode/reader.h"
+#include "import/hlo/reader.h"
 #include "import/text/reader.h"
 #include "import/translate.h"
 
@@ -9,6 +10,7 @@ namespace {
 
 std::unique_ptr<tree::Module> read_module(const Source& source) {
   if (source.bytes.starts_with(bytecode::kMagic)) return bytecode::read_module(source.bytes);
+  if (hlo::is_module(source.bytes)) return hlo::read_module(source.bytes);
   return text::read_module(source);
 }
 

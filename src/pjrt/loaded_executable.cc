@@ -97,8 +97,9 @@ using Arguments = std::span<PJRT_Buffer* const>;
 
 void compile(PJRT_Client_Compile_Args& args) {
   std::string_view format(args.program->format, args.program->format_size);
-  if (format != "mlir") {
-    unimplemented("PJRT_Client_Compile: Kermes reads the format \"mlir\", not \"", format, '"');
+  if (format != "mlir" && format != "hlo" && format != "hlo_with_config") {
+    unimplemented("PJRT_Client_Compile: Kermes reads the formats \"mlir\", \"hlo\" and ",
+                  "\"hlo_with_config\", not \"", format, '"');
   }
   args.executable = new PJRT_LoadedExecutable(
       *args.client,

@@ -1,5 +1,8 @@
 #include "support/protobuf.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include "support/error.h"
 
 namespace kermes::protobuf {
@@ -54,14 +57,61 @@ std::string varint(uint64_t value) {
 
 }  // namespace
 
-std::string_view field(std::string_view message, int number) {
-  std::string_view found;
-  while (!message.empty()) {
-    uint64_t tag = take_varint(message);
-    std::string_view payload = take_payload(message, tag & 7);
-    if (tag >> 3 == number) found = payload;
+Message::Message(std::string_view bytes) {
+  while (!bytes.empty()) {
+    uint64_t tag = take_varint(bytes);
+    fields_.emplace_back(tag >> 3, take_payload(bytes, tag & 7));
   }
-  return found;
+}
+
+bool Message::has(int number) const {
+  return std::ranges::any_of(fields_, [&](const auto& field) { return field.first == number; });
+}
+
+std::string_view Message::bytes(int number) const {
+  std::string_view last;
+  for (const auto& [found, payload] : fields_) {
+    if (found == number) last = payload;
+  }
+  return last;
+}
+
+int64_t Message::integer(int number) const {
+  std::string_view payload = bytes(number);
+  return payload.empty() ? 0 : take_varint(payload);
+}
+
+float Message::real(int number) const {
+  float value = 0;
+  std::string_view payload = bytes(number);
+  if (!payload.empty()) std::memcpy(&value, take(payload, sizeof(value)).data(), sizeof(value));
+  return value;
+}
+
+std::vector<std::string_view> Message::strings(int number) const {
+  std::vector<std::string_view> items;
+  for (const auto& [found, payload] : fields_) {
+    if (found == number) items.push_back(payload);
+  }
+  return items;
+}
+
+std::vector<int64_t> Message::integers(int number) const {
+  std::vector<int64_t> items;
+  for (std::string_view payload : strings(number)) {
+    while (!payload.empty()) items.push_back(take_varint(payload));
+  }
+  return items;
+}
+
+std::string Message::concatenated(int number) const {
+  std::string all;
+  for (std::string_view payload : strings(number)) all += payload;
+  return all;
+}
+
+std::string_view field(std::string_view message, int number) {
+  return Message(message).bytes(number);
 }
 
 std::optional<int64_t> integer_field(std::string_view message, int number) {

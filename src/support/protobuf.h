@@ -1,10 +1,12 @@
-// Protocol buffers' wire format, for the few fields of XLA's messages that the C API passes.
+// Protocol buffers' wire format, for XLA's messages. A protobuf runtime would clash with a
+// client's.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace kermes::protobuf {
 
@@ -12,6 +14,27 @@ namespace kermes::protobuf {
 std::string_view field(std::string_view message, int number);
 // Also reads the first integer of a packed list.
 std::optional<int64_t> integer_field(std::string_view message, int number);
+
+// A message's fields, found in one pass. They point into its bytes, and one that is absent reads as
+// zero or empty. Whatever is malformed throws InvalidArgument.
+class Message {
+ public:
+  explicit Message(std::string_view bytes);
+
+  bool has(int number) const;
+  std::string_view bytes(int number) const;
+  int64_t integer(int number) const;
+  float real(int number) const;
+  Message message(int number) const { return Message(bytes(number)); }
+
+  // Lists. Those of numbers may be packed or not.
+  std::vector<std::string_view> strings(int number) const;
+  std::vector<int64_t> integers(int number) const;
+  std::string concatenated(int number) const;  // The bytes of numbers that have a fixed width.
+
+ private:
+  std::vector<std::pair<uint64_t, std::string_view>> fields_;
+};
 
 // One encoded field. A message is its fields' concatenation, and a list repeats a field.
 std::string encode(int number, int64_t value);

@@ -79,7 +79,11 @@ Values device_id(Site& site) { return {site.b.constant({ElementType::U32})}; }
 // Groups may also be named by the axes of a mesh, which on one device have one device each.
 Values collective(Site& site) {
   const auto* groups = tree::find<tree::Tensor>(site.op.attributes, "replica_groups");
-  if (groups && groups->type.size() > 1) site.unsupported("a group of several devices");
+  int64_t members = groups ? groups->type.size() : 0;
+  // TensorFlow sends each member of a group a program of one replica. Alone, it would be wrong.
+  if (members > 1 || (members == 1 && (*groups)[0].bits != 0)) {
+    site.unsupported("a group of several devices");
+  }
   return site.operands;
 }
 
@@ -93,8 +97,9 @@ Values collective_permute(Site& site) {
 
 Values custom_call(Site& site) {
   std::string_view target = site.text("call_target_name");
-  for (std::string_view hint : {"Sharding", "LayoutConstraint", "annotate_device_placement",
-                                "SPMDFullToShardShape", "SPMDShardToFullShape"}) {
+  for (std::string_view hint :
+       {"Sharding", "LayoutConstraint", "annotate_device_placement", "SPMDFullToShardShape",
+        "SPMDShardToFullShape", "SetBound", "xla.sdy.FuncResultSharding"}) {
     if (target == hint) return site.operands;
   }
   if (target == "dce_sink") return {};  // It asks for work that nothing can observe.
