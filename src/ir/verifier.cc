@@ -1,6 +1,7 @@
 #include "ir/verifier.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ir/printer.h"
 #include "support/error.h"
@@ -71,6 +72,10 @@ class Verifier {
         return scatter();
       case Opcode::Reduce:
         return reduce();
+      case Opcode::Scan:
+        return scan();
+      case Opcode::Sort:
+        return sort();
       case Opcode::Dot:
         return dot();
       case Opcode::Each:
@@ -196,13 +201,14 @@ class Verifier {
             "the window must fit in the operand");
   }
 
-  void combiner() const {
+  void combiner(bool compares = false) const {
     std::vector<Type> scalars;
     for (const Type& type : op_.types) scalars.push_back({type.element});
     const Region& region = *op_.regions[0];
-    require(types_of(region.parameters) == joined(scalars, scalars) &&
-                types_of(region.results) == scalars,
-            "the combiner must map two scalars of each input's type to one");
+    require(
+        types_of(region.parameters) == joined(scalars, scalars) &&
+            types_of(region.results) == (compares ? std::vector{Type{ElementType::Bool}} : scalars),
+        "the combiner must map two scalars of each input's type to one");
     for (const auto& op : region.ops) {
       bool is_leaf = op->opcode == Opcode::Parameter || op->opcode == Opcode::Constant;
       require((is_leaf || is_elementwise(op->opcode)) && op->type().rank() == 0,
@@ -221,16 +227,32 @@ class Verifier {
     combiner();
   }
 
-  void reduce() const {
+  void inputs_and_initial_values() const {
     int64_t n = std::ssize(op_.types);
     require(n > 0 && count() == 2 * n, "each input needs an initial value");
-    require(distinct_below(dims(), in(0).rank()) && std::ranges::is_sorted(dims()),
-            "dimensions must exist and ascend");
     for (int64_t i = 0; i < n; ++i) {
       require(in(i).dims == in(0).dims, "the shapes must agree");
       require(in(n + i) == Type{in(i).element}, "initial values are scalars of the input's type");
     }
+  }
+
+  void reduce() const {
+    inputs_and_initial_values();
+    require(distinct_below(dims(), in(0).rank()) && std::ranges::is_sorted(dims()),
+            "dimensions must exist and ascend");
     combiner();
+  }
+
+  void scan() const {
+    inputs_and_initial_values();
+    require(out().rank() == 3, "the inputs must have three dimensions");
+    combiner();
+  }
+
+  void sort() const {
+    require(out().rank() == 2 && out().dims[1] > 1 && std::has_single_bit<uint64_t>(out().dims[1]),
+            "the rows' length must be a power of two");
+    combiner(true);
   }
 
   void dot() const {

@@ -4,6 +4,7 @@
 
 #include "ir/dot.h"
 #include "ir/rewrite.h"
+#include "ir/scan.h"
 #include "support/arithmetic.h"
 
 namespace kermes::passes {
@@ -76,6 +77,37 @@ Values split_reduce(Builder& b, Op op, int64_t parallel_results) {
                   op.regions[0]);
 }
 
+// Each part is scanned by itself, and starts from the scanned totals of the parts before it.
+Values split_scan(Builder& b, Op op, int64_t parallel_results) {
+  const Dims& dims = op.type().dims;
+  int64_t outer = dims[0], inner = dims[2];
+  Dims parts =
+      choose_parts({dims[1]}, outer * inner, inner == 1 ? kRows : kColumns, parallel_results);
+  if (parts.empty()) return keep(b, std::move(op));
+  const RegionPtr& combiner = op.regions[0];
+  bool is_reversed = op.get<int64_t>() != 0;
+  Values inputs, inits(op.operands.begin() + op.types.size(), op.operands.end());
+  for (size_t i = 0; i < inits.size(); ++i) {
+    inputs.push_back(cut(b, op.operands[i], inits[i], {1}, parts));
+  }
+  Dims split = inputs[0].dims();
+  int64_t shift = is_reversed ? -1 : 1;
+  Values carries = b.reduce(inputs, inits, {2}, combiner);
+  for (size_t i = 0; i < inits.size(); ++i) {
+    carries[i] = b.pad(carries[i], inits[i], {{0, shift, 0}, {0, -shift, 0}, {0, 0, 0}});
+    inputs[i] = b.reshape(inputs[i], {outer * split[1], split[2], inner});
+  }
+  carries = scan(b, carries, inits, combiner, is_reversed);
+  Values results = scan(b, inputs, inits, combiner, is_reversed);
+  for (Value& x : carries) x = b.broadcast(x, split, {0, 1, 3});
+  for (Value& x : results) x = b.reshape(x, split);
+  results = map_scalars(b, *combiner, joined(carries, results));
+  for (Value& x : results) {
+    x = b.slice(b.reshape(x, {outer, split[1] * split[2], inner}), {0, 0, 0}, dims);
+  }
+  return results;
+}
+
 Values split_dot(Builder& b, Op op, int64_t parallel_results) {
   DotLabels labels(op);
   Dims parts =
@@ -109,6 +141,7 @@ RegionPtr split_long_sums(const Region& region, int64_t parallel_results) {
       for (RegionPtr& inner : op.regions) inner = split_long_sums(*inner, parallel_results);
     }
     if (op.opcode == Opcode::Reduce) return split_reduce(b, std::move(op), parallel_results);
+    if (op.opcode == Opcode::Scan) return split_scan(b, std::move(op), parallel_results);
     if (op.opcode == Opcode::Dot) return split_dot(b, std::move(op), parallel_results);
     return keep(b, std::move(op));
   });

@@ -50,6 +50,21 @@ void add_reads(std::vector<Cone::Read>& reads, const Cone::Read& read) {
   if (at->repeat != read.repeat) at->repeat = Cone::kAnywhere;
 }
 
+Anchor anchor_for(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::Dot:
+      return Anchor::Contraction;
+    case Opcode::Scan:
+      return Anchor::Scan;
+    case Opcode::Sort:
+      return Anchor::Sort;
+    case Opcode::Update:
+      return Anchor::Update;
+    default:
+      return Anchor::Scatter;
+  }
+}
+
 Group group_of_one(const Op& op, const Roots& roots) {
   Group group{
       .size = op.types.empty() ? 0 : op.type().size(), .roots = {&op}, .ops = {{op.id, &op}}};
@@ -74,9 +89,7 @@ Group group_of_one(const Op& op, const Roots& roots) {
     }
     include(roots.cone({first, last}, Cone::kAnywhere));
   } else {
-    group.anchor = op.opcode == Opcode::Dot      ? Anchor::Contraction
-                   : op.opcode == Opcode::Update ? Anchor::Update
-                                                 : Anchor::Scatter;
+    group.anchor = anchor_for(op.opcode);
     for (size_t i = 0; i < targets_of(op); ++i) group.reads.push_back({storage_of(*first++)});
     include(roots.cone({first, last}, Cone::kAnywhere));
   }

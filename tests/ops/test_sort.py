@@ -11,6 +11,24 @@ def test_lengths(length):
     check_numpy(lambda xp, x: xp.sort(x), normal(2, length))
 
 
+@pytest.mark.parametrize("shape", [(301, 3), (37, 16), (5, 40)])
+def test_many_short_rows(shape):
+    check_numpy(lambda xp, x: xp.sort(x), normal(*shape))
+
+
+def test_rows_that_outgrow_a_block_are_merged_stably():
+    # Wide keys make the blocks short: 1024 elements.
+    keys = [small(1, 4500, dtype="int64", seed=seed) for seed in range(3)]
+    order = np.arange(4500, dtype="int32")[None]
+    result = run(lambda *operands: lax.sort(operands, num_keys=3)[3], *keys, order)
+    assert_same(result, np.lexsort(keys[::-1]).astype("int32"))
+
+
+@pytest.mark.parametrize(("length", "k"), [(9, 1), (700, 3), (700, 40), (130, 130)])
+def test_top_k_of_many(length, k):
+    check(lambda x: lax.top_k(x, k), small(3, length))
+
+
 @pytest.mark.parametrize("dtype", ["float64", "bfloat16", "int8", "uint32", "bool"])
 def test_types(dtype):
     check(jnp.sort, varied(3, 13, dtype=dtype))

@@ -86,6 +86,17 @@ def test_cumulative_sums(dtype):
     check_numpy(program, small(3, 17, 35, dtype=dtype), [small(n, dtype=dtype) for n in lengths])
 
 
+@pytest.mark.parametrize("shape", [(3, 1100), (3, 1101), (1, 40_003), (1, 9001, 4), (2, 70, 12)])
+def test_long_cumulative_sums_in_both_directions(shape):
+    x = small(*shape, dtype="int32")
+    check(lambda x: (lax.cumsum(x, 1) + x, lax.cumsum(x, 1, reverse=True)), x)
+
+
+def test_a_cumulative_sum_of_halves_keeps_growing():
+    expected = np.arange(1, 3001).astype("float16")[:, None].repeat(2, 1)
+    assert_same(run(lambda x: lax.cumsum(x, 0), np.ones((3000, 2), "float16")), expected)
+
+
 def test_other_cumulative_ops():
     def program(x, signs):
         return {

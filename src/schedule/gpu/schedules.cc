@@ -19,6 +19,10 @@ void write(Context c) {
       return reduction(c);
     case plan::Anchor::Contraction:
       return contraction(c);
+    case plan::Anchor::Scan:
+      return scan(c);
+    case plan::Anchor::Sort:
+      return sort(c);
     case plan::Anchor::Update:
       return update(c);
     case plan::Anchor::Scatter:

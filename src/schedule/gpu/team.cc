@@ -52,42 +52,44 @@ void Team::share(int64_t count, int unroll, const std::function<void(const Clamp
   for (int64_t turn = rounds * unroll; turn < turns; ++turn) take(turn);
 }
 
+Values Team::select(Value condition, Values if_true, const Values& if_false) const {
+  for (size_t i = 0; i < if_true.size(); ++i) {
+    if_true[i] = c_.b.math(Opcode::Select, {condition, if_true[i], if_false[i]});
+  }
+  return if_true;
+}
+
+Values Team::exchange(Values values, int distance) const {
+  for (Value& value : values) value = c_.b.exchange_lanes(value, distance * shape_.stride);
+  return values;
+}
+
 // A butterfly among each run of `members`.
 Values Team::combine_in_wave(const ir::Op& reduce, Values values, int members) const {
   for (int distance = 1; distance < members; distance *= 2) {
-    Values theirs;
-    for (Value value : values) {
-      theirs.push_back(c_.b.exchange_lanes(value, distance * shape_.stride));
-    }
+    Values ours = values, theirs = exchange(values, distance);
     if (!is_commutative(reduce)) {
       // Both of a pair put the lower one's value first, or they might break a tie differently.
       Value is_lower = c_.b.less(member_ / distance % 2, 1);
-      for (size_t i = 0; i < values.size(); ++i) {
-        Value ours = values[i];
-        values[i] = c_.b.math(Opcode::Select, {is_lower, ours, theirs[i]});
-        theirs[i] = c_.b.math(Opcode::Select, {is_lower, theirs[i], ours});
-      }
+      values = select(is_lower, ours, theirs);
+      theirs = select(is_lower, theirs, ours);
     }
     values = c_.elements.combine(reduce, values, theirs);
   }
   return values;
 }
 
-Values Team::combine(const ir::Op& reduce, Values values) const {
+std::function<Values(const Index&)> Team::publish(const Values& values, int in_wave) const {
   kernel::Builder& b = c_.b;
-  auto [size, stride] = shape_;
-  int in_wave = std::clamp(c_.gpu.wave_size / stride, 1, size), waves = size / in_wave;
-  values = combine_in_wave(reduce, std::move(values), in_wave);
-  if (waves == 1) return values;
-
-  int lanes = values[0]->type.lanes;
-  auto slot = [&](const Index& wave) {
+  int waves = shape_.size / in_wave, lanes = values[0]->type.lanes;
+  auto slot = [this, waves, lanes](const Index& wave) {
+    auto [size, stride] = shape_;
     Index row = thread_ / (stride * size) * waves + wave;
-    return (row * stride + thread_ % stride) * lanes + b.lanes(lanes);
+    return (row * stride + thread_ % stride) * lanes + c_.b.lanes(lanes);
   };
   std::vector<kernel::ArrayRef> partials;
-  for (const ir::Type& type : reduce.types) {
-    partials.push_back(b.shared("partials", type.element, slot(waves - 1).max() + 1));
+  for (Value value : values) {
+    partials.push_back(b.shared("partials", value->type.element, slot(waves - 1).max() + 1));
   }
   b.when(b.less(member_ % in_wave, 1), [&] {
     for (size_t i = 0; i < values.size(); ++i) {
@@ -95,17 +97,49 @@ Values Team::combine(const ir::Op& reduce, Values values) const {
     }
   });
   b.barrier();
+  return [&b, partials, slot](const Index& wave) {
+    Values found;
+    for (const kernel::ArrayRef& array : partials) found.push_back(b.load(array, slot(wave)));
+    return found;
+  };
+}
+
+Values Team::combine(const ir::Op& reduce, Values values) const {
+  int in_wave = std::clamp(c_.gpu.wave_size / shape_.stride, 1, shape_.size);
+  int waves = shape_.size / in_wave;
+  values = combine_in_wave(reduce, std::move(values), in_wave);
+  if (waves == 1) return values;
 
   // Every wave finishes the job for itself, which saves a second barrier.
+  auto of_wave = publish(values, in_wave);
   int readers = std::min(in_wave, waves);
   for (int first = 0; first < waves; first += readers) {
-    Values next;
-    for (const kernel::ArrayRef& array : partials) {
-      next.push_back(b.load(array, slot(first + member_ % readers)));
-    }
+    Values next = of_wave(first + member_ % readers);
     values = first == 0 ? next : c_.elements.combine(reduce, values, next);
   }
   return combine_in_wave(reduce, std::move(values), readers);
+}
+
+// A butterfly again, in which the upper half of each run also takes in the lower half's total.
+Team::Scanned Team::scan(const ir::Op& scan, const Values& carries, Values values) const {
+  auto combine = [&](const Values& x, const Values& y) { return c_.elements.combine(scan, x, y); };
+  int in_wave = std::min(c_.gpu.wave_size, shape_.size);
+  Values before = c_.elements.initial_values(scan);
+  for (int distance = 1; distance < in_wave; distance *= 2) {
+    Values theirs = exchange(values, distance);
+    before = select(c_.b.less(member_ / distance % 2, 1), before, combine(theirs, before));
+    values = combine(values, theirs);
+  }
+  if (in_wave == shape_.size) return {combine(carries, before), combine(carries, values)};
+
+  auto of_wave = publish(values, in_wave);
+  Values running = carries, before_wave = carries;
+  for (int wave = 0; wave < shape_.size / in_wave; ++wave) {
+    running = combine(running, of_wave(wave));
+    before_wave = select(c_.b.less(wave, member_ / in_wave), running, before_wave);
+  }
+  c_.b.barrier();  // The next turn writes the same shared memory.
+  return {combine(before_wave, before), running};
 }
 
 }  // namespace kermes::schedule::gpu

@@ -25,6 +25,13 @@ class Team {
   // Combines the members' values of a Reduce. Every member gets the very same result.
   kernel::Values combine(const ir::Op& reduce, kernel::Values values) const;
 
+  // For a Scan, in a team whose members are neighbours: `carries` combined with the values of the
+  // members before this one, and with those of all.
+  struct Scanned {
+    kernel::Values before, after_all;
+  };
+  Scanned scan(const ir::Op& scan, const kernel::Values& carries, kernel::Values values) const;
+
   // Conditions for storing: that the team is not a spare one beyond the last item, and that this
   // thread is also its first member.
   kernel::Value is_real() const { return is_real_; }
@@ -33,6 +40,12 @@ class Team {
  private:
   Team(Context& c, Shape shape, const Index& thread, kernel::Value is_real);
   kernel::Values combine_in_wave(const ir::Op& reduce, kernel::Values values, int members) const;
+  // Passes each wave's values through shared memory. Returns a way to read those of any.
+  std::function<kernel::Values(const Index& wave)> publish(const kernel::Values& values,
+                                                           int in_wave) const;
+  kernel::Values select(kernel::Value condition, kernel::Values if_true,
+                        const kernel::Values& if_false) const;
+  kernel::Values exchange(kernel::Values values, int distance) const;
 
   Context& c_;
   Shape shape_;

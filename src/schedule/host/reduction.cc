@@ -5,6 +5,7 @@
 
 #include "schedule/accumulator.h"
 #include "schedule/host/schedules.h"
+#include "schedule/host/strip.h"
 #include "support/arithmetic.h"
 
 namespace kermes::schedule::host {
@@ -16,8 +17,6 @@ namespace {
 
 // Independent accumulators hide the latency of the combiner.
 constexpr int kMaxAccumulators = 4;
-// Of partial results, kept in the L1 cache while whole rows stream past.
-constexpr int64_t kMaxStrip = 2048;
 // Up to this many streams, the prefetchers follow them all.
 constexpr int64_t kMaxStreams = 16;
 
@@ -66,38 +65,25 @@ void columns_in_registers(Context& c, const ir::Op& reduce, const Dims& reduced,
 void columns_in_cache(Context& c, const ir::Op& reduce, const Dims& reduced, const Index& row,
                       const Part& strip) {
   ReductionShape shape(reduce);
-  std::vector<kernel::ArrayRef> partials;
-  for (const ir::Type& type : reduce.types)
-    partials.push_back(c.b.shared("partial", type.element, strip.size));
-  auto load = [&](const Index& column) {
-    Values values;
-    for (const kernel::ArrayRef& partial : partials)
-      values.push_back(c.b.load(partial, column - strip.begin()));
-    return values;
-  };
-  auto store = [&](const Index& column, const Values& values) {
-    for (size_t i = 0; i < values.size(); ++i)
-      c.b.store(partials[i], column - strip.begin(), values[i]);
-  };
+  Strip partials(c, reduce, strip);
   auto for_columns = [&](const Body& body) { for_vectors(c.b, strip, c.lanes, body); };
 
-  for_columns([&](const Index& column) { store(column, c.elements.initial_values(reduce)); });
   // Several terms a visit save loads and stores, and keep several streams from memory going.
   int64_t together = largest_divisor(reduced.back(), kMaxAccumulators);
   Dims visits = reduced;
   visits.back() /= together;
   for_nest(c.b, visits, [&](const Index& visit) {
     for_columns([&](const Index& column) {
-      Values sums = load(column);
+      Values sums = partials.load(column);
       for (int64_t i = 0; i < together; ++i) {
         Index offset = shape.input_offset(row + column, visit * together + i);
         sums = c.elements.combine(reduce, sums, c.elements.inputs_at(reduce, offset));
       }
-      store(column, sums);
+      partials.store(column, sums);
     });
   });
   for_columns([&](const Index& column) {
-    c.elements.bind(reduce, load(column));
+    c.elements.bind(reduce, partials.load(column));
     c.elements.store_results(row + column, reduce.type().size());
   });
 }
@@ -105,18 +91,12 @@ void columns_in_cache(Context& c, const ir::Op& reduce, const Dims& reduced, con
 void reduce_columns(Context& c, const ir::Op& reduce, const Dims& reduced, int64_t width,
                     int64_t groups) {
   int64_t rows = reduce.type().size() / width;
-  // Narrow strips waste memory bandwidth, so rows are cut no more than the threads need.
-  int64_t strips = std::max(ceil_div(width, kMaxStrip),
-                            ceil_div(std::min<int64_t>(groups, c.cpu.threads), rows));
-  int64_t strip_size = round_up(ceil_div(width, strips), c.lanes);
-  strips = ceil_div(width, strip_size);
-  parallel_for(c.b, rows * strips, groups, [&](const Index& item) {
-    Part strip{item % strips, strip_size, width};
-    Index row = item / strips * width;
+  for_strips(c, rows, width, groups, [&](const Index& number, const Part& strip) {
+    Index row = number * width;
     if (ir::product(reduced) <= kMaxStreams) {
       columns_in_registers(c, reduce, reduced, row, strip, c.lanes);
-    } else if (strip_size <= kMaxAccumulators * c.lanes) {
-      columns_in_registers(c, reduce, reduced, row, strip, strip_size);
+    } else if (strip.size <= kMaxAccumulators * c.lanes) {
+      columns_in_registers(c, reduce, reduced, row, strip, strip.size);
     } else {
       columns_in_cache(c, reduce, reduced, row, strip);
     }

@@ -10,6 +10,8 @@ void update(Context& c);
 void scatter(Context& c);
 void rows(Context& c);
 void reduction(Context& c);
+void scan(Context& c);
+void sort(Context& c);
 void contraction(Context& c);
 
 }  // namespace kermes::schedule::host
