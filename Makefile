@@ -6,7 +6,7 @@ PYTEST := $(VENV)/bin/pytest --quiet --tb=short
 SIMULATED := test-gfx1100 test-gfx942
 SUITES := test-unit $(SIMULATED) test-host test-product
 
-.PHONY: $(SUITES) test-card test-newest-jax run build wheel test lint fuzz
+.PHONY: $(SUITES) test-card test-newest-jax run build wheel test lint fuzz bench-main-loops
 .DELETE_ON_ERROR:
 
 build: $(VENV)/.installed build/build.ninja
@@ -54,6 +54,16 @@ lint: $(VENV)/.installed build/build.ninja
 # Not part of `make test`: it builds the readers again, with Clang and its sanitisers.
 fuzz: $(VENV)/.installed
 	$(VENV)/bin/python tools/fuzz.py
+
+# Triton gets an environment of its own. ARGS go to the script.
+TRITON := build/triton
+bench-main-loops: build $(TRITON)/.installed
+	TRITON_CACHE_DIR=$(TRITON)/cache $(VENV)/bin/python bench/main_loops.py --triton $(TRITON)/bin/python $(ARGS)
+
+$(TRITON)/.installed:
+	$(PYTHON) -m venv $(TRITON)
+	$(TRITON)/bin/pip install --quiet triton==3.9.0
+	touch $@
 
 # The tag holds because the toolchain builds against glibc 2.28.
 wheel: $(VENV)/.installed
