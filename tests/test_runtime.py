@@ -82,14 +82,14 @@ def test_a_timeout_is_an_error():
 
 def test_an_unknown_card_is_reported_beside_a_usable_one():
     done = run_jax(
-        "assert [d.local_hardware_id for d in jax.devices()] == [1]", cards="gfx906,gfx942"
+        "assert [d.local_hardware_id for d in jax.devices()] == [1]", cards="gfx803,gfx942"
     )
-    assert "AMD card 0 (gfx906) cannot be used" in done.stderr
+    assert "AMD card 0 (gfx803) cannot be used" in done.stderr
 
 
 def test_visible_devices_chooses_and_orders_the_cards():
     script = "assert [d.device_kind.split()[0] for d in jax.devices()] == ['gfx942', 'gfx1100']"
-    assert run_jax(script, cards="gfx1100,gfx906,gfx942", KERMES_VISIBLE_DEVICES="2,0").stderr == ""
+    assert run_jax(script, cards="gfx1100,gfx803,gfx942", KERMES_VISIBLE_DEVICES="2,0").stderr == ""
 
 
 def test_programs_share_their_kernels():

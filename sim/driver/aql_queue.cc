@@ -13,7 +13,6 @@
 
 #include "driver/launcher.h"
 #include "driver/queue.h"
-#include "driver/topology.h"
 
 namespace kermes::sim {
 namespace {
@@ -55,8 +54,9 @@ T load(const T& shared) {
   return __atomic_load_n(&shared, __ATOMIC_ACQUIRE);
 }
 
-void check_dispatch(const hsa_kernel_dispatch_packet_t& packet, const Kernel& kernel) {
-  const auto require = [&](bool holds, QueueError error, const char* rule) {
+void check_dispatch(const hsa_kernel_dispatch_packet_t& packet, const Kernel& kernel,
+                    const Card& card) {
+  const auto require = [&](bool holds, QueueError error, const std::string& rule) {
     if (!holds) throw QueueFault{error, kernel.description() + ": " + rule};
   };
   const uint64_t workgroup =
@@ -66,8 +66,9 @@ void check_dispatch(const hsa_kernel_dispatch_packet_t& packet, const Kernel& ke
   require(workgroup > 0, QueueError::kBadDimensions, "a workgroup must not be empty");
   require(workgroup <= kMaxWorkgroupSize, QueueError::kWorkgroupTooLarge,
           "a workgroup must have at most 1024 work-items");
-  require(packet.group_segment_size <= kLdsBytes, QueueError::kBadGroupSegment,
-          "a workgroup must use at most 64 KiB of shared memory");
+  require(packet.group_segment_size <= card.unit.lds_kib << 10, QueueError::kBadGroupSegment,
+          "a workgroup must use at most " + std::to_string(card.unit.lds_kib) +
+              " KiB of shared memory");
 }
 
 class AqlQueue final : public Queue {
@@ -144,7 +145,7 @@ class AqlQueue final : public Queue {
   bool launch_kernel(const Packet& packet) {
     Kernel kernel = launcher_.identify(packet.dispatch.kernel_object);
     end_lease(kernel.description());
-    check_dispatch(packet.dispatch, kernel);
+    check_dispatch(packet.dispatch, kernel, *process_.machine.cards[ring_.gpu]);
     const uint64_t needed = uint64_t{packet.dispatch.private_segment_size} * kernel.wave_size;
     if (needed > uint64_t{queue().scratch_wave64_lane_byte_size} * 64) {
       if (!launched_.empty()) return false;  // ROCr looks for the packet at the read index.

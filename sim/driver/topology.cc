@@ -34,7 +34,7 @@ std::string cache(const Card& card, uint64_t first_simd, uint32_t level, uint32_
   return properties({{"processor_id_low", first_simd},
                      {"level", level},
                      {"size", kib},
-                     {"cache_line_size", card.cache_line_bytes},
+                     {"cache_line_size", card.unit.cache_line_bytes},
                      {"type", HSA_CACHE_TYPE_DATA | HSA_CACHE_TYPE_HSACU}}) +
          "sibling_map 1\n";
 }
@@ -66,26 +66,26 @@ void add_gpu(Files& files, const Machine& machine, size_t gpu) {
   // With no claim to shared virtual memory, ROCr pins host memory at a GPU address of its own.
   // That is the stricter case: code that passes a host pointer to the card faults.
   const uint32_t capability = HSA_CAP_DOORBELL_TYPE_2_0 << HSA_CAP_DOORBELL_TYPE_TOTALBITS_SHIFT |
-                              (card.sram_ecc ? HSA_CAP_SRAM_EDCSUPPORTED : 0);
+                              (card.unit.sram_ecc ? HSA_CAP_SRAM_EDCSUPPORTED : 0);
 
   files[node + "/gpu_id"] = std::to_string(kFirstGpuId + gpu) + '\n';
   files[node + "/name"] = std::string(card.target) + " (simulated)\n";
   files[node + "/properties"] =
       properties({{"cpu_cores_count", 0},
-                  {"simd_count", card.compute_units * card.simds_per_cu},
+                  {"simd_count", card.compute_units * card.unit.simds},
                   {"mem_banks_count", 1},
                   {"caches_count", 2},
                   {"io_links_count", 1},
                   {"simd_id_base", first_simd},
-                  {"max_waves_per_simd", card.waves_per_simd},
-                  {"lds_size_in_kb", kLdsBytes >> 10},
-                  {"wave_front_size", card.wave_size},
+                  {"max_waves_per_simd", card.unit.waves_per_simd},
+                  {"lds_size_in_kb", card.unit.lds_kib},
+                  {"wave_front_size", card.unit.wave_size},
                   {"array_count", arrays},
                   {"simd_arrays_per_engine", card.arrays_per_engine},
                   {"cu_per_simd_array", (card.compute_units + arrays - 1) / arrays},
-                  {"simd_per_cu", card.simds_per_cu},
+                  {"simd_per_cu", card.unit.simds},
                   {"max_slots_scratch_cu", 32},
-                  {"gfx_target_version", card.target_version},
+                  {"gfx_target_version", card.target_version()},
                   {"vendor_id", 0x1002},
                   {"device_id", card.pci_device},
                   {"location_id", (gpu + 1) << 8},
@@ -102,7 +102,7 @@ void add_gpu(Files& files, const Machine& machine, size_t gpu) {
       properties({{"heap_type",
                    machine.large_bar ? HSA_MEM_HEAP_TYPE_FB_PUBLIC : HSA_MEM_HEAP_TYPE_FB_PRIVATE},
                   {"size_in_bytes", machine.memory_of(gpu)}});
-  files[node + "/caches/0/properties"] = cache(card, first_simd, 1, card.l1_kib);
+  files[node + "/caches/0/properties"] = cache(card, first_simd, 1, card.unit.l1_kib);
   files[node + "/caches/1/properties"] = cache(card, first_simd, 2, card.l2_kib);
   files[node + "/io_links/0/properties"] = pcie_link(gpu + 1, 0);
 }

@@ -11,7 +11,6 @@ namespace kermes::sim {
 
 inline constexpr uint32_t kFirstGpuId = 1000;
 inline constexpr uint32_t kFirstRenderMinor = 128;
-inline constexpr uint32_t kLdsBytes = 64 << 10;
 
 // From each file's path below /sys/devices/virtual/kfd/kfd to its text.
 std::map<std::string, std::string> topology_files(const Machine& machine);

@@ -1,4 +1,4 @@
-// Branches, waits, barriers, the MODE register, and what has no effect in an interpreter.
+// Branches, the MODE register, and what has no effect in an interpreter.
 #include "isa/instruction.h"
 #include "isa/stop.h"
 
@@ -7,10 +7,11 @@ namespace {
 
 // Scheduling hints, and cache control: the simulated memory is coherent.
 constexpr std::string_view kNoEffect =
-    "s_nop v_nop s_delay_alu s_clause s_sleep s_setprio s_waitcnt_depctr s_waitcnt_vscnt "
+    "s_nop v_nop s_delay_alu s_clause s_sleep s_setprio s_waitcnt_depctr s_wait_alu s_version "
     "s_inst_prefetch s_set_inst_prefetch_distance s_icache_inv s_dcache_inv s_dcache_inv_vol "
     "s_dcache_wb s_gl1_inv buffer_gl0_inv buffer_gl1_inv buffer_inv buffer_invl2 buffer_wbl2 "
-    "buffer_wbinvl1 buffer_wbinvl1_vol";
+    "buffer_wbinvl1 buffer_wbinvl1_vol global_wb global_wbinv s_prefetch_inst "
+    "s_prefetch_inst_pc_rel s_prefetch_data s_prefetch_data_pc_rel";
 
 InstructionPtr decode_branch(const Assembly& assembly) {
   static constexpr struct {
@@ -48,18 +49,6 @@ InstructionPtr decode_pc(const Assembly& assembly) {
   });
 }
 
-InstructionPtr decode_wait(const Assembly& assembly) {
-  constexpr uint32_t kNever = ~0U;
-  const uint32_t vm = assembly.number("vmcnt", kNever);
-  const uint32_t lgkm = assembly.number("lgkmcnt", kNever);
-  return make_instruction([=](Wave& wave) {
-    wave.waits.wait(Queue::kVectorMemory, vm);
-    wave.waits.wait(Queue::kLds, lgkm);
-    // Scalar loads return in any order, so only a count of zero says anything about one of them.
-    if (lgkm == 0) wave.waits.wait(Queue::kScalarMemory, 0);
-  });
-}
-
 InstructionPtr write_mode(const Assembly& assembly, uint32_t shift, uint32_t mask) {
   const ScalarSource value(assembly.operand(0), Format::kI32);
   return make_instruction(assembly, [=](Wave& wave) {
@@ -69,6 +58,11 @@ InstructionPtr write_mode(const Assembly& assembly, uint32_t shift, uint32_t mas
 
 InstructionPtr decode_hardware_register(const Assembly& assembly) {
   constexpr uint32_t kMode = 1;
+  // Flat instructions find the wave's scratch without it.
+  if (assembly.has_word("setreg") &&
+      assembly.modifier("hwreg").value_or("").starts_with("HW_REG_FLAT_SCR")) {
+    return make_instruction(assembly, [](Wave&) {});
+  }
   if ((assembly.first_word & 0x3f) != kMode) unsupported("this hardware register");
   const uint32_t shift = assembly.first_word >> 6 & 31;
   const uint32_t mask = ~0U >> (31 - (assembly.first_word >> 11 & 31));
@@ -94,8 +88,9 @@ InstructionPtr decode_control(const Assembly& assembly) {
   if (is_one_of(name, kNoEffect) || assembly.modifier("sendmsg") == "MSG_DEALLOC_VGPRS") {
     return make_instruction([](Wave&) {});
   }
-  if (name == "s_waitcnt") return decode_wait(assembly);
-  if (name == "s_barrier") return make_instruction([](Wave&) { return Flow::kBarrier; });
+  if (name == "global_inv") {  // It takes a place among the loads.
+    return make_instruction([](Wave& wave) { wave.waits.issue(Queue::kVectorMemory); });
+  }
   if (name == "s_endpgm") return make_instruction([](Wave&) { return Flow::kEnd; });
   if (name == "s_trap") {
     return make_instruction([](Wave&) { throw Stop{FaultKind::kTrap, "the kernel trapped"}; });

@@ -1,5 +1,6 @@
 // The vector ALU's conversions to and from floating point.
 #include "isa/float_math.h"
+#include "isa/small_floats.h"
 #include "isa/vector_ops.h"
 
 namespace kermes::sim::isa {
@@ -48,6 +49,9 @@ void add_conversions(VectorOps& ops) {
           [](float a) { return to_integer<I32>(std::floor(a)); });
   ops.add("cvt_rpi_i32_f32 cvt_nearest_i32_f32",
           [](float a) { return to_integer<I32>(std::floor(a + 0.5f)); });
+  ops.add("cvt_f32_bf16", [](U16 a) { return from_bf16(a); });
+  ops.add("cvt_pk_bf16_f32", [](float a, float b) { return to_bf16(a) | U32{to_bf16(b)} << 16; });
+  ops.add("cvt_pk_f16_f32", [](float a, float b) { return pack(a, b); });
   ops.add("pack_b32_f16", [](Half a, Half b) { return pack(a, b); });
   ops.add("cvt_pkrtz_f16_f32 cvt_pk_rtz_f16_f32",
           [](float a, float b) { return pack(towards_zero(a), towards_zero(b)); });

@@ -13,24 +13,43 @@ constexpr uint32_t kWave32 = 1 << 10;  // in properties
 void set_user_sgprs(Wave& wave, const Descriptor& descriptor, const Dispatch& dispatch) {
   // In the order of their bits in `properties`.
   const struct {
-    uint64_t value;
     uint32_t words;
+    uint64_t low;
+    uint64_t high = 0;
   } inputs[] = {
-      {dispatch.scratch_base, 4},  // a buffer resource; only its address is filled in
-      {dispatch.packet, 2},
-      {dispatch.queue, 2},
-      {dispatch.kernarg, 2},
-      {dispatch.id, 2},
-      {0, 2},  // the offset for flat scratch
-      {dispatch.private_segment_bytes, 1},
+      // A buffer resource with no bound. Its fields for formats are left empty.
+      {4, dispatch.scratch_base | uint64_t{kSwizzleEnable} << 32,
+       ~0U | uint64_t{kAddLaneNumber} << 32},
+      {2, dispatch.packet},
+      {2, dispatch.queue},
+      {2, dispatch.kernarg},
+      {2, dispatch.id},
+      {2, dispatch.scratch_base},  // for flat scratch
+      {1, dispatch.private_segment_bytes},
   };
   uint32_t next = 0;
   for (size_t i = 0; i < std::size(inputs); ++i) {
     if ((descriptor.properties >> i & 1) == 0) continue;
-    wave.sgpr[next] = inputs[i].value;
-    if (inputs[i].words > 1) wave.sgpr[next + 1] = inputs[i].value >> 32;
-    next += inputs[i].words;
+    for (uint32_t word = 0; word < inputs[i].words; ++word) {
+      wave.sgpr[next++] = (word < 2 ? inputs[i].low : inputs[i].high) >> word % 2 * 32;
+    }
   }
+}
+
+void set_system_sgprs(Wave& wave, const Family& family, uint32_t rsrc2, const Index3& id,
+                      uint32_t scratch_offset) {
+  if (family.workgroup_ids_in_ttmps) {
+    wave.sgpr[kTtmp + 7] = id[1] | id[2] << 16;
+    wave.sgpr[kTtmp + 8] = wave.number << 25;
+    wave.sgpr[kTtmp + 9] = id[0];
+    return;
+  }
+  uint32_t next = bit_field(rsrc2, 1, 5);
+  for (uint32_t d = 0; d < 3; ++d) {
+    if (bit_field(rsrc2, 7 + d, 1)) wave.sgpr[next++] = id[d];
+  }
+  next += bit_field(rsrc2, 10, 1);  // The workgroup's description, which stays poison.
+  if (family.has_scratch_offset && bit_field(rsrc2, 0, 1)) wave.sgpr[next] = scratch_offset;
 }
 
 void set_workitem_ids(Wave& wave, bool packed, uint32_t dimensions, const Index3& shape) {
@@ -84,23 +103,24 @@ void Descriptor::start(Wave& wave, const Family& family, const Dispatch& dispatc
   const KernelInfo kernel = info(family);
   wave.lanes = kernel.wave_size;
   wave.indexed_operands = 0;
-  wave.waits.reset();
+  wave.has_signalled = false;
+  wave.waits.reset(family);
   wave.set_mode(bit_field(rsrc1, 12, 8));
 
-  const uint32_t vgprs =
-      family.has_agprs ? std::min(4 * (bit_field(rsrc3, 0, 6) + 1), kernel.vgprs) : kernel.vgprs;
+  const uint32_t vgprs = family.agprs == Agprs::kAfterVgprs
+                             ? std::min(4 * (bit_field(rsrc3, 0, 6) + 1), kernel.vgprs)
+                             : kernel.vgprs;
   poison(wave, 0, vgprs);
-  poison(wave, kFirstAgpr, kernel.vgprs - vgprs);
+  poison(wave, kFirstAgpr, family.agprs == Agprs::kOwnFile ? vgprs : kernel.vgprs - vgprs);
   wave.sgpr.fill(kPoison);
   wave.set_pair(kScc, 0);
   wave.scratch_bytes = dispatch.scratch_base != 0 ? dispatch.private_segment_bytes : 0;
   wave.scratch.assign(size_t{wave.scratch_bytes} * wave.lanes / 4, kPoison);
+  const uint32_t scratch_offset = wave.number * wave.scratch_bytes * wave.lanes;
+  wave.scratch_address = dispatch.scratch_base + scratch_offset;
 
   set_user_sgprs(wave, *this, dispatch);
-  uint32_t next = bit_field(rsrc2, 1, 5);
-  for (uint32_t d = 0; d < 3; ++d) {
-    if (bit_field(rsrc2, 7 + d, 1)) wave.sgpr[next++] = id[d];
-  }
+  set_system_sgprs(wave, family, rsrc2, id, scratch_offset);
   set_workitem_ids(wave, family.packs_workitem_ids, std::min(bit_field(rsrc2, 11, 2) + 1, 3U),
                    shape);
 }

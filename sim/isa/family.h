@@ -6,16 +6,27 @@
 
 namespace kermes::sim::isa {
 
+// Where the accumulation registers are.
+enum class Agprs : uint8_t {
+  kNone,
+  kOwnFile,     // as many as there are VGPRs
+  kAfterVgprs,  // in the same allocation
+};
+
 struct Family {
   std::string_view target;
   bool has_wave32 = false;
   uint32_t wave64_vgpr_granule = 4;  // twice this in wave32
   uint32_t cache_line_bytes = 64;
+  uint32_t lds_bytes = 64 << 10;    // for one workgroup
   bool packs_workitem_ids = false;  // all three in v0, ten bits each
-  bool has_agprs = false;           // after the VGPRs, in the same allocation
+  bool workgroup_ids_in_ttmps = false;
+  Agprs agprs = Agprs::kNone;
   bool stores_count_in_vmcnt = false;
-  bool zeroes_high_half = false;  // when a VOP1 or VOP2 instruction gives 16 bits
-  uint32_t permute_lanes = 64;    // how far ds_bpermute reaches
+  bool zeroes_high_half = false;    // when a VOP1 or VOP2 instruction gives 16 bits
+  uint32_t permute_lanes = 64;      // how far ds_bpermute reaches
+  bool has_scratch_offset = false;  // a kernel must itself add its wave's to the queue's address
+  bool splits_counters = false;     // into loadcnt, dscnt, kmcnt and more
 };
 
 // Null for an unknown target.

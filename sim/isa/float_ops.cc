@@ -1,7 +1,7 @@
 // The vector ALU's floating-point arithmetic.
 //
-// f16 is computed in f32, which is wide enough for one rounding to be right. The approximate
-// instructions (rcp, sqrt, exp and so on) give a nearly exact result, within the manuals' bounds.
+// f16 is computed in f32 (unary plus widens it), which is enough for one rounding to be right. The
+// approximate instructions (rcp, exp and so on) are nearly exact, within the manuals' bounds.
 #include <algorithm>
 
 #include "isa/division.h"
@@ -9,23 +9,6 @@
 
 namespace kermes::sim::isa {
 namespace {
-
-// Unary plus turns a Half into a float, and leaves the other types alone.
-template <typename T>
-T min(T a, T b) {
-  return extreme<false>(+a, +b);
-}
-
-template <typename T>
-T max(T a, T b) {
-  return extreme<true>(+a, +b);
-}
-
-template <typename T>
-T median(T a, T b, T c) {
-  if (a != a || b != b || c != c) return min(min(a, b), c);
-  return max(min(a, b), min(max(a, b), c));
-}
 
 template <typename T>
 T fused(T a, T b, T c) {
@@ -35,6 +18,9 @@ T fused(T a, T b, T c) {
     return std::fma(a, b, c);
   }
 }
+
+// It knows no denormals, whatever the mode.
+float unfused(float a, float b, float c) { return flush(flush(flush(a) * flush(b)) + flush(c)); }
 
 template <typename T>
 T scale(T a, I32 exponent) {
@@ -74,8 +60,6 @@ void add_common(VectorOps& ops, std::string_view type) {
   ops.add("add_*", [](T a, T b) -> T { return a + b; });
   ops.add("mul_*", [](T a, T b) -> T { return a * b; });
   ops.add("fma_* fmac_* fmaak_* fmamk_*", [](T a, T b, T c) { return fused(a, b, c); });
-  ops.add("min_*", [](T a, T b) { return min(a, b); });
-  ops.add("max_*", [](T a, T b) { return max(a, b); });
   ops.add("floor_*", [](T a) -> T { return std::floor(+a); });
   ops.add("ceil_*", [](T a) -> T { return std::ceil(+a); });
   ops.add("trunc_*", [](T a) -> T { return std::trunc(+a); });
@@ -101,11 +85,6 @@ void add_narrow(VectorOps& ops, std::string_view type) {
   add_common<T>(ops, type);
   ops.add("sub_*", [](T a, T b) -> T { return a - b; });
   ops.add("subrev_*", [](T a, T b) -> T { return b - a; });
-  ops.add("min3_*", [](T a, T b, T c) { return min(min(a, b), c); });
-  ops.add("max3_*", [](T a, T b, T c) { return max(max(a, b), c); });
-  ops.add("minmax_*", [](T a, T b, T c) { return max(min(a, b), c); });
-  ops.add("maxmin_*", [](T a, T b, T c) { return min(max(a, b), c); });
-  ops.add("med3_*", [](T a, T b, T c) { return median(a, b, c); });
   ops.add("exp_*", [](T a) { return approximate(a, [](float x) { return std::exp2(x); }); });
   ops.add("log_*", [](T a) { return approximate(a, [](float x) { return std::log2(x); }); });
   ops.add("sin_*", [](T a) -> T { return sine_of_turns(a); });
@@ -138,8 +117,10 @@ void add_float_ops(VectorOps& ops) {
     return a == 0 || b == 0 ? c + 0.0f : std::fma(a, b, c);
   });
   ops.add("trig_preop_f64", [](double a, U32 segment) { return trig_preop(a, segment); });
-  ops.add("mad_f32 mac_f32 madak_f32 madmk_f32",
-          [](float a, float b, float c) { return flush(flush(flush(a) * flush(b)) + flush(c)); });
+  ops.add("mad_f32 mac_f32 madak_f32 madmk_f32 mad_mix_f32",
+          [](float a, float b, float c) { return unfused(a, b, c); });
+  ops.add("mad_mixlo_f16 mad_mixhi_f16",
+          [](float a, float b, float c) -> Half { return unfused(a, b, c); });
   ops.add("fma_mix_f32", [](float a, float b, float c) { return std::fma(a, b, c); });
   ops.add("fma_mixlo_f16 fma_mixhi_f16",
           [](float a, float b, float c) -> Half { return std::fma(a, b, c); });

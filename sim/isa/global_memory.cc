@@ -117,21 +117,21 @@ void GlobalMemory::resolve_by_lane(Access& access, Allocation allocation) {
   tell_watcher(allocation, access.intent, begin, end);
 }
 
-void GlobalMemory::scalar_load(uint64_t address, std::span<uint32_t> words) {
+void GlobalMemory::scalar_load(uint64_t address, std::span<std::byte> result) {
   const Allocation allocation = allocation_at(address);
   const uint64_t offset = address - allocation.base;
-  size_t bytes = words.size_bytes();
+  size_t bytes = result.size();
   if (!holds(allocation, address, bytes)) {
     // LLVM widens a scalar load as far as its alignment, and ignores the excess.
     if (allocation.size == 0 || address % bytes != 0) {
       stop("the wave reads " + std::to_string(bytes) + " bytes at " + hex(address), address);
     }
-    std::ranges::fill(words, kPoison);
+    for (size_t i = 0; i < bytes; ++i) result[i] = static_cast<std::byte>(kPoison >> i % 4 * 8);
     bytes = allocation.size - offset;
   }
   tell_watcher(allocation, Intent::kRead, address, address + bytes);
-  std::memcpy(words.data(), allocation.host + offset, bytes);
-  counters_.bytes_read += words.size_bytes();
+  std::memcpy(result.data(), allocation.host + offset, bytes);
+  counters_.bytes_read += result.size();
 }
 
 Allocation GlobalMemory::allocation_at(uint64_t address) {

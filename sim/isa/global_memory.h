@@ -17,7 +17,7 @@ class GlobalMemory {
   // Fills in the host pointers of the access.
   void resolve(Access& access);
 
-  void scalar_load(uint64_t address, std::span<uint32_t> words);
+  void scalar_load(uint64_t address, std::span<std::byte> result);
 
  private:
   void resolve_by_lane(Access& access, Allocation allocation);

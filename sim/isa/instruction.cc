@@ -32,8 +32,9 @@ ScalarSource::ScalarSource(const Operand& operand, Format format) {
 }
 
 InstructionPtr decode(const Assembly& assembly) {
-  for (const auto unit : {decode_vector_alu, decode_scalar_alu, decode_control, decode_cross_lane,
-                          decode_matrix, decode_float8_conversion, decode_memory}) {
+  for (const auto unit :
+       {decode_vector_alu, decode_scalar_alu, decode_waiting, decode_control, decode_cross_lane,
+        decode_matrix, decode_float8_conversion, decode_memory}) {
     if (InstructionPtr instruction = unit(assembly)) return instruction;
   }
   unsupported("this instruction");

@@ -74,6 +74,7 @@ InstructionPtr make_instruction(const Assembly& assembly, Body body) {
 
 // Each unit gives null for an instruction that is not its own.
 InstructionPtr decode_control(const Assembly& assembly);
+InstructionPtr decode_waiting(const Assembly& assembly);
 InstructionPtr decode_scalar_alu(const Assembly& assembly);
 InstructionPtr decode_vector_alu(const Assembly& assembly);
 InstructionPtr decode_matrix(const Assembly& assembly);

@@ -14,10 +14,25 @@ T saturate(I64 value) {
   return std::clamp<I64>(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max());
 }
 
+template <typename Byte>
+U16 shift_and_pack(I32 low, I32 high, U32 shift) {
+  return uint8_t(saturate<Byte>(low >> shift % 32)) | saturate<Byte>(high >> shift % 32) << 8;
+}
+
 U32 u24(U32 value) { return value & 0xffffff; }
 I64 i24(I32 value) { return bit_field(value, 0, 24); }
 
 U32 low_bits(U32 count) { return (1U << count % 32) - 1; }
+
+// For each bit, the entry of the truth table that those of a, b and c select.
+U32 look_up(U32 table, U32 a, U32 b, U32 c) {
+  U32 result = 0;
+#pragma GCC unroll 8
+  for (U32 i = 0; i < 8; ++i) {
+    result |= -(table >> i & 1) & (i & 4 ? a : ~a) & (i & 2 ? b : ~b) & (i & 1 ? c : ~c);
+  }
+  return result;
+}
 
 U32 permute_bytes(U32 high, U32 low, U32 selectors) {
   U32 result = 0;
@@ -61,6 +76,8 @@ void add_wrapping(VectorOps& ops, std::string_view width) {
   ops.add("and_b*", [](T a, T b) -> T { return a & b; });
   ops.add("or_b*", [](T a, T b) -> T { return a | b; });
   ops.add("xor_b*", [](T a, T b) -> T { return a ^ b; });
+  ops.add("bitop3_b*",
+          [](T a, T b, T c, Variant table) -> T { return look_up(table.value, a, b, c); });
   ops.add("add_u* add_nc_u* add_i* add_nc_i*", [](T a, T b) -> T { return a + b; });
   ops.add("sub_u* sub_nc_u* sub_i* sub_nc_i*", [](T a, T b) -> T { return a - b; });
   ops.add("subrev_u* subrev_nc_u*", [](T a, T b) -> T { return b - a; });
@@ -95,12 +112,12 @@ void add_products(VectorOps& ops) {
           [](U16 a, U16 b, U16 c) -> U16 { return U32{a} * b + c; });
   ops.add("mad_u32_u16", [](U16 a, U16 b, U32 c) { return U32{a} * b + c; });
   ops.add("mad_i32_i16", [](I16 a, I16 b, U32 c) { return a * b + c; });
-  ops.add("mad_u64_u32", [](U32 a, U32 b, U64 c) {
+  ops.add("mad_u64_u32 mad_co_u64_u32", [](U32 a, U32 b, U64 c) {
     const U64 sum = U64{a} * b + c;
     return Flagged<U64>{sum, sum < c};
   });
   // The flag is bit 64 of the exact sum.
-  ops.add("mad_i64_i32", [](I32 a, I32 b, I64 c) {
+  ops.add("mad_i64_i32 mad_co_i64_i32", [](I32 a, I32 b, I64 c) {
     const I64 product = I64{a} * b;
     const I64 sum = U64(product) + U64(c);
     return Flagged<I64>{sum, ((product & c) | ((product | c) & ~sum)) < 0};
@@ -162,6 +179,8 @@ void add_resizing(VectorOps& ops) {
           [](U32 a, U32 b) { return saturate<U16>(a) | U32{saturate<U16>(b)} << 16; });
   ops.add("cvt_pk_i16_i32",
           [](I32 a, I32 b) { return U16(saturate<I16>(a)) | U32(saturate<I16>(b)) << 16; });
+  ops.add("ashr_pk_u8_i32", [](I32 a, I32 b, U32 n) { return shift_and_pack<uint8_t>(a, b, n); });
+  ops.add("ashr_pk_i8_i32", [](I32 a, I32 b, U32 n) { return shift_and_pack<int8_t>(a, b, n); });
   ops.add("sat_pk_u8_i16",
           [](I32 a) -> U16 { return saturate<uint8_t>(I16(a)) | saturate<uint8_t>(a >> 16) << 8; });
 }

@@ -6,19 +6,19 @@ namespace kermes::sim::isa {
 namespace {
 
 constexpr uint64_t kMaxWorkgroupSize = 1024;
-constexpr uint32_t kMaxLdsBytes = 64 << 10;
 constexpr uint32_t kMaxScratchBytes = 256 << 10;  // for each lane
 
 // Empty if hardware would accept the dispatch.
-std::string find_objection(const Dispatch& dispatch) {
+std::string find_objection(const Dispatch& dispatch, const Family& family) {
   const auto [x, y, z] = dispatch.workgroup;
   if (uint64_t{x} * y * z == 0 || uint64_t{x} * y * z > kMaxWorkgroupSize) {
     return "a workgroup of " + std::to_string(x) + " x " + std::to_string(y) + " x " +
            std::to_string(z) + " is not within 1 to 1024 work-items";
   }
-  if (dispatch.group_segment_bytes > kMaxLdsBytes) {
+  if (dispatch.group_segment_bytes > family.lds_bytes) {
     return std::to_string(dispatch.group_segment_bytes) +
-           " bytes of shared memory are more than a workgroup's 64 KiB";
+           " bytes of shared memory are more than a workgroup's " +
+           std::to_string(family.lds_bytes >> 10) + " KiB";
   }
   if (dispatch.private_segment_bytes > kMaxScratchBytes) {
     return std::to_string(dispatch.private_segment_bytes) +
@@ -39,7 +39,7 @@ class CachingInterpreter final : public Interpreter {
 
   std::optional<Fault> run(const Dispatch& dispatch, Counters& counters) override {
     const std::optional<Descriptor> descriptor = Descriptor::read(memory_, dispatch.descriptor);
-    std::string objection = descriptor ? find_objection(dispatch)
+    std::string objection = descriptor ? find_objection(dispatch, family_)
                                        : "the kernel descriptor at " + hex(dispatch.descriptor) +
                                              " is outside every allocation";
     if (!objection.empty()) return Fault{FaultKind::kBadDispatch, 0, 0, std::move(objection)};

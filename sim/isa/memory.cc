@@ -1,5 +1,6 @@
 // The memory instructions: where their addresses come from, and which counter they use.
 #include "isa/instruction.h"
+#include "isa/operation.h"
 #include "isa/stop.h"
 #include "isa/transfer.h"
 
@@ -37,6 +38,11 @@ class ScalarLoad final : public Instruction {
   explicit ScalarLoad(const Assembly& assembly) : offset_(assembly.number("offset")) {
     OperandReader operands(assembly, *this);
     result_ = operands.result(Part::kWhole);
+    bytes_ = 4 * result_.count;
+    if (const auto transfer = Transfer::decode(assembly)) {
+      bytes_ = transfer->bytes;
+      sign_extend_ = transfer->sign_extend;
+    }
     base_ = ScalarSource(operands.source(), Format::kU64);
     const Operand offset = operands.source();
     if (offset.is_constant()) {
@@ -49,16 +55,28 @@ class ScalarLoad final : public Instruction {
   Flow execute(Wave& wave) const override {
     wave.waits.issue(Queue::kScalarMemory, Halves::of(result_));
     const uint64_t address = base_.read(wave) + register_offset_.read(wave) + offset_;
-    wave.memory->scalar_load(address & ~uint64_t{3}, {&wave.sgpr[result_.index], result_.count});
+    uint32_t& first = wave.sgpr[result_.index];
+    wave.memory->scalar_load(address & -uint64_t{std::min(bytes_, 4U)},
+                             {reinterpret_cast<std::byte*>(&first), bytes_});
+    if (bytes_ < 4) {
+      first = sign_extend_ ? bit_field<I32>(first, 0, 8 * bytes_) : bit_field(first, 0, 8 * bytes_);
+    }
     return Flow::kNext;
   }
 
  private:
   Operand result_;
+  uint32_t bytes_;
+  bool sign_extend_ = false;
   ScalarSource base_;
   ScalarSource register_offset_;
   int64_t offset_;
 };
+
+void resolve_lds(Wave& wave, Access& access) {
+  if (wave.has_signalled) unsupported("shared memory between a barrier's signal and its wait");
+  wave.lds->resolve(access);
+}
 
 void resolve_scratch(Wave& wave, Access& access) {
   std::byte* const scratch = reinterpret_cast<std::byte*>(wave.scratch.data());
@@ -85,6 +103,11 @@ KERMES_LANE_LOOPS void add_addresses(Access& access, uint64_t base, const Row& l
 constexpr Row kZeros = {};
 constexpr uint64_t kLowWord = 0xffffffff;
 
+bool asks_for_old_value(const Assembly& assembly) {
+  return assembly.has("glc") || assembly.has("sc0") ||
+         assembly.modifier("th").value_or("").ends_with("_RETURN");
+}
+
 // global_*, scratch_* and flat_*.
 class VectorMemory final : public Instruction {
  public:
@@ -95,9 +118,8 @@ class VectorMemory final : public Instruction {
                                            : kScratch),
         offset_(assembly.number("offset")) {
     OperandReader operands(assembly, *this);
-    const bool returns = transfer.intent == Intent::kAtomic
-                             ? assembly.has("glc") || assembly.has("sc0")
-                             : transfer.intent == Intent::kRead;
+    const bool returns = transfer.intent == Intent::kAtomic ? asks_for_old_value(assembly)
+                                                            : transfer.intent == Intent::kRead;
     if (returns) {
       const Operand result = operands.result(transfer.part);
       transfer_.result = result.index;
@@ -139,7 +161,7 @@ class VectorMemory final : public Instruction {
     access.restrict_to(lanes);
     if (space == kGlobal) wave.memory->resolve(access);
     if (space == kScratch) resolve_scratch(wave, access);
-    if (space == kLds) wave.lds->resolve(access);
+    if (space == kLds) resolve_lds(wave, access);
     transfer_.run(wave, access);
   }
 
@@ -176,6 +198,66 @@ class VectorMemory final : public Instruction {
   uint32_t address_words_ = 0;
   ScalarSource base_;
   int64_t offset_;
+};
+
+// buffer_load_* and buffer_store_*, through which Vega, CDNA1, CDNA2, RDNA1 and RDNA2 reach
+// scratch. Its resource interleaves the lanes' words, so that the base and the scalar offset count
+// bytes of the whole wave, and the other two offsets bytes of one lane.
+class BufferMemory final : public Instruction {
+ public:
+  BufferMemory(const Assembly& assembly, const Transfer& transfer)
+      : transfer_(transfer), offset_(assembly.number("offset")) {
+    if (transfer.intent == Intent::kAtomic || assembly.has("idxen")) unsupported(kOtherBuffers);
+    OperandReader operands(assembly, *this);
+    if (transfer.intent == Intent::kRead) {
+      const Operand result = operands.result(transfer.part);
+      transfer_.result = result.index;
+      result_ = Halves::of(result);
+    } else {
+      transfer_.data = operands.source(transfer.part).index;
+    }
+    counted_ = transfer_.result || assembly.family->stores_count_in_vmcnt;
+    if (const Operand address = operands.source(); !address.is_constant()) address_ = address.index;
+    resource_ = operands.source().index;
+    wave_offset_ = ScalarSource(operands.source(), Format::kI32);
+  }
+
+  Flow execute(Wave& wave) const override {
+    if (counted_) wave.waits.issue(Queue::kVectorMemory, result_);
+    if (wave.exec() == 0) return Flow::kNext;
+    Access access(transfer_.intent, transfer_.bytes, wave.lanes, pc);
+    add_addresses(access, start_in_lane(wave) + offset_, address_ ? wave.vgpr[*address_] : kZeros,
+                  kZeros, kLowWord);
+    access.restrict_to(wave.exec());
+    resolve_scratch(wave, access);
+    transfer_.run(wave, access);
+    return Flow::kNext;
+  }
+
+ private:
+  static constexpr char kOtherBuffers[] = "buffers other than scratch";
+
+  uint64_t start_in_lane(const Wave& wave) const {
+    if (!(wave.sgpr[resource_ + 1] & kSwizzleEnable) ||
+        !(wave.sgpr[resource_ + 3] & kAddLaneNumber)) {
+      unsupported(kOtherBuffers);
+    }
+    const uint64_t address = bit_field(wave.pair(resource_), 0, 48) + wave_offset_.read(wave);
+    const uint64_t start = address - wave.scratch_address;
+    if (start % (4 * wave.lanes) != 0 || start > kLowWord) {
+      throw Stop{FaultKind::kScratch,
+                 "the buffer at " + hex(address) + " is not the wave's scratch", address};
+    }
+    return start / wave.lanes;
+  }
+
+  Transfer transfer_;
+  bool counted_ = false;
+  Halves result_;
+  std::optional<uint32_t> address_;
+  uint32_t resource_ = 0;
+  ScalarSource wave_offset_;
+  uint32_t offset_;
 };
 
 // ds_*: one transfer, or two at their own offsets from the same address.
@@ -219,7 +301,7 @@ class LdsMemory final : public Instruction {
       Access access(transfers_[i].intent, transfers_[i].bytes, wave.lanes, pc);
       add_addresses(access, offsets_[i], base, kZeros, kLowWord);
       access.restrict_to(wave.exec());
-      wave.lds->resolve(access);
+      resolve_lds(wave, access);
       transfers_[i].run(wave, access);
     }
     return Flow::kNext;
@@ -238,11 +320,13 @@ class LdsMemory final : public Instruction {
 InstructionPtr decode_memory(const Assembly& assembly) {
   if (assembly.name.starts_with("s_load_")) return std::make_unique<ScalarLoad>(assembly);
   const std::string_view unit = split(assembly.name, "_").front();
-  if (!is_one_of(unit, "ds global scratch flat") || assembly.has("gds") || assembly.has("lds"))
+  if (!is_one_of(unit, "ds global scratch flat buffer") || assembly.has("gds") ||
+      assembly.has("lds"))
     return nullptr;
   const std::optional<Transfer> transfer = Transfer::decode(assembly);
   if (!transfer) return nullptr;
   if (unit == "ds") return std::make_unique<LdsMemory>(assembly, *transfer);
+  if (unit == "buffer") return std::make_unique<BufferMemory>(assembly, *transfer);
   return std::make_unique<VectorMemory>(assembly, *transfer);
 }
 

@@ -1,4 +1,5 @@
-// The scalar ALU. A bool parameter is SCC, and a source that the text lacks is the destination.
+// The scalar ALU, on integers. A bool parameter is SCC, and a source that the text lacks is the
+// destination.
 #include <algorithm>
 #include <unordered_map>
 
@@ -148,12 +149,16 @@ void ScalarOps::add_ordered(const char* suffix) {
 
 void ScalarOps::add_arithmetic() {
   suffix_ = "";
-  add("add_u32", [](U32 a, U32 b) { return add_with_carry(a, b, false); });
-  add("addc_u32", [](U32 a, U32 b, bool scc) { return add_with_carry(a, b, scc); });
-  add("sub_u32", [](U32 a, U32 b) { return subtract_with_borrow(a, b, false); });
-  add("subb_u32", [](U32 a, U32 b, bool scc) { return subtract_with_borrow(a, b, scc); });
-  add("add_i32", [](I32 a, I32 b) { return with_overflow(I64{a} + b); });
-  add("sub_i32", [](I32 a, I32 b) { return with_overflow(I64{a} - b); });
+  add("add_u32 add_co_u32", [](U32 a, U32 b) { return add_with_carry(a, b, false); });
+  add("addc_u32 add_co_ci_u32", [](U32 a, U32 b, bool scc) { return add_with_carry(a, b, scc); });
+  add("sub_u32 sub_co_u32", [](U32 a, U32 b) { return subtract_with_borrow(a, b, false); });
+  add("subb_u32 sub_co_ci_u32",
+      [](U32 a, U32 b, bool scc) { return subtract_with_borrow(a, b, scc); });
+  add("add_i32 add_co_i32", [](I32 a, I32 b) { return with_overflow(I64{a} + b); });
+  add("sub_i32 sub_co_i32", [](I32 a, I32 b) { return with_overflow(I64{a} - b); });
+  add("add_nc_u64", [](U64 a, U64 b) { return a + b; });
+  add("sub_nc_u64", [](U64 a, U64 b) { return a - b; });
+  add("mul_u64", [](U64 a, U64 b) { return a * b; });
   add("mul_i32", [](U32 a, U32 b) { return a * b; });
   add("mul_hi_u32", [](U32 a, U32 b) -> U32 { return U64{a} * b >> 32; });
   add("mul_hi_i32", [](I32 a, I32 b) -> I32 { return I64{a} * b >> 32; });
@@ -166,7 +171,7 @@ void ScalarOps::add_arithmetic() {
   add("movk_i32 sext_i32_i16", [](I16 a) -> I32 { return a; });
   add("sext_i32_i8", [](I32 a) { return bit_field(a, 0, 8); });
   add("cmovk_i32", [](I16 a, I32 old, bool scc) { return scc ? a : old; });
-  add("addk_i32", [](I16 a, I32 old) { return with_overflow(I64{old} + a); });
+  add("addk_i32 addk_co_i32", [](I16 a, I32 old) { return with_overflow(I64{old} + a); });
   add("mulk_i32", [](I16 a, U32 old) { return old * a; });
   add("ashr_i32", [](I32 a, U32 b) { return nonzero(a >> b % 32); });
   add("ashr_i64", [](I64 a, U32 b) { return nonzero(a >> b % 64); });

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "isa/float_math.h"
+#include "isa/small_floats.h"
 #include "isa/stop.h"
 
 namespace kermes::sim::isa {
@@ -26,20 +27,26 @@ U64 update_as(U64 old, U64 data, U64) {
   return to_bits<T>(F{}(from_bits<T>(old), from_bits<T>(data)));
 }
 
-U16 add_bf16(U16 a, U16 b) {
-  const float sum = from_bits<float>(a << 16) + from_bits<float>(b << 16);
-  const U32 bits = to_bits(sum);
-  return (sum != sum ? bits : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
+U16 add_bf16(U16 a, U16 b) { return to_bf16(from_bf16(a) + from_bf16(b)); }
 
 using Update = decltype(Transfer::update);
 
-template <typename T>
-Update float_update(std::string_view verb) {
-  if (verb == "add") return update_as<T, std::plus<>>;
-  if (verb == "min") return update_as<T, decltype([](T a, T b) { return extreme<false>(a, b); })>;
-  if (verb == "max") return update_as<T, decltype([](T a, T b) { return extreme<true>(a, b); })>;
+template <typename T, Nans kRule>
+Update extreme_update(std::string_view verb) {
+  if (is_one_of(verb, "min fmin")) {
+    return update_as<T, decltype([](T a, T b) { return extreme<false, kRule>(a, b); })>;
+  }
+  if (is_one_of(verb, "max fmax")) {
+    return update_as<T, decltype([](T a, T b) { return extreme<true, kRule>(a, b); })>;
+  }
   return nullptr;
+}
+
+template <typename T>
+Update float_update(std::string_view verb, bool prefers_numbers) {
+  if (verb == "add") return update_as<T, std::plus<>>;
+  return prefers_numbers ? extreme_update<T, Nans::kNumberWins>(verb)
+                         : extreme_update<T, Nans::kSignallingWins>(verb);
 }
 
 Update packed_add(bool is_bf16) {
@@ -63,6 +70,8 @@ Update unsigned_update(std::string_view verb) {
       {"add", [](U64 a, U64 b, U64) { return a + b; }},
       {"sub", [](U64 a, U64 b, U64) { return a - b; }},
       {"rsub", [](U64 a, U64 b, U64) { return b - a; }},
+      {"csub", [](U64 a, U64 b, U64) { return a >= b ? a - b : 0; }},
+      {"cond", [](U64 a, U64 b, U64) { return a >= b ? a - b : a; }},
       {"and", [](U64 a, U64 b, U64) { return a & b; }},
       {"or", [](U64 a, U64 b, U64) { return a | b; }},
       {"xor", [](U64 a, U64 b, U64) { return a ^ b; }},
@@ -92,12 +101,13 @@ std::optional<Transfer> decode_atomic(const Assembly& assembly, std::string_view
   if (assembly.has_word("2addr") || assembly.has_word("src2")) return std::nullopt;
   if (verb == "pk") {
     transfer.update = packed_add(type == "bf16");
-  } else if (is_one_of(type, "f32 f64")) {
-    transfer.update = wide ? float_update<double>(verb) : float_update<float>(verb);
+  } else if (is_one_of(type, "f32 f64") || is_one_of(verb, "fmin fmax")) {
+    const auto choose = wide ? float_update<double> : float_update<float>;
+    transfer.update = choose(verb, assembly.has_word("num"));
   } else if (is_one_of(type, "i32 i64") || is_one_of(verb, "smin smax")) {
     transfer.update = wide ? signed_update<I64>(verb) : signed_update<I32>(verb);
   } else {
-    transfer.update = unsigned_update(verb);
+    transfer.update = unsigned_update(assembly.has_word("clamp") ? "csub" : verb);
   }
   return transfer.update ? std::optional(transfer) : std::nullopt;
 }

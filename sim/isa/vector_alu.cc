@@ -123,12 +123,16 @@ KERMES_LANE_LOOPS U64 compute(const Wave& wave, const Step& step, Row* out, cons
   return apply(wave, step, ports, out);
 }
 
-void write_result(Wave& wave, const VectorResult& result, Rows& value, U64 active) {
-  if (result.format == Format::kNone) return;
+void finish(const Wave& wave, const VectorResult& result, Rows& value) {
   if (result.clamp || result.factor != 1) apply_output_modifiers(result, value, wave.lanes);
   if (result.format == Format::kF32 && wave.flushes_f32()) {
     flush_row(value[0].data(), value[0].data(), wave.lanes);
   }
+}
+
+void write_result(Wave& wave, const VectorResult& result, Rows& value, U64 active) {
+  if (result.format == Format::kNone) return;
+  finish(wave, result, value);
   for (int word = 0; word <= is_64_bit(result.format); ++word) {
     merge(result, value[word].data(), wave.vgpr[result.index + word].data(), active, wave.lanes);
   }
@@ -209,6 +213,20 @@ InstructionPtr make_vector_alu(const Step& step, U32 indexed_operands) {
 
 InstructionPtr make_vector_alu(const Step& step, const LaneMap& dpp) {
   return make_instruction([=](Wave& wave) { run_modified(wave, step, &dpp); });
+}
+
+InstructionPtr make_scalar_float(const Step& step) {
+  return make_instruction([=](Wave& wave) {
+    Rows value;
+    U64 active = 1;
+    const U64 flags = compute(wave, step, value.data(), nullptr, active);
+    if (step.result.format == Format::kNone) {
+      wave.sgpr[kScc] = flags & 1;
+    } else {
+      finish(wave, step.result, value);
+      wave.sgpr[step.result.index] = value[0][0];
+    }
+  });
 }
 
 InstructionPtr make_vector_alu(const Step& first, const Step& second) {

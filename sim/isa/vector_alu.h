@@ -57,6 +57,9 @@ inline constexpr U32 kIndexedResult = 8;
 InstructionPtr make_vector_alu(const Step& step, U32 indexed_operands);
 InstructionPtr make_vector_alu(const Step& step, const LaneMap& dpp);
 
+// The step's sources are scalar, and so is its result. A flag goes to SCC.
+InstructionPtr make_scalar_float(const Step& step);
+
 // Both steps read their sources before either writes.
 InstructionPtr make_vector_alu(const Step& first, const Step& second);
 

@@ -80,7 +80,7 @@ void decode_result_field(const Assembly& assembly, Step& step) {
   }
 }
 
-// In fma_mix, op_sel_hi says that a source is f16, and op_sel which half it is.
+// In fma_mix and mad_mix, op_sel_hi says that a source is f16, and op_sel which half it is.
 VectorSource mixed_source(const Assembly& assembly, const Operand& operand, size_t i) {
   if (!bit(assembly.bits("op_sel_hi"), i)) return make_source(operand, Format::kF32);
   VectorSource source =
@@ -108,7 +108,8 @@ VectorSource dot_source(const Assembly& assembly, Operand operand, Format format
 
 VectorSource decode_source(const Assembly& assembly, const Operand& operand, Format format,
                            size_t i) {
-  if (assembly.name.starts_with("v_fma_mix")) return mixed_source(assembly, operand, i);
+  if (is_one_of(split(assembly.name, "_").at(2), "mix mixlo mixhi"))
+    return mixed_source(assembly, operand, i);
   if (assembly.name.starts_with("v_dot")) {
     if (operand.kind == Operand::kReal && format != Format::kF32 && assembly.has_word("bf16"))
       unsupported("an inline bf16 constant");
@@ -143,6 +144,7 @@ std::optional<Step> decode_step(const Assembly& assembly) {
     step.mask = ScalarSource(mask, Format::kU64);
   }
   if (assembly.has_word("iu8") || assembly.has_word("iu4")) step.variant = assembly.bits("neg_lo");
+  if (assembly.has_word("bitop3")) step.variant = assembly.number("bitop3");
   decode_result_field(assembly, step);
   return step;
 }
@@ -198,7 +200,24 @@ InstructionPtr decode_swap(Assembly move) {
   return decode_pair(move, back);
 }
 
+// s_X and v_s_X on floats are v_X on one value.
+InstructionPtr decode_scalar_float(Assembly assembly) {
+  assembly.name.replace(0, assembly.name.find("s_") + 1, "v");
+  if (assembly.has_word("cmp")) assembly.operands.insert(assembly.operands.begin(), Operand{});
+  if (assembly.name == "v_cvt_hi_f32_f16") {
+    assembly.name = "v_cvt_f32_f16";
+    assembly.operands.back().part = Part::kHigh;
+  }
+  const std::optional<Step> step = decode_step(assembly);
+  return step ? make_scalar_float(*step) : nullptr;
+}
+
 InstructionPtr decode_any(const Assembly& assembly) {
+  if (assembly.has_word("s")) {
+    const bool on_floats = assembly.has_word("f32") || assembly.has_word("f16");
+    return on_floats ? decode_scalar_float(assembly) : nullptr;
+  }
+  if (!assembly.name.starts_with("v_")) return nullptr;
   if (!assembly.dual.empty()) return decode_pair(assembly, assembly.dual[0]);
   if (assembly.name.starts_with("v_pk_")) return decode_packed(assembly);
   if (assembly.name.starts_with("v_swap_")) return decode_swap(assembly);
@@ -212,7 +231,6 @@ InstructionPtr decode_any(const Assembly& assembly) {
 }  // namespace
 
 InstructionPtr decode_vector_alu(const Assembly& assembly) {
-  if (!assembly.name.starts_with("v_")) return nullptr;
   InstructionPtr instruction = decode_any(assembly);
   if (instruction) instruction->needs_all(assembly);
   return instruction;

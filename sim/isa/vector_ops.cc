@@ -7,6 +7,7 @@ VectorOps::VectorOps()
                 __builtin_cpu_supports("bmi2")) {
   add_integer_ops(*this);
   add_float_ops(*this);
+  add_extrema(*this);
   add_dot_products(*this);
   add_conversions(*this);
 }

@@ -150,6 +150,7 @@ class VectorOps {
 
 void add_integer_ops(VectorOps& ops);
 void add_float_ops(VectorOps& ops);
+void add_extrema(VectorOps& ops);
 void add_dot_products(VectorOps& ops);
 void add_conversions(VectorOps& ops);
 

@@ -11,7 +11,8 @@ Halves Halves::of(const Operand& operand) {
           static_cast<uint16_t>(operand.part == Part::kWhole ? 2 * operand.count : 1)};
 }
 
-void WaitCounters::reset() {
+void WaitCounters::reset(const Family& family) {
+  split_ = family.splits_counters;
   for (Queue queue : {Queue::kVectorMemory, Queue::kLds, Queue::kScalarMemory}) wait(queue, 0);
 }
 
@@ -38,6 +39,9 @@ void WaitCounters::wait(Queue queue, uint32_t count) {
 }
 
 void WaitCounters::stop(uint32_t half) const {
+  static constexpr const char* kWaits[][2] = {{"s_waitcnt vmcnt", "s_wait_loadcnt"},
+                                              {"s_waitcnt lgkmcnt", "s_wait_dscnt"},
+                                              {"s_waitcnt lgkmcnt", "s_wait_kmcnt"}};
   uint32_t index = half / 2;
   std::string name = "s";
   if (index >= kScalarRegisters) {
@@ -45,9 +49,8 @@ void WaitCounters::stop(uint32_t half) const {
     name = index < kFirstAgpr ? "v" : "a";
   }
   throw Stop{FaultKind::kMissingWait,
-             name + std::to_string(index % kFirstAgpr) + " is used before the s_waitcnt " +
-                 (owner_[half] == Queue::kVectorMemory ? "vmcnt" : "lgkmcnt") +
-                 " that completes its load"};
+             name + std::to_string(index % kFirstAgpr) + " is used before the " +
+                 kWaits[static_cast<int>(owner_[half])][split_] + " that completes its load"};
 }
 
 }  // namespace kermes::sim::isa

@@ -28,14 +28,14 @@ struct Probe {
 };
 
 enum class Queue : uint8_t {
-  kVectorMemory,  // vmcnt, in order
-  kLds,           // lgkmcnt, in order
-  kScalarMemory,  // lgkmcnt, in any order
+  kVectorMemory,  // vmcnt or loadcnt, in order
+  kLds,           // lgkmcnt or dscnt, in order
+  kScalarMemory,  // lgkmcnt or kmcnt, in any order
 };
 
 class WaitCounters {
  public:
-  void reset();
+  void reset(const Family& family);
 
   // Starts an access that will write `result`, which may be empty.
   void issue(Queue queue, Halves result = {});
@@ -68,6 +68,7 @@ class WaitCounters {
   std::array<uint8_t, 2 * (kScalarRegisters + kVectorRegisters) + sizeof(uint64_t)> pending_{};
   std::array<Queue, 2 * (kScalarRegisters + kVectorRegisters)> owner_{};
   uint32_t awaited_ = 0;  // the sum of pending_
+  bool split_ = false;
 };
 
 }  // namespace kermes::sim::isa

@@ -40,16 +40,22 @@ struct Wave {
   uint32_t indexed_operands = 0;  // those that s_set_gpr_idx_on made relative to M0
   uint64_t jump_target = 0;
   const Instruction* next = nullptr;  // where it goes on after a barrier
+  bool has_signalled = false;         // a split barrier, and not yet waited at it
   uint32_t number = 0;                // in its workgroup
 
   GlobalMemory* memory = nullptr;
   Lds* lds = nullptr;
-  uint32_t scratch_bytes = 0;  // for each lane
+  uint64_t scratch_address = 0;  // by which buffer instructions know it
+  uint32_t scratch_bytes = 0;    // for each lane
   std::vector<uint32_t> scratch;
 
   std::array<uint32_t, kScalarRegisters> sgpr;
   WaitCounters waits;
   std::array<Row, kVectorRegisters> vgpr;
 };
+
+// The bits of a buffer resource, in its second and fourth words, that give each lane its own words.
+inline constexpr uint32_t kSwizzleEnable = 1U << 31;
+inline constexpr uint32_t kAddLaneNumber = 1U << 23;
 
 }  // namespace kermes::sim::isa

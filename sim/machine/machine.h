@@ -21,7 +21,7 @@ struct Machine {
   std::string stats_path;  // empty for none
 
   uint64_t memory_of(size_t gpu) const {
-    return memory_bytes.value_or(uint64_t{cards[gpu]->memory_gib} << 30);
+    return memory_bytes.value_or(uint64_t{cards[gpu]->memory_mib} << 20);
   }
 };
 

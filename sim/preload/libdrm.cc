@@ -1,7 +1,8 @@
 // The part of libdrm that ROCr calls. It uses the render nodes only to map memory and to ask for a
-// card's name and family.
+// card's name, its family and whether it is integrated.
 
 #include <amdgpu.h>
+#include <amdgpu_drm.h>
 #include <fcntl.h>
 #include <unistd.h>
 #include <xf86drm.h>
@@ -32,7 +33,7 @@ KERMES_EXPORT int amdgpu_device_initialize(int fd, uint32_t* major_version, uint
   *major_version = 3;
   *minor_version = 54;
   *device = new amdgpu_device{*card, fcntl(fd, F_DUPFD_CLOEXEC, 0),
-                              std::string(card->product) + " (simulated)"};
+                              "AMD " + std::string(card->product) + " (simulated)"};
   return 0;
 }
 
@@ -50,5 +51,6 @@ KERMES_EXPORT const char* amdgpu_get_marketing_name(amdgpu_device_handle device)
 
 KERMES_EXPORT int amdgpu_query_gpu_info(amdgpu_device_handle device, amdgpu_gpu_info* info) {
   *info = {.asic_id = device->card.pci_device, .family_id = device->card.drm_family};
+  if (device->card.integrated) info->ids_flags = AMDGPU_IDS_FLAGS_FUSION;
   return 0;
 }

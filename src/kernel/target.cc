@@ -10,7 +10,10 @@ std::span<const Gpu> known_gpus() {
   // clang-format off
   static const Gpu cards[] = {
       {"gfx900", Vega, 64, 64 << 10, 64},
+      {"gfx902", Vega, 64, 64 << 10, 11},
+      {"gfx904", Vega, 64, 64 << 10, 20},
       {"gfx906", Vega, 64, 64 << 10, 64},
+      {"gfx909", Vega, 64, 64 << 10, 3},
       {"gfx90c", Vega, 64, 64 << 10, 8},
       {"gfx908", Cdna1, 64, 64 << 10, 120},
       {"gfx90a", Cdna2, 64, 64 << 10, 110},

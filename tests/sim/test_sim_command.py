@@ -70,7 +70,7 @@ def test_sysfs_can_be_explored(sim):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("gfx9999 -- true", "unknown card 'gfx9999': the cards are gfx906, gfx942, gfx1100"),
+        ("gfx9999 -- true", "unknown card 'gfx9999': the cards are gfx803, gfx900, gfx902"),
         ("gfx942, -- true", "unknown card ''"),
         ("gfx942:0 -- true", "1 to 16 cards"),
         ("gfx942:two -- true", "1 to 16 cards"),
