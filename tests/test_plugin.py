@@ -272,3 +272,14 @@ def test_a_sharded_program_is_refused():
     done = run_jax(script, KERMES_BACKEND="host", KERMES_HOST_DEVICES="2")
     assert (done.returncode, done.stdout) == (1, "[0, 1, 2, 3]\n")
     assert "UNIMPLEMENTED: Kermes runs a program on one device" in done.stderr
+
+
+def test_jax_compiles_for_a_card_that_is_not_there():
+    script = """
+    from jax.experimental import topologies
+    (card,) = topologies.get_topology_desc("gfx942", platform="kermes").devices
+    x = jax.ShapeDtypeStruct((8,), np.float32, sharding=jax.sharding.SingleDeviceSharding(card))
+    compiled = jax.jit(lambda x: x * 2).lower(x).compile()
+    print(json.dumps([card.device_kind, compiled.memory_analysis().output_size_in_bytes]))
+    """
+    assert output_of(script, KERMES_BACKEND="host") == ["gfx942", 32]

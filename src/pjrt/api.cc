@@ -3,20 +3,27 @@
 #include <span>
 
 #include "import/import.h"
+#include "runtime/machine_code.h"
 
 namespace kermes::pjrt {
 namespace {
 
-constexpr char kVersionAttribute[] = "stablehlo_current_version";
+using Version = std::array<int64_t, 3>;
+constexpr Version kOldestStablehlo = {1, 0, 0};
 
-constexpr PJRT_NamedValue kAttributes[] = {{
-    .struct_size = PJRT_NamedValue_STRUCT_SIZE,
-    .name = kVersionAttribute,
-    .name_size = sizeof kVersionAttribute - 1,
-    .type = PJRT_NamedValue_kInt64List,
-    .int64_array_value = import::kStablehloVersion.data(),
-    .value_size = import::kStablehloVersion.size(),
-}};
+constexpr PJRT_NamedValue attribute(std::string_view name, const Version& version) {
+  return {.struct_size = PJRT_NamedValue_STRUCT_SIZE,
+          .name = name.data(),
+          .name_size = name.size(),
+          .type = PJRT_NamedValue_kInt64List,
+          .int64_array_value = version.data(),
+          .value_size = version.size()};
+}
+
+constexpr PJRT_NamedValue kAttributes[] = {
+    attribute("stablehlo_current_version", import::kStablehloVersion),
+    attribute("stablehlo_minimum_version", kOldestStablehlo),
+};
 
 PJRT_Api make_api() {
   PJRT_Api api{.struct_size = PJRT_Api_STRUCT_SIZE,
@@ -35,12 +42,21 @@ PJRT_Api make_api() {
   define_executable_calls(api);
   define_loaded_executable_calls(api);
   define_memory_calls(api);
+  define_topology_calls(api);
   define_transfer_calls(api);
   define_unimplemented_calls(api);
+  define_view_calls(api);
   return api;
 }
 
 }  // namespace
+
+// JAX keys its own cache by this, and so never offers an executable of another build.
+const std::string& platform_version() {
+  static const std::string version = "Kermes " KERMES_VERSION ", build " + runtime::build_id();
+  return version;
+}
+
 }  // namespace kermes::pjrt
 
 extern "C" [[gnu::visibility("default")]] const PJRT_Api* GetPjrtApi() {

@@ -5,19 +5,25 @@
 
 #include <string_view>
 
+#include "pjrt/arguments.h"
 #include "pjrt/error.h"
 
 namespace kermes::pjrt {
 
-// Sets `entry` to a function that runs `Body` on the arguments and returns what it throws.
+inline constexpr std::string_view kPlatformName = "kermes";
+const std::string& platform_version();
+
+// Sets `entry` to a function that checks the arguments, runs `Body` on them, and returns what
+// either throws.
 template <typename Args, typename Body>
 void define(PJRT_Error* (*&entry)(Args*), Body) {
   entry = [](Args* args) noexcept -> PJRT_Error* {
     try {
-      Body{}(*args);
+      Body{}(checked(args));
       return nullptr;
     } catch (...) {
-      return current_error();
+      constexpr std::string_view kCall = call_name<Args>();
+      return current_error(kCall);
     }
   };
 }
@@ -38,7 +44,9 @@ void define_event_calls(PJRT_Api& api);
 void define_executable_calls(PJRT_Api& api);
 void define_loaded_executable_calls(PJRT_Api& api);
 void define_memory_calls(PJRT_Api& api);
+void define_topology_calls(PJRT_Api& api);
 void define_transfer_calls(PJRT_Api& api);
 void define_unimplemented_calls(PJRT_Api& api);
+void define_view_calls(PJRT_Api& api);
 
 }  // namespace kermes::pjrt

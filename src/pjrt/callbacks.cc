@@ -66,13 +66,26 @@ const Info& find_callback(std::string_view op, std::span<const Info> callbacks, 
   return *found;
 }
 
+// The first device's list, since a program runs on one.
+template <typename Info, typename Function>
+std::span<const Info> read_callbacks(Info* const* lists, size_t count, Function Info::* function,
+                                     std::string_view name) {
+  if (count == 0) return {};
+  std::span<const Info> callbacks = list(required(lists, name), count, name);
+  for (const Info& info : callbacks) {
+    if (!(info.*function)) misuse(name, " has a null function for channel ", info.channel_id);
+  }
+  return callbacks;
+}
+
 PJRT_Error* callback_error(PJRT_Error_Code code, const char* message, size_t size) {
-  return new PJRT_Error{code, {message, size}};
+  return new PJRT_Error{code, message ? std::string(message, size) : ""};
 }
 
 void add_chunk(PJRT_CopyToDeviceStream_AddChunk_Args& args) {
-  const PJRT_Chunk& chunk = *args.chunk;
-  runtime::Event added = args.stream->add({static_cast<const char*>(chunk.data), chunk.size});
+  const PJRT_Chunk& chunk = required(args.chunk, "chunk");
+  runtime::Event added =
+      args.stream->add(list(static_cast<const char*>(chunk.data), chunk.size, "chunk->data"));
   if (chunk.deleter) chunk.deleter(chunk.data, chunk.deleter_arg);
   args.transfer_complete = new PJRT_Event{std::move(added)};
 }
@@ -81,8 +94,10 @@ void add_chunk(PJRT_CopyToDeviceStream_AddChunk_Args& args) {
 
 Callbacks::Callbacks(const PJRT_ExecuteOptions* options) {
   if (!options) return;
-  if (options->num_send_ops) sends_ = {options->send_callbacks[0], options->num_send_ops};
-  if (options->num_recv_ops) receives_ = {options->recv_callbacks[0], options->num_recv_ops};
+  sends_ = read_callbacks(options->send_callbacks, options->num_send_ops,
+                          &PJRT_SendCallbackInfo::send_callback, "send_callbacks");
+  receives_ = read_callbacks(options->recv_callbacks, options->num_recv_ops,
+                             &PJRT_RecvCallbackInfo::recv_callback, "recv_callbacks");
 }
 
 void Callbacks::send(int64_t channel, std::vector<char> array) {

@@ -1,12 +1,12 @@
 #include "pjrt/client.h"
 
 #include "pjrt/api.h"
-#include "pjrt/compile_options.h"
+#include "pjrt/create_options.h"
 #include "runtime/discovery.h"
-#include "runtime/machine_code.h"
 
-PJRT_Client::PJRT_Client(const kermes::Options& options) {
+PJRT_Client::PJRT_Client(const kermes::Options& options) : topology(options) {
   for (auto& opened : kermes::runtime::open_devices(options).devices) {
+    topology.add(*opened);
     owned_devices.push_back(std::make_unique<PJRT_Device>(devices.size(), std::move(opened)));
     devices.push_back(owned_devices.back().get());
     for (PJRT_Memory* memory : devices.back()->memories) memories.push_back(memory);
@@ -20,47 +20,22 @@ PJRT_Device& PJRT_Client::device(int64_t id) const {
   return *devices[id];
 }
 
+PJRT_Device& PJRT_Client::own(PJRT_Device& device) const {
+  int id = device.description.id;
+  if (id >= std::ssize(devices) || devices[id] != &device) {
+    kermes::pjrt::misuse("the device ", device.description.name, " belongs to another client");
+  }
+  return device;
+}
+
+PJRT_Memory& PJRT_Client::destination(PJRT_Memory* memory, PJRT_Device* device) const {
+  if (memory) return *own(*memory->device).memories[memory->kind];
+  if (device) return *own(*device).memories[0];
+  kermes::pjrt::misuse("device and memory are both null");
+}
+
 namespace kermes::pjrt {
 namespace {
-
-constexpr std::string_view kPlatformName = "kermes";
-
-// JAX keys its own cache by this, and so never offers an executable of another build.
-const std::string& platform_version() {
-  static const std::string version = "Kermes " KERMES_VERSION ", build " + runtime::build_id();
-  return version;
-}
-
-std::string as_text(const PJRT_NamedValue& option) {
-  switch (option.type) {
-    case PJRT_NamedValue_kString:
-      return {option.string_value, option.value_size};
-    case PJRT_NamedValue_kInt64:
-      return to_string(option.int64_value);
-    case PJRT_NamedValue_kInt64List:
-      return join(std::span(option.int64_array_value, option.value_size), ",");
-    case PJRT_NamedValue_kFloat:
-      return to_string(double{option.float_value});
-    case PJRT_NamedValue_kBool:
-      return option.bool_value ? "true" : "false";
-  }
-  invalid_argument("Option ", std::string_view(option.name, option.name_size),
-                   " has the unknown value type ", static_cast<int>(option.type));
-}
-
-Options create_options(std::span<const PJRT_NamedValue> given) {
-  OptionValues values;
-  for (const PJRT_NamedValue& option : given) {
-    std::string name(option.name, option.name_size), value = as_text(option);
-    // jax.distributed sends these three to every plugin.
-    if (name == "num_nodes") {
-      if (value != "1") unimplemented("Kermes runs in one process, and num_nodes is ", value);
-    } else if (name != "node_id" && name != "partition_index") {
-      values.emplace_back(std::move(name), std::move(value));
-    }
-  }
-  return read_options(values);
-}
 
 PJRT_Device* with_hardware_id(const PJRT_Client& client, int hardware_id) {
   for (PJRT_Device* device : client.devices) {
@@ -69,11 +44,28 @@ PJRT_Device* with_hardware_id(const PJRT_Client& client, int hardware_id) {
   invalid_argument("No visible device has the hardware id ", hardware_id);
 }
 
+// As XLA does: a partition's replicas are on consecutive devices.
+void assign_devices(PJRT_Client_DefaultDeviceAssignment_Args& args) {
+  const int64_t replicas = args.num_replicas, partitions = args.num_partitions;
+  if (replicas < 1 || partitions < 1 || replicas * partitions > std::ssize(args.client->devices)) {
+    misuse(replicas, " replica(s) of ", partitions, " partition(s) cannot be put on the client's ",
+           args.client->devices.size(), " device(s)");
+  }
+  auto ids = list(args.default_assignment, args.default_assignment_size, "default_assignment");
+  if (std::ssize(ids) < replicas * partitions) {
+    misuse("default_assignment has room for ", ids.size(), " ids, and needs ",
+           replicas * partitions);
+  }
+  for (int64_t i = 0; i < replicas * partitions; ++i) {
+    ids[i] = i % partitions * replicas + i / partitions;
+  }
+}
+
 }  // namespace
 
 void define_client_calls(PJRT_Api& api) {
   define(api.PJRT_Client_Create, [](auto& args) {
-    args.client = new PJRT_Client(create_options({args.create_options, args.num_options}));
+    args.client = new PJRT_Client(read_create_options(args.create_options, args.num_options));
   });
   define(api.PJRT_Client_Destroy, [](auto& args) { delete args.client; });
   define(api.PJRT_Client_PlatformName,
@@ -82,6 +74,8 @@ void define_client_calls(PJRT_Api& api) {
     lend(platform_version(), args.platform_version, args.platform_version_size);
   });
   define(api.PJRT_Client_ProcessIndex, [](auto& args) { args.process_index = 0; });
+  define(api.PJRT_Client_TopologyDescription,
+         [](auto& args) { args.topology = &args.client->topology; });
   // One process has no peers to keep track of, and jaxlib aborts on an error here.
   define(api.PJRT_Client_UpdateGlobalProcessInfo, [](auto&) {});
 
@@ -98,13 +92,7 @@ void define_client_calls(PJRT_Api& api) {
   define(api.PJRT_Client_LookupAddressableDevice, [](auto& args) {
     args.addressable_device = with_hardware_id(*args.client, args.local_hardware_id);
   });
-  define(api.PJRT_Client_DefaultDeviceAssignment, [](auto& args) {
-    require_one_device(args.num_replicas, args.num_partitions);
-    if (args.default_assignment_size == 0) {
-      invalid_argument("PJRT_Client_DefaultDeviceAssignment: the array for the result is empty");
-    }
-    args.default_assignment[0] = 0;
-  });
+  define(api.PJRT_Client_DefaultDeviceAssignment, [](auto& args) { assign_devices(args); });
 }
 
 }  // namespace kermes::pjrt

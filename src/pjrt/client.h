@@ -2,13 +2,18 @@
 #pragma once
 
 #include "pjrt/device.h"
+#include "pjrt/topology.h"
 
 struct PJRT_Client {
   explicit PJRT_Client(const kermes::Options& options);
 
   PJRT_Device& device(int64_t id) const;  // Throws InvalidArgument if there is none.
+  // These two throw InvalidArgument for what is another client's.
+  PJRT_Device& own(PJRT_Device& device) const;
+  PJRT_Memory& destination(PJRT_Memory* memory, PJRT_Device* device) const;  // `memory` wins.
 
   std::vector<std::unique_ptr<PJRT_Device>> owned_devices;
   std::vector<PJRT_Device*> devices;  // By id.
   std::vector<PJRT_Memory*> memories;
+  PJRT_TopologyDescription topology;
 };

@@ -15,15 +15,19 @@ constexpr int kReplicas = 4, kPartitions = 5, kDeviceAssignment = 9;  // Executa
 constexpr int kComputationDevices = 3;                                // DeviceAssignmentProto
 constexpr int kReplicaDeviceIds = 1;                                  // ComputationDevice
 
-}  // namespace
-
 void require_one_device(int64_t replicas, int64_t partitions) {
+  if (replicas < 1 || partitions < 1) {
+    invalid_argument("The compile options ask for ", replicas, " replica(s) of ", partitions,
+                     " partition(s), and each must be at least 1");
+  }
   if (replicas != 1 || partitions != 1) {
     unimplemented("Kermes runs a program on one device, and this one asks for ", replicas,
                   " replica(s) of ", partitions,
                   " partition(s). Put its arguments on a single device");
   }
 }
+
+}  // namespace
 
 CompileOptions read_compile_options(std::string_view proto) {
   std::string_view build = field(proto, kBuildOptions);

@@ -16,6 +16,4 @@ struct CompileOptions {
 // Throws InvalidArgument for malformed bytes, and Unimplemented for more than one device.
 CompileOptions read_compile_options(std::string_view proto);
 
-void require_one_device(int64_t replicas, int64_t partitions);
-
 }  // namespace kermes::pjrt

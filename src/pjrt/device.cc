@@ -5,9 +5,14 @@
 
 using namespace kermes;
 
+PJRT_DeviceDescription::PJRT_DeviceDescription(int id, std::string kind)
+    : id(id),
+      kind(std::move(kind)),
+      name(cat("kermes:", id)),
+      long_name(cat("KermesDevice(id=", id, ")")) {}
+
 PJRT_Device::PJRT_Device(int id, std::shared_ptr<kermes::runtime::Device> opened)
-    : runtime(std::move(opened)),
-      description{id, runtime->info().kind, cat("kermes:", id), cat("KermesDevice(id=", id, ")")} {
+    : runtime(std::move(opened)), description(id, runtime->info().kind) {
   constexpr int kKinds = pjrt::kMemoryKinds.size();
   for (int kind = 0; kind < kKinds; ++kind) {
     std::string name = cat("KermesMemory(device=", id, ", kind=", pjrt::kMemoryKinds[kind], ")");

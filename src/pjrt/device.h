@@ -6,6 +6,8 @@
 #include "pjrt/memory.h"
 
 struct PJRT_DeviceDescription {
+  PJRT_DeviceDescription(int id, std::string kind);
+
   int id;
   std::string kind;
   std::string name;       // What JAX prints for str(device),

@@ -11,9 +11,10 @@ PJRT_Error* out_of_memory() {
   return &error;
 }
 
-PJRT_Error* make_error(PJRT_Error_Code code, const char* message) noexcept {
+template <typename... Parts>
+PJRT_Error* make_error(PJRT_Error_Code code, const Parts&... message) noexcept {
   try {
-    return new PJRT_Error{code, message};
+    return new PJRT_Error{code, cat(message...)};
   } catch (const std::bad_alloc&) {
     return out_of_memory();
   }
@@ -46,9 +47,11 @@ PJRT_Error* make_error(const Error* error) noexcept {
   return error ? make_error(to_pjrt(error->code()), error->what()) : nullptr;
 }
 
-PJRT_Error* current_error() noexcept {
+PJRT_Error* current_error(std::string_view call) noexcept {
   try {
     throw;
+  } catch (const Misuse& error) {
+    return make_error(PJRT_Error_Code_INVALID_ARGUMENT, call, ": ", error.what());
   } catch (const Error& error) {
     return make_error(&error);
   } catch (const std::bad_alloc&) {
@@ -61,11 +64,14 @@ PJRT_Error* current_error() noexcept {
 }
 
 void define_error_calls(PJRT_Api& api) {
+  // These two have no way to report a null.
   api.PJRT_Error_Destroy = [](PJRT_Error_Destroy_Args* args) {
-    if (args->error != out_of_memory()) delete args->error;
+    if (args && args->error != out_of_memory()) delete args->error;
   };
   api.PJRT_Error_Message = [](PJRT_Error_Message_Args* args) {
-    lend(args->error->message, args->message, args->message_size);
+    if (!args) return;
+    std::string_view message = args->error ? args->error->message : std::string_view("");
+    lend(message, args->message, args->message_size);
   };
   define(api.PJRT_Error_GetCode, [](auto& args) { args.code = args.error->code; });
 }

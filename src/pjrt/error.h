@@ -12,7 +12,7 @@ struct PJRT_Error {
 
 namespace kermes::pjrt {
 
-PJRT_Error* make_error(const Error* error) noexcept;  // Null for null.
-PJRT_Error* current_error() noexcept;                 // The exception being handled.
+PJRT_Error* make_error(const Error* error) noexcept;        // Null for null.
+PJRT_Error* current_error(std::string_view call) noexcept;  // The exception being handled.
 
 }  // namespace kermes::pjrt

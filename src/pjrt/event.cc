@@ -15,6 +15,7 @@ void define_event_calls(PJRT_Api& api) {
   define(api.PJRT_Event_Error, wait);
 
   define(api.PJRT_Event_OnReady, [](auto& args) {
+    if (!args.callback) throw_null("callback");
     // The callback may destroy the handle.
     runtime::Event event = args.event->event;
     event.on_ready([callback = args.callback, context = args.user_arg](const Error* error) {

@@ -1,9 +1,13 @@
 #include "pjrt/executable.h"
 
+#include "import/import.h"
 #include "pjrt/api.h"
+#include "pjrt/compile_options.h"
 #include "pjrt/memory.h"
 #include "pjrt/outline.h"
+#include "pjrt/topology.h"
 #include "pjrt/types.h"
+#include "runtime/compiler.h"
 
 struct PJRT_SerializedExecutable {
   std::string bytes;
@@ -35,8 +39,8 @@ void report_program(const runtime::Executable& executable, PJRT_Program& program
   std::string code = outline(executable);
   lend(kOutlineFormat, program.format, program.format_size);
   if (program.code && program.code_size < code.size()) {
-    invalid_argument("PJRT_Executable_OptimizedProgram: the program needs ", code.size(),
-                     " bytes, and the destination has ", program.code_size);
+    misuse("the program needs ", code.size(), " bytes, and the destination has ",
+           program.code_size);
   }
   if (program.code) code.copy(program.code, code.size());
   program.code_size = code.size();
@@ -59,8 +63,7 @@ void report_memory_stats(PJRT_Executable_GetCompiledMemoryStats_Args& args) {
   args.generated_code_size_in_bytes = args.host_generated_code_size_in_bytes = 0;
   args.host_argument_size_in_bytes = args.host_output_size_in_bytes = 0;
   args.host_alias_size_in_bytes = args.host_temp_size_in_bytes = 0;
-  // An older client's struct ends before this field.
-  if (args.struct_size >= PJRT_Executable_GetCompiledMemoryStats_Args_STRUCT_SIZE) {
+  if (has(args, &PJRT_Executable_GetCompiledMemoryStats_Args::peak_memory_in_bytes)) {
     args.peak_memory_in_bytes = arguments + results - aliased + program.temporary_bytes();
   }
 }
@@ -73,9 +76,41 @@ void serialize(PJRT_Executable_Serialize_Args& args) {
   args.serialized_executable_deleter = [](auto* serialized) { delete serialized; };
 }
 
+void compile_without_device(PJRT_Compile_Args& args) {
+  auto recipe = std::make_shared<const Recipe>(
+      read_recipe(args.program, args.compile_options, args.compile_options_size));
+  const runtime::Target& target =
+      args.topology->target(read_compile_options(recipe->options).device_id.value_or(0));
+  auto program = std::make_shared<const runtime::Executable>(
+      nullptr, runtime::compile(target, args.topology->options(), recipe->program));
+  args.executable = new PJRT_Executable(program, recipe, place_results(*program, *recipe));
+}
+
 }  // namespace
 
+Recipe read_recipe(const PJRT_Program* program, const char* options, size_t options_size) {
+  if (!program) throw_null("program");
+  std::string_view format = text(program->format, program->format_size, "program->format");
+  if (format != "mlir" && format != "hlo" && format != "hlo_with_config") {
+    unimplemented("Kermes reads the formats mlir, hlo and hlo_with_config, not '", format, "'");
+  }
+  return {std::string(text(program->code, program->code_size, "program->code")),
+          std::string(text(options, options_size, "compile_options"))};
+}
+
+std::vector<int> place_results(const runtime::Executable& program, const Recipe& recipe) {
+  require_array_types(program.parameter_types());
+  require_array_types(program.result_types());
+  std::vector<int> memories;
+  for (const std::string& kind : import::read_result_memories(recipe.program)) {
+    memories.push_back(kind.empty() ? 0 : find_memory_kind(kind));
+  }
+  memories.resize(program.result_types().size());
+  return memories;
+}
+
 void define_executable_calls(PJRT_Api& api) {
+  define(api.PJRT_Compile, [](auto& args) { compile_without_device(args); });
   define(api.PJRT_Executable_Destroy, [](auto& args) { delete args.executable; });
   define(api.PJRT_Executable_Name, [](auto& args) {
     lend(args.executable->program->name(), args.executable_name, args.executable_name_size);
@@ -103,8 +138,9 @@ void define_executable_calls(PJRT_Api& api) {
   // Executables share their kernels, so none owns any code. jaxlib aborts on an error here.
   define(api.PJRT_Executable_SizeOfGeneratedCodeInBytes,
          [](auto& args) { args.size_in_bytes = 0; });
-  define(api.PJRT_Executable_OptimizedProgram,
-         [](auto& args) { report_program(*args.executable->program, *args.program); });
+  define(api.PJRT_Executable_OptimizedProgram, [](auto& args) {
+    report_program(*args.executable->program, required(args.program, "program"));
+  });
   define(api.PJRT_Executable_GetCompiledMemoryStats, [](auto& args) { report_memory_stats(args); });
 }
 

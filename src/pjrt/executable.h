@@ -20,3 +20,13 @@ struct PJRT_Executable {
   std::vector<const char*> memory_kinds;
   std::vector<size_t> memory_kind_sizes;
 };
+
+namespace kermes::pjrt {
+
+// From the arguments of either call that compiles.
+Recipe read_recipe(const PJRT_Program* program, const char* options, size_t options_size);
+
+// The kind of memory of each result. Throws Unimplemented if the C API cannot pass some array.
+std::vector<int> place_results(const runtime::Executable& program, const Recipe& recipe);
+
+}  // namespace kermes::pjrt

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "import/import.h"
 #include "pjrt/api.h"
 #include "pjrt/buffer.h"
 #include "pjrt/callbacks.h"
@@ -11,7 +10,6 @@
 #include "pjrt/compile_options.h"
 #include "pjrt/event.h"
 #include "pjrt/executable.h"
-#include "pjrt/types.h"
 
 using namespace kermes;
 
@@ -25,24 +23,27 @@ struct PJRT_LoadedExecutable {
 
   PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Recipe recipe,
                         const runtime::MachineCode* known = nullptr)
-      : recipe_(std::make_shared<const pjrt::Recipe>(std::move(recipe))),
+      : client_(client),
+        recipe_(std::make_shared<const pjrt::Recipe>(std::move(recipe))),
         options_(pjrt::read_compile_options(recipe_->options)),
         device_(&client.device(options_.device_id.value_or(0))) {
     programs_.push_back(
         std::make_shared<const runtime::Executable>(device_->runtime, recipe_->program, known));
-    pjrt::require_array_types(programs_[0]->parameter_types());
-    pjrt::require_array_types(programs_[0]->result_types());
+    result_memories_ = pjrt::place_results(*programs_[0], *recipe_);
     for (const ir::Type& type : programs_[0]->result_types()) {
       result_types_.push_back(std::make_shared<const ir::Type>(type));
     }
-    for (const std::string& kind : import::read_result_memories(recipe_->program)) {
-      result_memories_.push_back(kind.empty() ? 0 : pjrt::find_memory_kind(kind));
-    }
-    result_memories_.resize(result_types_.size());
   }
 
+  const PJRT_Client& client() const { return client_; }
   PJRT_Device* const& device() const { return device_; }
   const std::string& device_assignment() const { return options_.device_assignment; }
+
+  const std::string& fingerprint() {
+    std::lock_guard lock(mutex_);
+    if (fingerprint_.empty()) fingerprint_ = pjrt::fingerprint(*recipe_);
+    return fingerprint_;
+  }
 
   PJRT_Executable* describe() {
     return new PJRT_Executable(program_for(*device_), recipe_, result_memories_);
@@ -81,6 +82,7 @@ struct PJRT_LoadedExecutable {
   }
 
  private:
+  const PJRT_Client& client_;
   std::shared_ptr<const pjrt::Recipe> recipe_;
   pjrt::CompileOptions options_;
   PJRT_Device* device_;
@@ -88,6 +90,7 @@ struct PJRT_LoadedExecutable {
   std::vector<int> result_memories_;
   std::mutex mutex_;
   std::vector<Program> programs_;
+  std::string fingerprint_;  // Made on first use.
 };
 
 namespace kermes::pjrt {
@@ -95,25 +98,15 @@ namespace {
 
 using Arguments = std::span<PJRT_Buffer* const>;
 
-void compile(PJRT_Client_Compile_Args& args) {
-  std::string_view format(args.program->format, args.program->format_size);
-  if (format != "mlir" && format != "hlo" && format != "hlo_with_config") {
-    unimplemented("PJRT_Client_Compile: Kermes reads the formats \"mlir\", \"hlo\" and ",
-                  "\"hlo_with_config\", not \"", format, '"');
-  }
-  args.executable = new PJRT_LoadedExecutable(
-      *args.client,
-      {std::string(std::string_view(args.program->code, args.program->code_size)),
-       std::string(std::string_view(args.compile_options, args.compile_options_size))});
-}
-
 void load(PJRT_Executable_DeserializeAndLoad_Args& args) {
-  auto [recipe, code] = deserialize({args.serialized_executable, args.serialized_executable_size});
-  // An older client's struct ends before these options.
-  if (args.struct_size >= PJRT_Executable_DeserializeAndLoad_Args_STRUCT_SIZE &&
+  using Args = PJRT_Executable_DeserializeAndLoad_Args;
+  auto [recipe, code] = deserialize(
+      text(args.serialized_executable, args.serialized_executable_size, "serialized_executable"));
+  if (has(args, &Args::overridden_serialized_compile_options_size) &&
       args.overridden_serialized_compile_options_size > 0) {
-    recipe.options.assign(args.overridden_serialized_compile_options,
-                          args.overridden_serialized_compile_options_size);
+    recipe.options = text(args.overridden_serialized_compile_options,
+                          args.overridden_serialized_compile_options_size,
+                          "overridden_serialized_compile_options");
   }
   args.loaded_executable =
       new PJRT_LoadedExecutable(*args.client, std::move(recipe), code ? &*code : nullptr);
@@ -129,6 +122,7 @@ std::vector<runtime::Buffer> checked_contents(const runtime::Executable& program
   std::vector<runtime::Buffer> contents;
   contents.reserve(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!arguments[i]) misuse("argument ", i, " is null");
     const PJRT_Buffer& argument = *arguments[i];
     if (argument.type() != types[i]) {
       invalid_argument(program.name(), ": argument ", i, " is ", argument.type(), ", and must be ",
@@ -147,11 +141,13 @@ std::vector<runtime::Buffer> checked_contents(const runtime::Executable& program
 // Takes the donated arguments' contents from them, and puts them back if the run cannot start.
 runtime::Execution start(const runtime::Executable& program, Arguments arguments,
                          const PJRT_ExecuteOptions* options) {
-  Callbacks callbacks(options);
   std::span<const int64_t> withheld;
   if (options) {
-    withheld = {options->non_donatable_input_indices, options->num_non_donatable_input_indices};
+    check_size(*options, "options");
+    withheld = list(options->non_donatable_input_indices, options->num_non_donatable_input_indices,
+                    "non_donatable_input_indices");
   }
+  Callbacks callbacks(options);
   std::vector<runtime::Buffer> contents = checked_contents(program, arguments);
   auto is_donated = [&](int64_t i) {
     return program.donated()[i] && !arguments[i]->memory().is_off_device() &&
@@ -175,16 +171,24 @@ runtime::Execution start(const runtime::Executable& program, Arguments arguments
 }
 
 void execute(PJRT_LoadedExecutable_Execute_Args& args) {
-  PJRT_Device& device = args.execute_device ? *args.execute_device : *args.executable->device();
+  PJRT_Device& device = args.execute_device ? args.executable->client().own(*args.execute_device)
+                                            : *args.executable->device();
   auto program = args.executable->program_for(device);
   if (args.num_devices != 1) {
     invalid_argument(program->name(), ": got arguments for ", args.num_devices,
                      " devices, and runs on one");
   }
   Arguments arguments;
-  if (args.num_args != 0) arguments = {args.argument_lists[0], args.num_args};
+  if (args.num_args != 0) {
+    arguments =
+        list(required(args.argument_lists, "argument_lists"), args.num_args, "argument_lists[0]");
+  }
+  if (!program->result_types().empty()) {
+    required(required(args.output_lists, "output_lists"), "output_lists[0]");
+  }
 
   runtime::Execution run = start(*program, arguments, args.options);
+  if (device.runtime->options().synchronous && !runtime::Event::inside_callback()) run.done.wait();
   // In an event, a callback's error would pass through JAX's token to every later ordered effect.
   if (program->has_effects() && run.done.is_ready() && run.done.wait()) throw *run.done.wait();
   for (size_t i = 0; i < run.results.size(); ++i) {
@@ -205,7 +209,10 @@ void report_device_assignment(PJRT_LoadedExecutable_GetDeviceAssignment_Args& ar
 }  // namespace
 
 void define_loaded_executable_calls(PJRT_Api& api) {
-  define(api.PJRT_Client_Compile, [](auto& args) { compile(args); });
+  define(api.PJRT_Client_Compile, [](auto& args) {
+    args.executable = new PJRT_LoadedExecutable(
+        *args.client, read_recipe(args.program, args.compile_options, args.compile_options_size));
+  });
   define(api.PJRT_Executable_DeserializeAndLoad, [](auto& args) { load(args); });
   define(api.PJRT_LoadedExecutable_Execute, [](auto& args) { execute(args); });
   define(api.PJRT_LoadedExecutable_Destroy, [](auto& args) { delete args.executable; });
@@ -214,6 +221,10 @@ void define_loaded_executable_calls(PJRT_Api& api) {
          [](auto& args) { args.is_deleted = args.executable->is_deleted(); });
   define(api.PJRT_LoadedExecutable_GetExecutable,
          [](auto& args) { args.executable = args.loaded_executable->describe(); });
+  define(api.PJRT_LoadedExecutable_Fingerprint, [](auto& args) {
+    lend(args.executable->fingerprint(), args.executable_fingerprint,
+         args.executable_fingerprint_size);
+  });
   define(api.PJRT_LoadedExecutable_AddressableDevices, [](auto& args) {
     args.addressable_devices = &args.executable->device();
     args.num_addressable_devices = 1;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "support/error.h"
+#include "pjrt/arguments.h"
 
 namespace kermes::pjrt {
 namespace {
@@ -59,11 +59,16 @@ Strides read_strides(const ir::Type& type, std::span<const int64_t> given) {
 Strides read_strides(const ir::Type& type, const PJRT_Buffer_MemoryLayout* layout) {
   if (!layout) return row_major_strides(type);
   if (layout->type == PJRT_Buffer_MemoryLayout_Type_Strides) {
-    return read_strides(type, {layout->strides.byte_strides, layout->strides.num_byte_strides});
+    const auto& strided = layout->strides;
+    return read_strides(type, list(strided.byte_strides, strided.num_byte_strides, "byte_strides"));
+  }
+  if (layout->type != PJRT_Buffer_MemoryLayout_Type_Tiled) {
+    misuse("the layout has the unknown type ", static_cast<int>(layout->type));
   }
   const auto& tiled = layout->tiled;
   if (tiled.num_tiles != 0) unimplemented("Kermes does not support layouts with tiles");
-  ir::Dims order(tiled.minor_to_major, tiled.minor_to_major + tiled.minor_to_major_size);
+  auto given = list(tiled.minor_to_major, tiled.minor_to_major_size, "minor_to_major");
+  ir::Dims order(given.begin(), given.end());
   if (!std::ranges::is_permutation(order, ir::sequence(0, type.rank()))) {
     invalid_argument("The layout ", order, " is no order of the dimensions of ", type);
   }
@@ -78,6 +83,12 @@ bool is_row_major(const ir::Type& type, const Strides& strides) {
     dense *= type.dims[dim];
   }
   return true;
+}
+
+void require_row_major(const ir::Type& type, const PJRT_Buffer_MemoryLayout* layout) {
+  if (layout && !is_row_major(type, read_strides(type, layout))) {
+    unimplemented("Kermes keeps arrays row-major, and another device layout was asked for ", type);
+  }
 }
 
 int64_t spanned_bytes(const ir::Type& type, const Strides& strides) {

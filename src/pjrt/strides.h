@@ -19,6 +19,8 @@ Strides read_strides(const ir::Type& type, std::span<const int64_t> given);
 Strides read_strides(const ir::Type& type, const PJRT_Buffer_MemoryLayout* layout);
 
 bool is_row_major(const ir::Type& type, const Strides& strides);
+// For a layout in device memory, which may be null. Throws Unimplemented for any other.
+void require_row_major(const ir::Type& type, const PJRT_Buffer_MemoryLayout* layout);
 
 // From the first element to the end of the last. Throws InvalidArgument for a negative stride.
 int64_t spanned_bytes(const ir::Type& type, const Strides& strides);

@@ -2,6 +2,7 @@
 
 #include "pjrt/api.h"
 #include "pjrt/buffer.h"
+#include "pjrt/client.h"
 #include "pjrt/event.h"
 #include "pjrt/strides.h"
 #include "pjrt/types.h"
@@ -20,25 +21,18 @@ Staging make_staging(const ir::Type& type) {
   return std::make_shared_for_overwrite<std::byte[]>(type.bytes());
 }
 
-PJRT_Memory& destination(const PJRT_Client_BufferFromHostBuffer_Args& args) {
-  if (args.memory) return *args.memory;
-  if (args.device) return *args.device->memories[0];
-  invalid_argument("PJRT_Client_BufferFromHostBuffer: neither a device nor a memory was given");
-}
-
 void upload(PJRT_Client_BufferFromHostBuffer_Args& args) {
-  PJRT_Memory& memory = destination(args);
-  auto type = std::make_shared<const ir::Type>(array_type(args.type, {args.dims, args.num_dims}));
-  if (args.device_layout && !is_row_major(*type, read_strides(*type, args.device_layout))) {
-    unimplemented(
-        "PJRT_Client_BufferFromHostBuffer: Kermes keeps arrays row-major, and another "
-        "device layout was asked for ",
-        *type);
+  PJRT_Memory& memory = args.client->destination(args.memory, args.device);
+  auto type = std::make_shared<const ir::Type>(
+      array_type(args.type, list(args.dims, args.num_dims, "dims")));
+  require_row_major(*type, args.device_layout);
+  if (!args.data && type->size() != 0) misuse("the data of ", *type, " is null");
+  if (auto semantics = static_cast<unsigned>(args.host_buffer_semantics);
+      semantics > PJRT_HostBufferSemantics_kMutableZeroCopy) {
+    misuse("host_buffer_semantics has the unknown value ", semantics);
   }
-  if (!args.data && type->size() != 0) {
-    invalid_argument("PJRT_Client_BufferFromHostBuffer: the data of ", *type, " is null");
-  }
-  Strides strides = read_strides(*type, {args.byte_strides, args.num_byte_strides});
+  Strides strides =
+      read_strides(*type, list(args.byte_strides, args.num_byte_strides, "byte_strides"));
 
   runtime::Buffer contents;
   runtime::Event done_with_data;
@@ -83,8 +77,7 @@ void download(PJRT_Buffer_ToHostBuffer_Args& args) {
     return;
   }
   if (args.dst_size < needed) {
-    invalid_argument("PJRT_Buffer_ToHostBuffer: ", type, " needs ", needed,
-                     " bytes, and the destination has ", args.dst_size);
+    misuse(type, " needs ", needed, " bytes, and the destination has ", args.dst_size);
   }
   args.event = new PJRT_Event{download(*args.src, static_cast<std::byte*>(args.dst), strides)};
 }
@@ -95,10 +88,12 @@ void define_transfer_calls(PJRT_Api& api) {
   define(api.PJRT_Client_BufferFromHostBuffer, [](auto& args) { upload(args); });
   define(api.PJRT_Buffer_ToHostBuffer, [](auto& args) { download(args); });
   define(api.PJRT_Buffer_CopyToDevice, [](auto& args) {
-    args.dst_buffer = args.buffer->copy_to(*args.dst_device->memories[0]).release();
+    PJRT_Device& device = required(args.dst_device, "dst_device");
+    args.dst_buffer = args.buffer->copy_to(*device.memories[0]).release();
   });
-  define(api.PJRT_Buffer_CopyToMemory,
-         [](auto& args) { args.dst_buffer = args.buffer->copy_to(*args.dst_memory).release(); });
+  define(api.PJRT_Buffer_CopyToMemory, [](auto& args) {
+    args.dst_buffer = args.buffer->copy_to(required(args.dst_memory, "dst_memory")).release();
+  });
 }
 
 }  // namespace kermes::pjrt

@@ -16,28 +16,14 @@ void define_unimplemented_calls(PJRT_Api& api) {
   KERMES_UNIMPLEMENTED(PJRT_AsyncHostToDeviceTransferManager_RetrieveBuffer);
   KERMES_UNIMPLEMENTED(PJRT_AsyncHostToDeviceTransferManager_SetBufferError);
   KERMES_UNIMPLEMENTED(PJRT_AsyncHostToDeviceTransferManager_TransferData);
-  KERMES_UNIMPLEMENTED(PJRT_Buffer_CopyRawToHost);
   KERMES_UNIMPLEMENTED(PJRT_Client_CreateAliasBuffer);
   KERMES_UNIMPLEMENTED(PJRT_Client_CreateBuffersForAsyncHostToDevice);
-  KERMES_UNIMPLEMENTED(PJRT_Client_CreateUninitializedBuffer);
-  KERMES_UNIMPLEMENTED(PJRT_Client_CreateViewOfDeviceBuffer);
   KERMES_UNIMPLEMENTED(PJRT_Client_DmaMap);
   KERMES_UNIMPLEMENTED(PJRT_Client_DmaUnmap);
   KERMES_UNIMPLEMENTED(PJRT_Client_FulfillAliasBuffer);
-  KERMES_UNIMPLEMENTED(PJRT_Client_TopologyDescription);
-  KERMES_UNIMPLEMENTED(PJRT_Compile);
   KERMES_UNIMPLEMENTED(PJRT_Executable_GetCostAnalysis);
   KERMES_UNIMPLEMENTED(PJRT_ExecuteContext_Create);
   KERMES_UNIMPLEMENTED(PJRT_ExecuteContext_Destroy);
-  KERMES_UNIMPLEMENTED(PJRT_LoadedExecutable_Fingerprint);
-  KERMES_UNIMPLEMENTED(PJRT_TopologyDescription_Attributes);
-  KERMES_UNIMPLEMENTED(PJRT_TopologyDescription_Create);
-  KERMES_UNIMPLEMENTED(PJRT_TopologyDescription_Deserialize);
-  KERMES_UNIMPLEMENTED(PJRT_TopologyDescription_Destroy);
-  KERMES_UNIMPLEMENTED(PJRT_TopologyDescription_GetDeviceDescriptions);
-  KERMES_UNIMPLEMENTED(PJRT_TopologyDescription_PlatformName);
-  KERMES_UNIMPLEMENTED(PJRT_TopologyDescription_PlatformVersion);
-  KERMES_UNIMPLEMENTED(PJRT_TopologyDescription_Serialize);
 }
 
 }  // namespace kermes::pjrt

@@ -21,7 +21,19 @@ Stream::Length length_of_transfer(int64_t bytes) {
 Memory::Memory(std::shared_ptr<Device> device, int64_t bytes)
     : device_(std::move(device)), bytes_(bytes), address_(device_->allocator().allocate(bytes)) {}
 
-Memory::~Memory() { device_->allocator().release(address_, bytes_); }
+Memory::Memory(std::shared_ptr<Device> device, void* address, int64_t bytes, Event given_back)
+    : device_(std::move(device)),
+      bytes_(bytes),
+      address_(address),
+      given_back_(std::move(given_back)) {}
+
+Memory::~Memory() {
+  if (given_back_) {
+    device_->stream().after_all([given_back = *given_back_] { given_back.finish(); });
+  } else {
+    device_->allocator().release(address_, bytes_);
+  }
+}
 
 std::shared_ptr<Device> Device::open(std::unique_ptr<Backend> backend, const Options& options) {
   auto close = [owner = getpid()](Device* device) {

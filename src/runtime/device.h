@@ -4,6 +4,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "runtime/event.h"
@@ -22,6 +23,9 @@ class Stream;
 class Memory {
  public:
   Memory(std::shared_ptr<Device> device, int64_t bytes);  // Throws ResourceExhausted.
+  // Memory that is someone else's, and is only ever read. `given_back` is a pending event, which is
+  // finished when this object has gone and so has all work that used it.
+  Memory(std::shared_ptr<Device> device, void* address, int64_t bytes, Event given_back);
   Memory(const Memory&) = delete;
   ~Memory();
 
@@ -29,11 +33,13 @@ class Memory {
   int64_t bytes() const { return bytes_; }
   // Null if `bytes` is 0. The host may read it only if the device is_host.
   void* address() const { return address_; }
+  bool is_borrowed() const { return given_back_.has_value(); }
 
  private:
   std::shared_ptr<Device> device_;
   int64_t bytes_;
   void* address_;
+  std::optional<Event> given_back_;
 };
 
 // An array's bytes, row-major. Holding a copy of `memory` is an external reference: the bytes then

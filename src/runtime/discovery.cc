@@ -28,10 +28,15 @@ void report_skipped_cards(const hsa::Driver& driver, const std::vector<hsa::Card
 void open_listed_cards(const std::vector<hsa::Card>& cards, const Options& options,
                        Discovery& found) {
   std::vector<int> all(cards.size());
-  for (int i = 0; i < std::ssize(all); ++i) all[i] = i;
+  std::vector<std::string> names;
+  for (int i = 0; i < std::ssize(all); ++i) {
+    all[i] = i;
+    names.push_back(cat(i, " (", cards[i].target, ')'));
+  }
   for (int number : options.visible_devices.value_or(all)) {
     if (number >= std::ssize(cards)) {
-      invalid_argument("visible_devices: there is no card ", number, "; the cards are ", all);
+      invalid_argument("visible_devices: there is no card ", number, "; the cards are ",
+                       join(names));
     }
     try {
       found.devices.push_back(
@@ -80,6 +85,10 @@ Discovery open_devices(const Options& options) {
     if (found.devices.empty() && options.backend == Options::Backend::Amd) {
       fail(ErrorCode::FailedPrecondition, "backend amd: no usable card: ",
            found.problems.empty() ? absence : join(found.problems, "; "));
+    }
+    if (found.devices.empty() && found.problems.empty() && options.visible_devices) {
+      invalid_argument("visible_devices: there is no card ", options.visible_devices->front(),
+                       ", nor any other: ", absence);
     }
     for (const std::string& problem : found.problems) log(LogLevel::Warning, problem);
   }

@@ -86,7 +86,7 @@ Executable::Executable(std::shared_ptr<Device> device, Compiled compiled)
   }
 
   for (plan::Buffer& buffer : compiled.plan.buffers) {
-    if (buffer.kind != Kind::Constant) continue;
+    if (buffer.kind != Kind::Constant || !device_) continue;
     constants_.push_back(device_->upload(buffer.data->data(), buffer.bytes));
     constants_.back().ready.on_ready([data = std::move(buffer.data)](const Error*) {});
   }
@@ -140,7 +140,8 @@ Execution Executable::execute(std::span<const Buffer> arguments, HostChannels* c
     const plan::Buffer& buffer = plan.buffers[id];
     if (buffer.kind == Kind::Result) {
       execution.results.push_back({frame.allocate(id, buffer.bytes)});
-    } else if (const Buffer& donor = arguments[buffer.parameter]; donor.memory.use_count() == 1) {
+    } else if (const Buffer& donor = arguments[buffer.parameter];
+               donor.memory.use_count() == 1 && !donor.memory->is_borrowed()) {
       execution.results.push_back(donor);
     } else {
       frame.bind(id, execution.results.emplace_back(device_->copy(donor)));

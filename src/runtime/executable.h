@@ -25,6 +25,7 @@ class Executable {
   // Compiles `program`, in any format that import::read_program knows. See compile for `known`.
   Executable(const std::shared_ptr<Device>& device, std::string_view program,
              const MachineCode* known = nullptr);
+  // With no device it describes the program and holds its code, but cannot be run.
   Executable(std::shared_ptr<Device> device, Compiled compiled);
 
   Device& device() const { return *device_; }

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "support/error.h"
+#include "support/spelling.h"
 
 namespace kermes {
 namespace {
@@ -61,6 +62,76 @@ bool parse_cache_dir(Text text, Options& options) {
   return parse_path(text == "off" ? "" : text, options.cache_dir);
 }
 
+bool parse_allocator(Text text, Options& options) {
+  // XLA's names for the same two behaviours.
+  if (text == "default" || text == "bfc" || text == "cuda_async" || text == "vmm") text = "caching";
+  if (text == "address") text = "platform";
+  return parse_choice(text, {"caching", "platform"}, options.allocator);
+}
+
+bool parse_host_devices(Text text, Options& options) {
+  return parse_number(text, 1, 1024, options.host_devices);
+}
+
+bool parse_memory_fraction(Text text, Options& options) {
+  return parse_number(text, 0.0, 1.0, options.memory_fraction) && options.memory_fraction > 0;
+}
+
+// START, START+ or START-LIMIT. Only the limit matters, since Kermes grows on demand.
+bool parse_memory_policy(Text text, Options& options) {
+  size_t end = text.find_first_of("+-");
+  if (!parse_memory_fraction(text.substr(0, end), options)) return false;
+  if (end == Text::npos) return true;
+  Text limit = text.substr(end) == "+" ? "-1" : text.substr(end);
+  return limit[0] == '-' &&
+         parse_number(limit.substr(1), options.memory_fraction, 1.0, options.memory_fraction);
+}
+
+bool parse_platform_name(Text text, Options& options) {
+  std::string name = lower_case(text);
+  if (name == "gpu") name = "rocm";
+  return parse_choice(name, {"kermes", "rocm", "cuda", "cpu"}, options.backend);
+}
+
+bool parse_asynchronous(Text text, Options& options) {
+  bool asynchronous = true;
+  bool parsed = parse_flag(text, asynchronous);
+  options.synchronous = !asynchronous;
+  return parsed;
+}
+
+bool ignore_text(Text /*text*/, Options& /*options*/) { return true; }
+
+bool ignore_flag(Text text, Options& /*options*/) {
+  bool flag = false;
+  return parse_flag(text, flag);
+}
+
+bool ignore_count(Text text, Options& /*options*/) {
+  int64_t count = 0;
+  return parse_number<int64_t>(text, 0, INT64_MAX, count);
+}
+
+bool parse_num_nodes(Text text, Options& /*options*/) {
+  int nodes = 0;
+  if (!parse_number(text, 1, INT32_MAX, nodes)) return false;
+  if (nodes > 1) unimplemented("Kermes runs in one process, and num_nodes is ", nodes);
+  return true;
+}
+
+bool parse_mock_nccl(Text text, Options& /*options*/) {
+  bool enabled = false;
+  if (!parse_flag(text, enabled)) return false;
+  if (enabled) unimplemented("enable_mock_nccl: Kermes does not imitate other machines");
+  return true;
+}
+
+bool parse_mock_topology(Text text, Options& /*options*/) {
+  if (text.empty()) return true;
+  unimplemented("mock_gpu_topology: Kermes does not imitate other machines. To compile for a card ",
+                "that is not here, create a topology with its name");
+}
+
 bool parse_visible_devices(Text text, Options& options) {
   options.visible_devices.reset();
   if (text == "all") return true;
@@ -77,32 +148,35 @@ bool parse_visible_devices(Text text, Options& options) {
   return true;
 }
 
+constexpr OptionInfo xla(Text name, Text type, Text help, bool (*parse)(Text, Options&)) {
+  return {name, type, "", help, parse, true};
+}
+
+constexpr Text kFlag = "true or false", kCount = "a whole number from 0";
+constexpr Text kNoCollectives = "No effect: there are no collectives between devices.";
+constexpr Text kOneProcess = "No effect: there is one process.";
+
 constexpr OptionInfo kOptions[] = {
     {"backend", "auto, amd, nvidia or host", "auto",
-     "The kind of device. auto takes the AMD cards if one is usable, and else the host.",
+     "The kind of device. `auto` takes the AMD cards if one is usable, and else the host.",
      [](Text text, Options& options) {
        return parse_choice(text, {"auto", "amd", "nvidia", "host"}, options.backend);
      }},
     {"visible_devices", "all, or distinct numbers such as 0,2", "all",
-     "The cards to use, numbered in the driver's order.", parse_visible_devices},
+     "The cards to use, numbered as `kermes doctor` lists them.", parse_visible_devices},
     {"host_devices", "a whole number from 1 to 1024", "1",
-     "How many devices the host back end presents. They share the cores.",
-     [](Text text, Options& options) { return parse_number(text, 1, 1024, options.host_devices); }},
+     "How many devices the host back end presents. They share the cores.", parse_host_devices},
     {"memory_fraction", "a number above 0 and at most 1", "1",
-     "The share of each device's memory that Kermes may take.",
-     [](Text text, Options& options) {
-       return parse_number(text, 0.0, 1.0, options.memory_fraction) && options.memory_fraction > 0;
-     }},
+     "The share of each device's memory that Kermes may take.", parse_memory_fraction},
     {"preallocate", "true or false", "false",
      "Take the memory at the start, not as it is needed. For the caching allocator.",
      [](Text text, Options& options) { return parse_flag(text, options.preallocate); }},
     {"allocator", "caching or platform", "caching",
-     "platform gives each buffer an allocation of its own: slow, but it exposes overruns.",
-     [](Text text, Options& options) {
-       return parse_choice(text, {"caching", "platform"}, options.allocator);
-     }},
+     "`platform` gives each buffer an allocation of its own: slow, but it exposes overruns. XLA's "
+     "`default`, `bfc`, `cuda_async` and `vmm` mean `caching`, and its `address` means `platform`.",
+     parse_allocator},
     {"cache_dir", "a path, or off", "",
-     "Where compiled kernels are kept: by default $XDG_CACHE_HOME/kermes or ~/.cache/kermes.",
+     "Where compiled kernels are kept: by default `$XDG_CACHE_HOME/kermes` or `~/.cache/kermes`.",
      parse_cache_dir},
     {"cache_size", "a number of bytes, such as 500M or 2G", "1G",
      "The most that the cache on disk may hold.",
@@ -110,17 +184,46 @@ constexpr OptionInfo kOptions[] = {
     {"dump_dir", "a path", "", "Write every stage of each compilation in a folder under this one.",
      [](Text text, Options& options) { return parse_path(text, options.dump_dir); }},
     {"log", "off, warning, info or debug", "warning",
-     "What to print. info adds devices and compilations, and debug each run and allocation.",
+     "What goes to standard error. `info` adds devices and compilations, and `debug` each run and "
+     "allocation.",
      [](Text text, Options& options) {
        return parse_choice(text, {"off", "warning", "info", "debug"}, options.log);
      }},
-    {"hsa_library", "a path", "", "The libhsa-runtime64.so to load in place of the bundled one.",
+    {"hsa_library", "a path", "", "The `libhsa-runtime64.so` to load in place of the bundled one.",
      [](Text text, Options& options) { return parse_path(text, options.hsa_library); }},
     {"timeout", "a number of seconds", "0",
      "Give up on a card that finishes no kernel or copy for this long. 0 waits for ever.",
      [](Text text, Options& options) { return parse_number(text, 0.0, 1e9, options.timeout); }},
     {"autotune", "true or false", "false", "Time several forms of a kernel, and keep the fastest.",
      [](Text text, Options& options) { return parse_flag(text, options.autotune); }},
+
+    xla("platform_name", "cuda, rocm, gpu, cpu or kermes",
+        "Sets `backend`: to `nvidia`, `amd`, `amd`, `host` or `auto`. Capitals are accepted.",
+        parse_platform_name),
+    xla("cpu_device_count", "a whole number from 1 to 1024", "Sets `host_devices`.",
+        parse_host_devices),
+    xla("memory_fraction_policy", "a share such as 0.75, 0.75+ or 0.75-0.85",
+        "Sets `memory_fraction` to the upper end, which for `+` is 1.", parse_memory_policy),
+    xla("asynchronous", kFlag, "With `false`, a run has ended when `Execute` returns.",
+        parse_asynchronous),
+    xla("num_nodes", "a whole number from 1", "Above 1 is `UNIMPLEMENTED`.", parse_num_nodes),
+    xla("enable_mock_nccl", kFlag, "`true` is `UNIMPLEMENTED`.", parse_mock_nccl),
+    xla("mock_gpu_topology", "a string", "Unless empty, it is `UNIMPLEMENTED`.",
+        parse_mock_topology),
+    xla("node_id", kCount, kOneProcess, ignore_count),
+    xla("process_id", kCount, kOneProcess, ignore_count),
+    xla("partition_index", kCount, kOneProcess, ignore_count),
+    xla("collective_memory_size", kCount, kNoCollectives, ignore_count),
+    xla("abort_collectives_on_failure", kFlag, kNoCollectives, ignore_flag),
+    xla("abort_collectives_timeout", "a string", kNoCollectives, ignore_text),
+    xla("max_inflight_computations", kCount,
+        "No effect: Kermes holds back a caller that runs ahead by a limit of its own.",
+        ignore_count),
+    xla("should_stage_host_to_device_transfers", kFlag,
+        "No effect: transfers to a card always pass through pinned memory.", ignore_flag),
+    xla("pooling_allocator", kFlag, "No effect: `allocator` decides.", ignore_flag),
+    xla("use_tfrt_gpu_client", kFlag, "No effect: it chooses between runtimes of XLA's.",
+        ignore_flag),
 };
 
 std::string variable_name(Text option) {
@@ -135,18 +238,20 @@ void set(const OptionInfo& option, Text source, Text value, Options& options) {
   }
 }
 
-const OptionInfo& find_option(Text name) {
-  std::vector<Text> names;
-  for (const OptionInfo& option : kOptions) {
-    if (option.name == name) return option;
-    names.push_back(option.name);
-  }
-  invalid_argument("options: Kermes has none called '", name, "'; it has ", join(names));
-}
-
 }  // namespace
 
 std::span<const OptionInfo> option_table() { return kOptions; }
+
+const OptionInfo& find_option(Text name) {
+  std::vector<Text> all, own;
+  for (const OptionInfo& option : kOptions) {
+    if (option.name == name) return option;
+    all.push_back(option.name);
+    if (!option.is_xlas) own.push_back(option.name);
+  }
+  invalid_argument("options: Kermes has none called '", name, "'. Did you mean '",
+                   nearest(name, all), "'? It has ", join(own), ", and those of XLA's plugins");
+}
 
 Options read_options(const OptionValues& given) {
   Options options;
@@ -154,10 +259,17 @@ Options read_options(const OptionValues& given) {
     std::string variable = variable_name(option.name);
     const char* value = std::getenv(variable.c_str());
     bool overridden = std::ranges::count(given, option.name, &OptionValues::value_type::first) > 0;
-    set(option, variable, value && *value && !overridden ? value : option.default_value, options);
+    if (value && *value && !overridden) {
+      set(option, variable, value, options);
+    } else if (!option.is_xlas) {
+      set(option, variable, option.default_value, options);
+    }
   }
-  for (const auto& [name, value] : given) {
-    set(find_option(name), cat("option ", name), value, options);
+  for (bool xlas : {false, true}) {
+    for (const auto& [name, value] : given) {
+      const OptionInfo& option = find_option(name);
+      if (option.is_xlas == xlas) set(option, cat("option ", name), value, options);
+    }
   }
   return options;
 }

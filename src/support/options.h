@@ -32,20 +32,25 @@ struct Options {
   std::string hsa_library;
   double timeout{};  // In seconds; 0 for none.
   bool autotune{};
+  bool synchronous{};  // A run has ended when the call that starts it returns.
 };
 
 struct OptionInfo {
   std::string_view name, type, default_value, help;
   bool (*parse)(std::string_view text, Options& options);  // False if `text` is not a `type`.
+  bool is_xlas =
+      false;  // A name from XLA's plugins. It has no default, and wins over Kermes's own.
 };
 
 std::span<const OptionInfo> option_table();
+const OptionInfo& find_option(std::string_view name);  // Throws InvalidArgument with the nearest.
 
 // Names and values as text: "true", "0.5", "0,2".
 using OptionValues = std::vector<std::pair<std::string, std::string>>;
 
 // `given` wins over the environment, and that over the defaults. An empty variable counts as
-// unset. Throws InvalidArgument for an unknown name or a bad value.
+// unset. Throws InvalidArgument for an unknown name or a bad value, and Unimplemented for a request
+// for what Kermes lacks.
 Options read_options(const OptionValues& given = {});
 
 }  // namespace kermes

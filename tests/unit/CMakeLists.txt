@@ -2,6 +2,8 @@ foreach(layer support ir import passes plan kernel schedule codegen runtime)
   kermes_unit_tests(${layer} kermes_${layer})
 endforeach()
 target_link_libraries(support_test PRIVATE GTest::gmock)
+set_source_files_properties(support/options_page.cc PROPERTIES
+  COMPILE_DEFINITIONS KERMES_OPTIONS_PAGE="${PROJECT_SOURCE_DIR}/docs/options.md")
 target_link_libraries(schedule_test PRIVATE kermes_codegen)
 # The inline maths is tested by compiling and running it.
 target_link_libraries(codegen_test PRIVATE kermes_schedule)
@@ -19,3 +21,8 @@ target_compile_definitions(codegen_test PRIVATE KERMES_TOOLCHAIN="${KERMES_TOOLC
 kermes_unit_tests(pjrt pjrt_c_api ${CMAKE_DL_LIBS})
 target_compile_definitions(pjrt_test PRIVATE KERMES_PLUGIN="$<TARGET_FILE:kermes_plugin>")
 add_dependencies(pjrt_test kermes_plugin)
+add_test(NAME pjrt_on_cards
+  COMMAND kermes sim gfx1100:2 -- $<TARGET_FILE:pjrt_test> --gtest_filter=ProgramTest.*)
+set_tests_properties(pjrt PROPERTIES ENVIRONMENT KERMES_BACKEND=host)
+set_tests_properties(pjrt_on_cards PROPERTIES
+  ENVIRONMENT "KERMES_BACKEND=amd;KERMES_ALLOCATOR=platform")

@@ -16,14 +16,9 @@ TEST(Api, NoEntryIsNull) {
   }
 }
 
-TEST(Api, WhatIsNotBuiltNamesItself) {
-  EXPECT_FAILS(call(api().PJRT_Client_DmaMap, {}), UNIMPLEMENTED, "PJRT_Client_DmaMap");
-  EXPECT_FAILS(call(api().PJRT_Compile, {}), UNIMPLEMENTED, "PJRT_Compile");
-}
-
 TEST(Api, StatesItsStablehloVersion) {
   auto args = call(api().PJRT_Plugin_Attributes, {});
-  ASSERT_EQ(args.num_attributes, 1);
+  ASSERT_EQ(args.num_attributes, 2);
   const PJRT_NamedValue& version = args.attributes[0];
   EXPECT_EQ(std::string(version.name, version.name_size), "stablehlo_current_version");
   ASSERT_EQ(version.value_size, 3);
@@ -35,6 +30,41 @@ TEST(Api, RefusesBadOptions) {
   EXPECT_FAILS(create_client({integer_option("host_devices", 0)}), INVALID_ARGUMENT,
                "host_devices");
   EXPECT_FAILS(create_client({integer_option("num_nodes", 2)}), UNIMPLEMENTED, "one process");
+}
+
+TEST(Api, TakesEachTypeOfValue) {
+  const int64_t cards[] = {0};
+  PJRT_NamedValue share = option("memory_fraction", PJRT_NamedValue_kFloat);
+  PJRT_NamedValue eager = option("preallocate", PJRT_NamedValue_kBool);
+  PJRT_NamedValue visible = option("visible_devices", PJRT_NamedValue_kInt64List);
+  share.float_value = 0.25;
+  eager.bool_value = false;
+  visible.int64_array_value = cards;
+  PJRT_Client* client = create_client({text_option("platform_name", "cpu"), share, eager, visible,
+                                       text_option("cpu_device_count", "3")});
+  EXPECT_EQ(call(api().PJRT_Client_Devices, {.client = client}).num_devices, 3);
+  call(api().PJRT_Client_Destroy, {.client = client});
+
+  share.float_value = 1.1F;
+  EXPECT_FAILS(create_client({share}), INVALID_ARGUMENT, "got '1.1', but it must be a number");
+  EXPECT_FAILS(create_client({integer_option("dump_dir", 1)}), INVALID_ARGUMENT, "must be a path");
+}
+
+TEST_F(ClientTest, AssignsDevicesByDefault) {
+  std::vector<int> ids = {-1, -1, -1};
+  auto assign = [&](int replicas, int partitions, size_t room) {
+    call(api().PJRT_Client_DefaultDeviceAssignment, {.client = client,
+                                                     .num_replicas = replicas,
+                                                     .num_partitions = partitions,
+                                                     .default_assignment_size = room,
+                                                     .default_assignment = ids.data()});
+    return ids;
+  };
+  EXPECT_EQ(assign(1, 1, 3), (std::vector{0, -1, -1}));
+  EXPECT_EQ(assign(2, 1, 2), (std::vector{0, 1, -1}));
+  EXPECT_FAILS(assign(2, 1, 1), INVALID_ARGUMENT, "room for 1");
+  EXPECT_FAILS(assign(1, 3, 3), INVALID_ARGUMENT, "2 device(s)");
+  EXPECT_FAILS(assign(-1, -1, 3), INVALID_ARGUMENT, "-1 replica(s)");
 }
 
 TEST_F(ClientTest, ListsItsDevices) {

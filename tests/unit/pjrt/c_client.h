@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <pjrt_c_api.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <stdexcept>
@@ -27,19 +28,24 @@ struct Failure : std::runtime_error {
   PJRT_Error_Code code;
 };
 
+inline void check(PJRT_Error* error) {
+  if (!error) return;
+  PJRT_Error_Message_Args message{.struct_size = sizeof message, .error = error};
+  PJRT_Error_GetCode_Args code{.struct_size = sizeof code, .error = error};
+  PJRT_Error_Destroy_Args destroy{.struct_size = sizeof destroy, .error = error};
+  api().PJRT_Error_Message(&message);
+  EXPECT_EQ(api().PJRT_Error_GetCode(&code), nullptr);
+  std::string text(message.message, message.message_size);
+  api().PJRT_Error_Destroy(&destroy);
+  throw Failure(code.code, text);
+}
+
 // Returns the arguments as the call left them, or throws its error.
 template <typename Args>
 Args call(PJRT_Error* (*entry)(Args*), std::type_identity_t<Args> args) {
-  args.struct_size = sizeof(Args);
-  PJRT_Error* error = entry(&args);
-  if (!error) return args;
-  PJRT_Error_Message_Args message{.error = error};
-  api().PJRT_Error_Message(&message);
-  Failure failure(call(api().PJRT_Error_GetCode, {.error = error}).code,
-                  {message.message, message.message_size});
-  PJRT_Error_Destroy_Args destroy{.error = error};
-  api().PJRT_Error_Destroy(&destroy);
-  throw failure;
+  if (args.struct_size == 0) args.struct_size = sizeof(Args);
+  check(entry(&args));
+  return args;
 }
 
 inline testing::AssertionResult fails(auto action, PJRT_Error_Code code, const std::string& part) {
@@ -63,20 +69,21 @@ inline void await(PJRT_Event* event) {
   call(api().PJRT_Event_Await, {.event = event});
 }
 
+inline PJRT_NamedValue option(std::string_view name, PJRT_NamedValue_Type type) {
+  return {.name = name.data(), .name_size = name.size(), .type = type, .value_size = 1};
+}
+
 inline PJRT_NamedValue text_option(std::string_view name, const char* value) {
-  return {.name = name.data(),
-          .name_size = name.size(),
-          .type = PJRT_NamedValue_kString,
-          .string_value = value,
-          .value_size = std::strlen(value)};
+  PJRT_NamedValue named = option(name, PJRT_NamedValue_kString);
+  named.string_value = value;
+  named.value_size = std::strlen(value);
+  return named;
 }
 
 inline PJRT_NamedValue integer_option(std::string_view name, int64_t value) {
-  return {.name = name.data(),
-          .name_size = name.size(),
-          .type = PJRT_NamedValue_kInt64,
-          .int64_value = value,
-          .value_size = 1};
+  PJRT_NamedValue named = option(name, PJRT_NamedValue_kInt64);
+  named.int64_value = value;
+  return named;
 }
 
 inline PJRT_Client* create_client(const std::vector<PJRT_NamedValue>& options) {
@@ -85,7 +92,12 @@ inline PJRT_Client* create_client(const std::vector<PJRT_NamedValue>& options) {
       .client;
 }
 
-// A client with two host devices.
+inline const char* backend() {
+  const char* chosen = std::getenv("KERMES_BACKEND");
+  return chosen ? chosen : "host";
+}
+
+// A client with two devices: the host's, unless KERMES_BACKEND says otherwise.
 class ClientTest : public testing::Test {
  protected:
   void TearDown() override { call(api().PJRT_Client_Destroy, {.client = client}); }
@@ -95,7 +107,7 @@ class ClientTest : public testing::Test {
   }
 
   PJRT_Client* client =
-      create_client({text_option("backend", "host"), integer_option("host_devices", 2)});
+      create_client({text_option("backend", backend()), integer_option("host_devices", 2)});
 };
 
 }  // namespace kermes::pjrt

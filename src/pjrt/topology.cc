@@ -1,0 +1,134 @@
+#include "pjrt/topology.h"
+
+#include <charconv>
+
+#include "pjrt/api.h"
+#include "pjrt/create_options.h"
+#include "runtime/backend.h"
+#include "runtime/discovery.h"
+
+using namespace kermes;
+
+struct PJRT_SerializedTopology {
+  std::string bytes;
+};
+
+void PJRT_TopologyDescription::add(runtime::Target target, std::string kind) {
+  owned_descriptions_.push_back(
+      std::make_unique<PJRT_DeviceDescription>(targets_.size(), std::move(kind)));
+  descriptions_.push_back(owned_descriptions_.back().get());
+  targets_.push_back(std::move(target));
+}
+
+void PJRT_TopologyDescription::add(const runtime::Device& device) {
+  add(device.backend().target(), device.info().kind);
+}
+
+const runtime::Target& PJRT_TopologyDescription::target(int64_t id) const {
+  if (id < 0 || id >= std::ssize(targets_)) {
+    invalid_argument("There is no device ", id, ": the topology has ", targets_.size());
+  }
+  return targets_[id];
+}
+
+namespace kermes::pjrt {
+namespace {
+
+using Topology = std::unique_ptr<PJRT_TopologyDescription>;
+
+constexpr int kMostOfAKind = 1024;
+// Serialised, a topology is this line and then each device's kind on a line of its own.
+constexpr std::string_view kMagic = "Kermes topology";
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
+    end = std::min(text.find(separator, start), text.size());
+    parts.push_back(text.substr(start, end - start));
+  }
+  return parts;
+}
+
+int read_count(std::string_view digits) {
+  int count = 0;
+  const char* end = std::to_address(digits.end());
+  if (std::from_chars(std::to_address(digits.begin()), end, count).ptr != end || count < 1 ||
+      count > kMostOfAKind) {
+    invalid_argument("the count '", digits, "' is not from 1 to ", kMostOfAKind);
+  }
+  return count;
+}
+
+void add_named(std::string_view name, PJRT_TopologyDescription& topology) try {
+  for (std::string_view group : split(name, ',')) {
+    size_t colon = group.find(':');
+    runtime::Target target = runtime::Target::named(group.substr(0, colon));
+    int count = colon == std::string_view::npos ? 1 : read_count(group.substr(colon + 1));
+    for (int i = 0; i < count; ++i) topology.add(target, target.name());
+  }
+} catch (const Error& error) {
+  misuse("the name must be TARGET[:COUNT][,TARGET ...], such as gfx942 or host:2, and in '", name,
+         "': ", error.what());
+}
+
+Topology create(std::string_view name, Options options) {
+  options.preallocate = false;
+  set_log_level(options.log);
+  auto topology = std::make_unique<PJRT_TopologyDescription>(options);
+  if (name.empty()) {
+    for (const auto& device : runtime::open_devices(options).devices) topology->add(*device);
+  } else {
+    add_named(name, *topology);
+  }
+  return topology;
+}
+
+void serialize(PJRT_TopologyDescription_Serialize_Args& args) {
+  std::string bytes(kMagic);
+  for (const auto* device : args.topology->descriptions()) bytes += cat('\n', device->kind);
+  auto* serialized = new PJRT_SerializedTopology{std::move(bytes)};
+  lend(serialized->bytes, args.serialized_bytes, args.serialized_bytes_size);
+  args.serialized_topology = serialized;
+  args.serialized_topology_deleter = [](auto* serialized) { delete serialized; };
+}
+
+Topology deserialize(std::string_view bytes) {
+  std::vector<std::string_view> lines = split(bytes, '\n');
+  if (lines.size() < 2 || lines[0] != kMagic) misuse("Kermes did not write these bytes");
+  auto topology = std::make_unique<PJRT_TopologyDescription>(read_options());
+  for (std::string_view kind : std::span(lines).subspan(1)) {
+    topology->add(runtime::Target::named(kind.substr(0, kind.find(' '))), std::string(kind));
+  }
+  return topology;
+}
+
+}  // namespace
+
+void define_topology_calls(PJRT_Api& api) {
+  define(api.PJRT_TopologyDescription_Create, [](auto& args) {
+    args.topology = create(text(args.topology_name, args.topology_name_size, "topology_name"),
+                           read_create_options(args.create_options, args.num_options))
+                        .release();
+  });
+  define(api.PJRT_TopologyDescription_Destroy, [](auto& args) { delete args.topology; });
+  define(api.PJRT_TopologyDescription_PlatformName,
+         [](auto& args) { lend(kPlatformName, args.platform_name, args.platform_name_size); });
+  define(api.PJRT_TopologyDescription_PlatformVersion, [](auto& args) {
+    lend(platform_version(), args.platform_version, args.platform_version_size);
+  });
+  define(api.PJRT_TopologyDescription_GetDeviceDescriptions, [](auto& args) {
+    lend(args.topology->descriptions(), args.descriptions, args.num_descriptions);
+  });
+  define(api.PJRT_TopologyDescription_Attributes, [](auto& args) {
+    args.attributes = nullptr;
+    args.num_attributes = 0;
+  });
+  define(api.PJRT_TopologyDescription_Serialize, [](auto& args) { serialize(args); });
+  define(api.PJRT_TopologyDescription_Deserialize, [](auto& args) {
+    args.topology = deserialize(text(args.serialized_topology, args.serialized_topology_size,
+                                     "serialized_topology"))
+                        .release();
+  });
+}
+
+}  // namespace kermes::pjrt

@@ -1,0 +1,24 @@
+// Devices to compile for, which need not be in this machine.
+#pragma once
+
+#include "pjrt/device.h"
+#include "runtime/target.h"
+
+struct PJRT_TopologyDescription {
+ public:
+  explicit PJRT_TopologyDescription(kermes::Options options) : options_(std::move(options)) {}
+  PJRT_TopologyDescription(const PJRT_TopologyDescription&) = delete;
+
+  void add(kermes::runtime::Target target, std::string kind);
+  void add(const kermes::runtime::Device& device);
+
+  const kermes::Options& options() const { return options_; }
+  const std::vector<PJRT_DeviceDescription*>& descriptions() const { return descriptions_; }
+  const kermes::runtime::Target& target(int64_t id) const;  // Throws InvalidArgument if none.
+
+ private:
+  kermes::Options options_;
+  std::vector<kermes::runtime::Target> targets_;  // By id, as are the others.
+  std::vector<std::unique_ptr<PJRT_DeviceDescription>> owned_descriptions_;
+  std::vector<PJRT_DeviceDescription*> descriptions_;
+};
