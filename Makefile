@@ -6,7 +6,7 @@ PYTEST := $(VENV)/bin/pytest --quiet --tb=short
 SIMULATED := test-gfx1100 test-gfx942
 SUITES := test-unit $(SIMULATED) test-host test-product
 
-.PHONY: $(SUITES) test-card test-newest-jax run build wheel test lint fuzz bench-main-loops
+.PHONY: $(SUITES) test-card test-newest-jax run build wheel sdk docs test lint fuzz bench-main-loops
 .DELETE_ON_ERROR:
 
 build: $(VENV)/.installed build/build.ninja
@@ -67,9 +67,17 @@ $(TRITON)/.installed:
 
 # The tag holds because the toolchain builds against glibc 2.28.
 wheel: $(VENV)/.installed
-	rm -rf dist
+	rm -f dist/*.whl
 	$(VENV)/bin/pip wheel --no-deps --no-build-isolation --wheel-dir dist \
 	  --config-settings wheel.tags=py3-none-manylinux_2_28_x86_64 .
+
+# The same without Python, as an archive.
+sdk: build
+	$(VENV)/bin/cpack --config build/CPackConfig.cmake -D CPACK_OUTPUT_FILE_PREFIX=$(CURDIR)/dist
+
+# Writes the tables in docs/options.md again. The same test fails if they are stale.
+docs: build
+	UPDATE_DOCS=1 build/tests/support_test --gtest_filter='OptionsPage.*'
 
 $(VENV)/.installed: requirements-dev.txt examples/requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -32,6 +32,8 @@ PACKAGE_SETS = {
     ],
     # clang-22 is there for the built-in headers, which clang-tidy needs and does not carry.
     "lint": ["clang-tools ==22.1.0", "clang-22 ==22.1.0"],
+    # For the test of the SDK's pkg-config file.
+    "pkg-config": ["pkg-config 0.29.*"],
     # For the newest JAX, which needs a newer Python than some systems have.
     "python": ["python 3.12.*", "pip"],
 }
