@@ -26,11 +26,6 @@ uint32_t extra_passes(const Access& access, uint64_t group, uint32_t bank_count)
 
 }  // namespace
 
-Banks banks_of(const Family& family) {
-  if (family.target == "gfx950") return Banks::kWide;
-  return family.target.starts_with("gfx12") ? Banks::kConsecutive : Banks::kInterleaved;
-}
-
 uint32_t count_conflicts(const Access& access, Banks banks) {
   const bool reads = access.intent == Intent::kRead;
   const uint32_t bank_count = reads && banks == Banks::kWide ? 64 : 32;

@@ -6,14 +6,6 @@
 
 namespace kermes::sim::isa {
 
-enum class Banks : uint8_t {
-  kConsecutive,  // 32 banks, which serve adjacent lanes together
-  kInterleaved,  // the same, but a 16-byte read pairs lanes 0 to 3 with 20 to 23, and so on
-  kWide,         // like kInterleaved, with 64 banks for reads
-};
-
-Banks banks_of(const Family& family);
-
 // The passes that the access needs beyond one for each group of lanes.
 uint32_t count_conflicts(const Access& access, Banks banks);
 

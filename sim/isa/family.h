@@ -13,6 +13,13 @@ enum class Agprs : uint8_t {
   kAfterVgprs,  // in the same allocation
 };
 
+// Of shared memory.
+enum class Banks : uint8_t {
+  kConsecutive,  // 32 banks, which serve adjacent lanes together
+  kInterleaved,  // the same, but a 16-byte read pairs lanes 0 to 3 with 20 to 23, and so on
+  kWide,         // like kInterleaved, with 64 banks for reads
+};
+
 struct Family {
   std::string_view target;
   bool has_wave32 = false;
@@ -27,6 +34,10 @@ struct Family {
   uint32_t permute_lanes = 64;      // how far ds_bpermute reaches
   bool has_scratch_offset = false;  // a kernel must itself add its wave's to the queue's address
   bool splits_counters = false;     // into loadcnt, dscnt, kmcnt and more
+  Banks banks = Banks::kInterleaved;
+  bool repeats_matrix_inputs = false;  // WMMA has all of A and B in every 16 lanes
+  bool flushes_matrix_halves = false;  // products of f16 and bf16 know no denormals
+  bool has_own_float8 = false;         // in the place of OCP's formats
 };
 
 // Null for an unknown target.

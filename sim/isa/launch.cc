@@ -56,7 +56,7 @@ class Launch {
         program_(program),
         counters_(counters),
         memory_(memory, family.cache_line_bytes, counters),
-        lds_(dispatch.group_segment_bytes, banks_of(family), counters),
+        lds_(dispatch.group_segment_bytes, family.banks, counters),
         shuffler_(dispatch.seed) {}
 
   void run_grid();

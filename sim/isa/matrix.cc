@@ -228,8 +228,7 @@ Matrix read_source(const Assembly& assembly, const MatrixLayout& layout, size_t 
   } else {
     matrix.flip = low << 15 | high << 31;
   }
-  // CDNA2 alone has no denormals in its products of f16 and bf16.
-  matrix.flushes = assembly.family->target == "gfx90a" && width_of(layout.a) == 16;
+  matrix.flushes = assembly.family->flushes_matrix_halves && width_of(layout.a) == 16;
   return matrix;
 }
 

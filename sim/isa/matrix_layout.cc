@@ -104,7 +104,7 @@ MatrixLayout MatrixLayout::of(const Assembly& assembly) {
   const uint32_t result_registers = assembly.operand(0).count;
   if (assembly.has_word("mfma")) {
     lay_out_cdna(layout, result_registers);
-  } else if (assembly.family->target.starts_with("gfx11")) {
+  } else if (assembly.family->repeats_matrix_inputs) {
     lay_out_rdna3(layout, result_registers, assembly.bits("op_sel") & 4);
   } else {
     lay_out_rdna4(layout, assembly.operand(1).count, result_registers);

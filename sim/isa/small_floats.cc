@@ -81,7 +81,7 @@ const Float8& Float8::ocp(bool is_bf8) {
 
 const Float8& Float8::of(const Family& family, bool is_bf8) {
   static const Float8 kFormats[] = {{3, 8, kAllOnes}, {2, 16, kAllOnes}};
-  return family.target == "gfx942" ? kFormats[is_bf8] : ocp(is_bf8);
+  return family.has_own_float8 ? kFormats[is_bf8] : ocp(is_bf8);
 }
 
 uint8_t Float8::narrow(float value) const {

@@ -7,6 +7,8 @@
 #include <fstream>
 #include <stdexcept>
 
+#include "isa/family.h"
+
 namespace kermes::sim::isa {
 namespace {
 
@@ -84,11 +86,13 @@ void Card::compile(const std::string& ir) {
 }
 
 void Card::assemble(const std::string& body, uint32_t lds_bytes, uint32_t scratch_bytes) {
-  const std::string source =
-      fill_in(kKernel, {{"body", body},
-                        {"lds", std::to_string(lds_bytes)},
-                        {"scratch", std::to_string(scratch_bytes)},
-                        {"extra", target_ == "gfx942" ? ".amdhsa_accum_offset 32" : ""}});
+  const std::string source = fill_in(
+      kKernel,
+      {{"body", body},
+       {"lds", std::to_string(lds_bytes)},
+       {"scratch", std::to_string(scratch_bytes)},
+       {"extra",
+        find_family(target_)->agprs == Agprs::kAfterVgprs ? ".amdhsa_accum_offset 32" : ""}});
   load(run_tools("llvm-mc -triple=amdgcn-amd-amdhsa -filetype=obj in -o k.o -mcpu=" + target_ +
                      (is_rdna() ? " -mattr=+real-true16," : " -mattr=") + "+wavefrontsize" +
                      std::to_string(wave_size_) + " && ld.lld -shared k.o -o out",

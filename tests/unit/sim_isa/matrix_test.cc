@@ -38,6 +38,8 @@ constexpr Type kBf16 = {16, [](int x) { return f32_bits(x) >> 16; }};
 constexpr Type kI32 = {32, [](int x) -> uint64_t { return static_cast<uint32_t>(x); }};
 constexpr Type kI8 = {8, [](int x) -> uint64_t { return x & 0xff; }};
 constexpr Type kI4 = {4, [](int x) -> uint64_t { return x & 0xf; }};
+constexpr Type kFp8 = {8, float8_bits<3, 7>};
+constexpr Type kBf8 = {8, float8_bits<2, 15>};
 constexpr Type kFp8OfGfx942 = {8, float8_bits<3, 8>};
 constexpr Type kBf8OfGfx942 = {8, float8_bits<2, 16>};
 constexpr Type kF16InHighHalf = {32, [](int x) { return kF16.encode(x) << 16 | 0x1234; }};
@@ -47,6 +49,9 @@ Place in_runs(int lane, int item) {
   return {lane % kSide, lane / kSide * kRun + item};
 }
 Place repeated(int lane, int item) { return {lane % 16, item}; }
+Place rdna4_halves(int lane, int item) {
+  return {lane % 16, item / 4 * 8 + lane / 16 * 4 + item % 4};
+}
 
 template <int kRows>
 Place rows_across_lanes(int lane, int item) {
@@ -57,6 +62,9 @@ Place rows_in_lane(int lane, int item) {
   return {lane / 16 * kRows + item, lane % 16};
 }
 Place cdna_32(int lane, int item) { return {item / 4 * 8 + lane / 32 * 4 + item % 4, lane % 32}; }
+Place rdna4_wave64(int lane, int item) {
+  return {lane / 16 % 2 * 8 + lane / 32 * 4 + item, lane % 16};
+}
 
 struct Case {
   std::string card;
@@ -87,6 +95,23 @@ const Case kCases[] = {
      in_runs<32, 8>, cdna_32},
     {"gfx942", "mfma_f64_16x16x4_f64", kF64, kF64, kF64, 16, 4, in_runs<16, 1>,
      rows_across_lanes<4>, "neg:[1,0,1]", -1, -1},
+    {"gfx908", "mfma_f32_16x16x8bf16", kBf16, kBf16, kF32, 16, 8, in_runs<16, 2>, rows_in_lane<4>},
+    {"gfx908", "mfma_i32_32x32x8i8", kI8, kI8, kI32, 32, 8, in_runs<32, 4>, cdna_32},
+    {"gfx90a", "mfma_f32_16x16x16bf16_1k", kBf16, kBf16, kF32, 16, 16, in_runs<16, 4>,
+     rows_in_lane<4>},
+    {"gfx950", "mfma_f32_32x32x16_f16", kF16, kF16, kF32, 32, 16, in_runs<32, 8>, cdna_32},
+    {"gfx950", "mfma_i32_16x16x64_i8", kI8, kI8, kI32, 16, 64, in_runs<16, 16>, rows_in_lane<4>},
+    {"gfx950", "mfma_f32_16x16x128_f8f6f4", kFp8, kBf8, kF32, 16, 128, in_runs<16, 32>,
+     rows_in_lane<4>, "blgp:1"},
+    {"gfx1201", "wmma_f32_16x16x16_bf16", kBf16, kBf16, kF32, 16, 16, rdna4_halves,
+     rows_in_lane<8>},
+    {"gfx1201", "wmma_f16_16x16x16_f16", kF16, kF16, kF16, 16, 16, rdna4_halves, rows_in_lane<8>},
+    {"gfx1201", "wmma_f32_16x16x16_bf8_fp8", kBf8, kFp8, kF32, 16, 16, in_runs<16, 8>,
+     rows_in_lane<8>},
+    {"gfx1201", "wmma_i32_16x16x32_iu4", kI4, kI4, kI32, 16, 32, in_runs<16, 16>, rows_in_lane<8>,
+     "neg_lo:[1,1,0]"},
+    {"gfx1201_wave64", "wmma_f32_16x16x16_f16", kF16, kF16, kF32, 16, 16, in_runs<16, 4>,
+     rdna4_wave64},
 };
 
 using Words = std::vector<uint32_t>;
@@ -171,6 +196,46 @@ void expect_product(const std::string& target, const Case& test) {
 
 TEST(Matrix, EachElementIsWhereTheCalculatorSays) {
   for (const Case& test : kCases) expect_product(test.card, test);
+}
+
+// What v4 holds after `body`, in the first lane.
+uint32_t value_of(const std::string& target, const std::string& body) {
+  Card card(target);
+  card.assemble(body + R"(
+    s_load_dwordx2 s[2:3], s[0:1], 0
+    v_lshlrev_b32 v0, 2, v0
+    s_waitcnt 0
+    global_store_dword v0, v4, s[2:3])");
+  const std::span out = card.upload(Words(64));
+  EXPECT_TRUE(card.runs("k", {card.wave_size(), card.wave_size()}, {out.data()}));
+  return out[0];
+}
+
+TEST(Matrix, OnlyGfx90aFlushesHalves) {
+  const std::string body = R"(
+    v_mov_b32 v2, 1
+    v_mov_b32 v3, 0
+    v_mfma_f32_16x16x16f16 v[4:7], v[2:3], v[2:3], 0)";
+  EXPECT_EQ(value_of("gfx90a", body), 0);
+  EXPECT_EQ(value_of("gfx942", body), std::bit_cast<uint32_t>(4 * 0x1p-48F));
+}
+
+TEST(Matrix, BytesAreUnsignedUnlessMarked) {
+  EXPECT_EQ(value_of("gfx1201", R"(
+    v_mov_b32 v2, -1
+    v_mov_b32 v3, -1
+    v_wmma_i32_16x16x16_iu8 v[4:11], v[2:3], v[2:3], 3 neg_lo:[0,1,0])"),
+            3 - 16 * 255);
+}
+
+TEST(Matrix, Float8IsOcpsOnGfx12) {
+  const std::string large = "v_mov_b32 v2, 448.0\n v_mov_b32 v3, -1.0e9\n v_mov_b32 v4, 0\n";
+  EXPECT_EQ(value_of("gfx1201", large + "v_cvt_pk_fp8_f32 v4.l, v2, v3"), 0xff7e);
+  EXPECT_EQ(value_of("gfx1201", large + "v_cvt_pk_bf8_f32 v4.h, v2, v3"), 0xfc5f0000);
+  const std::string bytes = "v_mov_b32 v2, 0x7e000038\n v_mov_b32 v3, 0x3c0000c0\n";
+  EXPECT_EQ(value_of("gfx1201", bytes + "v_cvt_f32_fp8 v4, v2 byte_sel:3"), f32_bits(448));
+  EXPECT_EQ(value_of("gfx1201", bytes + "v_dot4_f32_fp8_bf8 v4, v2, v3, 1.0"),
+            f32_bits(448 - 2 + 1));
 }
 
 // What stops one wave that runs `body`.
