@@ -274,12 +274,22 @@ def test_a_sharded_program_is_refused():
     assert "UNIMPLEMENTED: Kermes runs a program on one device" in done.stderr
 
 
-def test_jax_compiles_for_a_card_that_is_not_there():
-    script = """
-    from jax.experimental import topologies
-    (card,) = topologies.get_topology_desc("gfx942", platform="kermes").devices
-    x = jax.ShapeDtypeStruct((8,), np.float32, sharding=jax.sharding.SingleDeviceSharding(card))
-    compiled = jax.jit(lambda x: x * 2).lower(x).compile()
-    print(json.dumps([card.device_kind, compiled.memory_analysis().output_size_in_bytes]))
+def test_jax_compiles_for_a_card_that_is_not_there(tmp_path):
+    prologue = f"""
+    import pathlib, pickle
+    from jax.experimental import serialize_executable, topologies
+    file = pathlib.Path({str(tmp_path / "double")!r})
     """
-    assert output_of(script, KERMES_BACKEND="host") == ["gfx942", 32]
+    compiling = """
+    (card,) = topologies.get_topology_desc("gfx942", platform="kermes").devices
+    x = jax.ShapeDtypeStruct((3,), "float32", sharding=jax.sharding.SingleDeviceSharding(card))
+    compiled = jax.jit(lambda x: x * 2).lower(x).compile()
+    file.write_bytes(pickle.dumps(serialize_executable.serialize(compiled)))
+    print(json.dumps(card.device_kind))
+    """
+    running = """
+    double = serialize_executable.deserialize_and_load(*pickle.loads(file.read_bytes()))
+    print(double(np.arange(3, dtype=np.float32)).tolist())
+    """
+    assert output_of(prologue + compiling) == "gfx942"
+    assert output_of(prologue + running, cards="gfx942") == [0, 2, 4]

@@ -22,7 +22,8 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {{
 
 def report(client, executable):
     with client.device() as device, executable:
-        with client.typed_buffer(pypjrt.typing.F32, array.array("f", [1, 2, 3, 4]), [4], device) as x:
+        values = array.array("f", [1, 2, 3, 4])
+        with client.typed_buffer(pypjrt.typing.F32, values, [4], device) as x:
             with executable(x)[0] as y:
                 print(json.dumps([device.kind.split()[0], list(array.array("f", y.to_host()))]))
 """
