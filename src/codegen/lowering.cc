@@ -32,6 +32,12 @@ llvm::Type* memory_type(LlvmBuilder& b, kernel::Type type) {
   return register_type(b, type);
 }
 
+bool has_fence(const kernel::Block& block) {
+  return std::ranges::any_of(block, [](const auto& x) {
+    return x->op == Op::Fence || has_fence(x->body) || has_fence(x->otherwise);
+  });
+}
+
 // Offsets that are one run-time scalar, or none, plus a known amount for each lane.
 struct Pattern {
   Value* base = nullptr;
@@ -49,9 +55,12 @@ class Lowering {
     // Each array is its own type to alias analysis: the cheapest way to say that none overlap.
     llvm::MDBuilder metadata(b_.getContext());
     llvm::MDNode* root = metadata.createTBAARoot("arrays");
+    // A load that is known to be of constant memory would drift past a fence.
+    bool may_drift = !has_fence(kernel.body);
     for (const kernel::Array& array : kernel.arrays) {
       llvm::MDNode* type = metadata.createTBAAScalarTypeNode(cat(alias_tags_.size()), root);
-      alias_tags_.push_back(metadata.createTBAAStructTagNode(type, type, 0, !array.written));
+      alias_tags_.push_back(
+          metadata.createTBAAStructTagNode(type, type, 0, may_drift && !array.written));
     }
   }
 

@@ -8,25 +8,7 @@ namespace {
 using ir::ElementType;
 using enum ir::ElementType;
 using enum GpuFamily;
-using Steps = std::vector<Layout::Step>;
 using Instructions = std::vector<MatrixInstruction>;
-
-// The bits of a count that covers `count` rows or columns, `step` apart.
-Steps down(int count, int step = 1) {
-  Steps steps;
-  for (int n = 1; n < count; n *= 2) steps.push_back({n * step, 0});
-  return steps;
-}
-
-Steps across(int count, int step = 1) {
-  Steps steps;
-  for (int n = 1; n < count; n *= 2) steps.push_back({0, n * step});
-  return steps;
-}
-
-Steps copies(int count) { return down(count, 0); }
-
-Steps operator+(Steps low, const Steps& high) { return ir::joined(std::move(low), high); }
 
 // CDNA. Each quarter of the wave has a quarter of the depth, and four rows of the sums.
 MatrixInstruction mfma(std::string_view name, ElementType operand, ElementType sum, int depth) {
@@ -65,6 +47,22 @@ Instructions packed_dots(const Gpu& gpu) {
 }
 
 }  // namespace
+
+Steps down(int count, int step) {
+  Steps steps;
+  for (int n = 1; n < count; n *= 2) steps.push_back({n * step, 0});
+  return steps;
+}
+
+Steps across(int count, int step) {
+  Steps steps;
+  for (int n = 1; n < count; n *= 2) steps.push_back({0, n * step});
+  return steps;
+}
+
+Steps copies(int count) { return down(count, 0); }
+
+Steps operator+(Steps low, const Steps& high) { return ir::joined(std::move(low), high); }
 
 Layout::Place Layout::place(const ir::Index& lane, int element) const {
   Place sum;

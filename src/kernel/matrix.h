@@ -14,13 +14,22 @@
 
 namespace kermes::kernel {
 
-// Where the elements in a wave's registers lie in a matrix. Each bit that is set in the number of
-// the lane, or of the element within that lane's vector, moves the place by one step. A step of
-// nothing means that two lanes must hold the same element.
+// How far one bit of a number moves a place in a matrix. A list has the lowest bit first.
+struct Step {
+  int row = 0, column = 0;
+  bool operator==(const Step&) const = default;
+};
+using Steps = std::vector<Step>;
+
+// The bits of a number that counts `count` rows or columns, `step` apart.
+Steps down(int count, int step = 1);
+Steps across(int count, int step = 1);
+Steps copies(int count);  // Of one place.
+Steps operator+(Steps low, const Steps& high);
+
+// Where the elements in a wave's registers lie in a matrix: at the sum of the steps of the bits
+// that are set in the number of the lane, and in that of the element within the lane's vector.
 struct Layout {
-  struct Step {
-    int row = 0, column = 0;
-  };
   struct Place {
     ir::Index row, column;
   };
@@ -28,7 +37,7 @@ struct Layout {
   int elements() const { return 1 << element_bits.size(); }
   Place place(const ir::Index& lane, int element) const;
 
-  std::vector<Step> lane_bits, element_bits;  // The lowest first.
+  Steps lane_bits, element_bits;
 };
 
 struct MatrixInstruction {

@@ -1,6 +1,7 @@
 #include "passes/split_long_sums.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/dot.h"
 #include "ir/rewrite.h"
@@ -15,6 +16,8 @@ namespace {
 
 // Below this many terms in all, a second kernel costs more than it gains.
 constexpr int64_t kMinTerms = 1 << 15;
+// The least depth at which a Dot is split: in itself, and against the side of its result.
+constexpr double kMinDepth = 2048, kMinSkinniness = 8;
 
 // What one kind of sum needs: how much of a device 16 of its results can fill, counted in the
 // results of a column reduction; the shortest part worth having; and the longest that can be
@@ -110,6 +113,10 @@ Values split_scan(Builder& b, Op op, int64_t parallel_results) {
 
 Values split_dot(Builder& b, Op op, int64_t parallel_results) {
   DotLabels labels(op);
+  // Small tiles fill the device too, and keep the epilogue. Only a skinny product needs more.
+  double depth = static_cast<double>(labels.extent(labels.summed));
+  if (depth < std::max(kMinDepth, kMinSkinniness * std::sqrt(op.type().size())))
+    return keep(b, std::move(op));
   Dims parts =
       choose_parts(pick(labels.sizes, labels.summed), op.type().size(), kTiles, parallel_results);
   if (parts.empty()) return keep(b, std::move(op));

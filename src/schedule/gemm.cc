@@ -26,7 +26,10 @@ int64_t run_of(const Probe::Axis& axis) {
 }  // namespace
 
 Gemm::Gemm(const plan::Fusion& fusion)
-    : accumulator(accumulator_type(anchor_of(fusion))), dot_(anchor_of(fusion)), labels_(dot_) {
+    : accumulator(accumulator_type(anchor_of(fusion))),
+      results_(fusion.body->results),
+      dot_(anchor_of(fusion)),
+      labels_(dot_) {
   const auto& [lhs, rhs] = dot_.get<ir::Contraction>();
   left_ = {dot_.operands[0], lhs, labels_.lhs_only};
   right_ = {dot_.operands[1], rhs, labels_.rhs_only};
@@ -36,6 +39,8 @@ Gemm::Gemm(const plan::Fusion& fusion)
   for (; last >= 0 && (ir::contains(right_.own, last) || labels_.sizes[last] == 1); --last) {
     result_run *= labels_.sizes[last];
   }
+
+  for (ir::Value x : results_) result_bytes = std::max(result_bytes, byte_size(x.element()));
 
   batches = labels_.extent(labels_.batch);
   rows = labels_.extent(left_.own);
@@ -75,23 +80,34 @@ Indices Gemm::by_label(const Index& batch, const Index& m, const Index& n, const
   return indices;
 }
 
+Indices Gemm::left_indices(const Index& batch, const Index& m, const Index& k) const {
+  return ir::pick(by_label(batch, m, 0, k), left_.labels);
+}
+
+Indices Gemm::right_indices(const Index& batch, const Index& k, const Index& n) const {
+  return ir::pick(by_label(batch, 0, n, k), right_.labels);
+}
+
 kernel::Value Gemm::left(Elements& elements, const Index& batch, const Index& m,
                          const Index& k) const {
-  return elements.at(left_.value, ir::pick(by_label(batch, m, 0, k), left_.labels));
+  return elements.at(left_.value, left_indices(batch, m, k));
 }
 
 kernel::Value Gemm::right(Elements& elements, const Index& batch, const Index& k,
                           const Index& n) const {
-  return elements.at(right_.value, ir::pick(by_label(batch, 0, n, k), right_.labels));
+  return elements.at(right_.value, right_indices(batch, k, n));
 }
 
 void Gemm::finish(kernel::Builder& b, Elements& elements, const Index& batch, const Index& m,
-                  const Index& n, kernel::Value sum) const {
+                  const Index& n, kernel::Value sum, kernel::Value is_wanted) const {
   const ir::Type& type = dot_.type();
   Indices indices = by_label(batch, m, n, 0);
   indices.resize(type.rank());
   elements.bind(dot_.result(), b.convert(sum, type.element));
-  elements.store_results(ir::linearize(indices, type.dims), type.size());
+  Index offset = ir::linearize(indices, type.dims);
+  // Outside the branch, so that what rows have in common, such as a bias, is loaded once.
+  if (is_wanted) elements.at(results_, offset);
+  b.when(is_wanted, [&] { elements.store_results(offset, type.size()); });
 }
 
 }  // namespace kermes::schedule

@@ -1,6 +1,6 @@
 // A Contraction fusion as plain matrix products: result[b, m, n] = sum over k of
 // left[b, m, k] * right[b, k, n]. Transposes, windows and all other fused work are behind the
-// three accessors, so that a schedule serves dots and convolutions alike.
+// accessors, so that a schedule serves dots and convolutions alike.
 #pragma once
 
 #include "ir/dot.h"
@@ -25,13 +25,19 @@ class Gemm {
   };
   Runs left_runs, right_runs;
   int64_t result_run = 1;  // Along n.
+  int result_bytes = 1;    // Of an element of the widest result.
+
+  ir::Value left_value() const { return left_.value; }
+  ir::Value right_value() const { return right_.value; }
+  Indices left_indices(const Index& batch, const Index& m, const Index& k) const;
+  Indices right_indices(const Index& batch, const Index& k, const Index& n) const;
 
   // Operand elements, in their own type: to convert one is to wait for its load.
   kernel::Value left(Elements& elements, const Index& batch, const Index& m, const Index& k) const;
   kernel::Value right(Elements& elements, const Index& batch, const Index& k, const Index& n) const;
-  // Computes the fusion's results from a finished sum, and stores them.
+  // Computes the fusion's results from a finished sum, and stores them unless `is_wanted` is false.
   void finish(kernel::Builder& b, Elements& elements, const Index& batch, const Index& m,
-              const Index& n, kernel::Value sum) const;
+              const Index& n, kernel::Value sum, kernel::Value is_wanted = nullptr) const;
 
  private:
   struct Side {
@@ -45,6 +51,7 @@ class Gemm {
   void order_depth(const plan::Fusion& fusion, const Side& side);
   Runs find_runs(const plan::Fusion& fusion, const Side& side) const;
 
+  const ir::Values& results_;
   const ir::Op& dot_;
   ir::DotLabels labels_;
   Side left_, right_;

@@ -8,7 +8,10 @@
 namespace kermes::schedule {
 
 kernel::Kernel for_host(const plan::Fusion& fusion, const kernel::Cpu& cpu);
-kernel::Kernel for_gpu(const plan::Fusion& fusion, const kernel::Gpu& gpu);
+// A fusion may have several kernels to choose from, which differ in speed and in the order of their
+// sums. Choice 0 is reckoned to be the fastest.
+kernel::Kernel for_gpu(const plan::Fusion& fusion, const kernel::Gpu& gpu, int choice = 0);
+int gpu_choices(const plan::Fusion& fusion, const kernel::Gpu& gpu);
 
 // The value of passes::Options::parallel_results that suits these schedules.
 int64_t parallel_results(const kernel::Cpu& cpu);

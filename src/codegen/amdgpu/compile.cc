@@ -111,12 +111,16 @@ class AmdTarget : public Target {
   }
 
   Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix, LlvmValues operands) override {
+    // From CDNA2 on, sums may be in ordinary registers. Unless told so, LLVM sets half of the
+    // register file aside for them, and spills from the other half.
+    if (gpu_.family != kernel::GpuFamily::Cdna1)
+      b.GetInsertBlock()->getParent()->addFnAttr("amdgpu-agpr-alloc", "0");
     return emit_matrix(b, matrix, operands);
   }
 
   void fence(LlvmBuilder& b) override {
-    // What may still cross: vector, scalar, shared-memory and transcendental instructions.
-    constexpr int kFreeToCross = 0x2 | 0x4 | 0x80 | 0x100 | 0x200 | 0x400;
+    // Scalar instructions alone may cross: any other might take a wait for a load with it.
+    constexpr int kFreeToCross = 0x4;
     b.CreateIntrinsic(intrinsic::amdgcn_sched_barrier, {b.getInt32(kFreeToCross)});
   }
 

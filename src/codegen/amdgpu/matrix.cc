@@ -28,7 +28,12 @@ Value* wmma(LlvmBuilder& b, llvm::Intrinsic::ID id, kernel::Type operand, LlvmVa
 Value* emit_matrix(LlvmBuilder& b, const kernel::Instruction& x, LlvmValues operands) {
   llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID(cat("llvm.amdgcn.", x.name));
   KERMES_CHECK(id != llvm::Intrinsic::not_intrinsic);
-  if (x.name.starts_with("wmma")) return wmma(b, id, x.operands[0]->type, operands);
+  if (x.name.starts_with("wmma")) {
+    Value* sums = wmma(b, id, x.operands[0]->type, operands);
+    // LLVM 22 sinks a WMMA into the branch that uses it, even if only some lanes go there.
+    b.CreateIntrinsic(llvm::Intrinsic::fake_use, {}, {sums});
+    return sums;
+  }
   // What follows the three matrices asks for clamping or broadcasts, and is left at zero.
   llvm::SmallVector<Value*, 6> arguments;
   for (llvm::Type* type : llvm::Intrinsic::getType(b.getContext(), id)->params()) {

@@ -25,6 +25,7 @@ Values reduce(Site& site) {
 }
 
 bool is_narrow_float(ElementType type) { return ir::is_narrow(type) && ir::is_float(type); }
+bool is_byte(ElementType type) { return type == ElementType::I8 || type == ElementType::U8; }
 
 // The type to sum products in. Integers wrap, so for them the result's own is exact.
 ElementType sum_type(ElementType lhs, ElementType rhs, ElementType result) {
@@ -52,10 +53,11 @@ struct Factors {
       if (is_narrow_float(x->element())) *x = site.b.convert(*x, ElementType::BF16);  // Exactly.
     }
     sum = sum_type(lhs.element(), rhs.element(), site.result_type().element);
-    // Matrix units take 16-bit floats as they are, and sum in f32.
-    bool is_native =
-        lhs.element() == rhs.element() && ir::is_float(lhs.element()) && sum == ElementType::F32;
-    if (is_native) return;
+    // Matrix units take 16-bit floats and bytes as they are, and sum in 32 bits.
+    bool is_native = ir::is_float(lhs.element())
+                         ? sum == ElementType::F32
+                         : is_byte(lhs.element()) && ir::is_integer(sum) && !ir::is_narrow(sum);
+    if (is_native && lhs.element() == rhs.element()) return;
     lhs = site.b.convert(lhs, sum);
     rhs = site.b.convert(rhs, sum);
   }

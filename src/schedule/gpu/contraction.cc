@@ -2,133 +2,167 @@
 // while panels of both operands pass through shared memory. The next panels are on their way from
 // global memory while these are multiplied.
 
-#include <numeric>
-
-#include "schedule/gpu/panel.h"
 #include "schedule/gpu/schedules.h"
+#include "schedule/gpu/sums.h"
 #include "support/arithmetic.h"
 
 namespace kermes::schedule::gpu {
 
+using ir::Opcode;
 using kernel::Value;
-using kernel::Values;
 
 namespace {
 
-constexpr int kUnroll = 4;  // Of k: enough for reads of shared memory to overlap the arithmetic.
+constexpr int kBandRows = 8;                // Of tiles.
+constexpr int64_t kMaxUnrolledCost = 1536;  // Of a thread's epilogue.
 
-// One thread's share of the tile, computed with ordinary multiply-adds.
-class Sums {
+// Workgroups go to a card's chiplets in turn, and each has an L2 cache of its own. This gives each
+// chiplet a consecutive share of the tiles.
+Index by_chiplet(kernel::Builder& b, const kernel::Gpu& gpu, const Index& group, int64_t groups) {
+  int64_t chiplets = gpu.family == kernel::GpuFamily::Cdna3   ? ceil_div(gpu.compute_units, 38)
+                     : gpu.family == kernel::GpuFamily::Cdna4 ? ceil_div(gpu.compute_units, 32)
+                                                              : 1;
+  if (chiplets == 1 || groups <= chiplets) return group;
+  Index chiplet = group % chiplets;
+  Index longer_before = Clamped(b, chiplet, groups % chiplets + 1).index;
+  return b.index_of(b.value_of(chiplet * (groups / chiplets) + longer_before + group / chiplets), 0,
+                    groups - 1);
+}
+
+// Tiles are taken down a band of a few rows before they are taken across it, so that those in
+// flight together share panels of both operands. The last band may be lower.
+std::pair<Index, Index> in_bands(kernel::Builder& b, const Index& tile, int64_t rows,
+                                 int64_t columns) {
+  int64_t height = std::min<int64_t>(rows, kBandRows), last_height = rows % height;
+  Index band = tile / (height * columns), within = tile % (height * columns);
+  if (last_height == 0) return {band * height + within % height, within / height};
+  auto choose = [&](const Index& usual, const Index& last, int64_t count) {
+    Value is_usual = b.less(band, rows / height);
+    return b.index_of(b.math(Opcode::Select, {is_usual, b.value_of(usual), b.value_of(last)}), 0,
+                      count - 1);
+  };
+  return {choose(band * height + within % height, band * height + within % last_height, rows),
+          choose(within / height, within / last_height, columns)};
+}
+
+// One workgroup's work.
+class Tile {
  public:
-  using Visit = std::function<void(const Index& row, const Index& column, Value sums)>;
+  Tile(Context& c, const Gemm& gemm, const Tiling& t, const Index& batch, const Index& row,
+       const Index& column, const Index& thread)
+      : c_(c),
+        b_(c.b),
+        gemm_(gemm),
+        t_(t),
+        batch_(batch),
+        rows_(b_, row, t.rows.size, gemm.rows),
+        columns_(b_, column, t.columns.size, gemm.columns),
+        left_(c, t, Panel::Role::Left,
+              {gemm.left_value(),
+               [this](const Index& m, const Index& k) { return gemm_.left_indices(batch_, m, k); },
+               {gemm.left_runs, gemm.rows, gemm.depth}},
+              thread),
+        right_(
+            c, t, Panel::Role::Right,
+            {gemm.right_value(),
+             [this](const Index& n, const Index& k) { return gemm_.right_indices(batch_, k, n); },
+             {gemm.right_runs, gemm.columns, gemm.depth}},
+            thread),
+        sums_(b_, t, thread) {}
 
-  Sums(kernel::Builder& b, const Tiling& t, ir::ElementType type, const Index& thread)
-      : b_(b), t_(t), y_(thread / t.columns.threads()), x_(thread % t.columns.threads()) {
-    sums_.resize(t.rows.per_thread);
-    for (Values& row : sums_) {
-      for (int i = 0; i < t.columns.per_thread; i += t.columns.lanes) {
-        row.push_back(b.variable(b.constant(type, 0, t.columns.lanes)));
+  // The last block of k goes first. It alone may be ragged, so the loop has no edge to test for.
+  void multiply() {
+    int64_t last = ceil_div(gemm_.depth, t_.depth) - 1;
+    fetch(last, 0);
+    publish(last, 0);
+    b_.loop(last, [&](const Index& block) {
+      Index buffer = block % t_.buffers, next = (block + 1) % t_.buffers;
+      synchronise();
+      fetch(block, next);
+      b_.fence();  // Or the loads would sink to where they are used, to save registers.
+      // With one buffer and no other workgroup to fill the gap, the last step's fragments wait in
+      // registers, and are multiplied while the buffer is being written.
+      bool overlaps = t_.buffers == 1 && t_.threads() > kGroupThreads && t_.steps() > 1;
+      multiply_steps(t_.steps() - overlaps, buffer);
+      Fragments left, right;
+      if (overlaps) {
+        left = left_.read(t_.steps() - 1, buffer);
+        right = right_.read(t_.steps() - 1, buffer);
       }
-    }
-  }
-
-  void add_product(const Panel& left, const Panel& right) {
-    int unroll = std::min(t_.depth, kUnroll);
-    b_.loop(t_.depth / unroll, [&](const Index& step) {
-      for (int i = 0; i < unroll; ++i) {
-        Index k = step * unroll + i;
-        add_outer_product(read(left, t_.rows, y_, k), read(right, t_.columns, x_, k));
-      }
+      b_.fence();
+      if (t_.buffers == 1) b_.barrier();
+      publish(block, next);
+      sums_.add_product(left, right);
     });
+    synchronise();
+    multiply_steps(t_.steps(), last % t_.buffers);
   }
 
-  // Visits every vector of sums. To emit `visit` for one row only, this is a loop that takes the
-  // first row and moves the others up, since registers cannot be indexed.
-  void drain(const Visit& visit) {
-    b_.loop(t_.rows.per_thread, [&](const Index& row) {
-      for (int i = 0; Value sum : sums_[0]) {
-        visit(t_.rows.position(y_, row), t_.columns.position(x_, i++ * t_.columns.lanes),
-              b_.get(sum));
-      }
-      for (size_t r = 1; r < sums_.size(); ++r) {
-        for (int i = 0; Value sum : sums_[r]) b_.set(sums_[r - 1][i++], b_.get(sum));
-      }
+  void finish() {
+    bool unrolled = cost_of(c_.fusion) * t_.sums_per_thread() <= kMaxUnrolledCost;
+    sums_.drain(unrolled, [&](const kernel::Layout::Place& first, Value sums) {
+      Value is_owned = b_.both(rows_.owns(first.row, 1), columns_.owns(first.column, 1));
+      if (first.row.min() >= gemm_.rows || first.column.min() >= gemm_.columns) return;
+      gemm_.finish(b_, c_.elements, batch_, rows_.at(first.row, 1),
+                   columns_.at(first.column, sums->type.lanes), sums, is_owned);
     });
   }
 
  private:
-  Values read(const Panel& panel, const Tiling::Side& side, const Index& thread, const Index& k) {
-    Values runs;
-    for (int i = 0; i < side.per_thread; i += side.lanes) {
-      runs.push_back(panel.read(side.position(thread, i) + b_.lanes(side.lanes), k));
-    }
-    return runs;
+  Span depth(const Index& block) const { return {b_, block, t_.depth, gemm_.depth}; }
+
+  void fetch(const Index& block, const Index& buffer) {
+    left_.fetch({rows_, depth(block), buffer});
+    right_.fetch({columns_, depth(block), buffer});
   }
 
-  void add_outer_product(const Values& left, const Values& right) {
-    for (int r = 0; r < t_.rows.per_thread; ++r) {
-      Value factor = b_.extract(left[r / t_.rows.lanes], r % t_.rows.lanes);
-      for (int i = 0; Value sum : sums_[r])
-        b_.set(sum, b_.mul_add(factor, right[i++], b_.get(sum)));
-    }
+  void publish(const Index& block, const Index& buffer) {
+    left_.publish({rows_, depth(block), buffer});
+    right_.publish({columns_, depth(block), buffer});
   }
 
+  void synchronise() {
+    if (has_background_copies(c_.gpu)) b_.await_copies();
+    b_.barrier();
+  }
+
+  // Without matrix cores a step is hundreds of instructions, and is written once.
+  void multiply_steps(int steps, const Index& buffer) {
+    auto take = [&](const Index& step) {
+      Fragments right = right_.read(step, buffer);
+      sums_.add_product(left_.read(step, buffer), right);
+    };
+    if (!t_.instruction.uses_matrix_core()) return b_.loop(steps, take);
+    for (int step = 0; step < steps; ++step) take(step);
+  }
+
+  Context& c_;
   kernel::Builder& b_;
+  const Gemm& gemm_;
   const Tiling& t_;
-  Index y_, x_;               // The thread's place among the rows and the columns of threads.
-  std::vector<Values> sums_;  // Variables, by row.
+  Index batch_;
+  Span rows_, columns_;
+  Panel left_, right_;
+  Sums sums_;
 };
-
-void multiply(kernel::Builder& b, int64_t blocks, Panel& left, Panel& right, Sums& sums) {
-  b.loop(blocks, [&](const Index& block) {
-    left.publish(block);
-    right.publish(block);
-    b.barrier();
-    if_below(b, block + 1, blocks, [&](const Index& next) {
-      left.fetch(next);
-      right.fetch(next);
-    });
-    sums.add_product(left, right);
-    if (blocks > 1) b.barrier();
-  });
-}
 
 }  // namespace
 
-void contraction(Context& c) {
-  kernel::Builder& b = c.b;
-  Gemm gemm(c.fusion);
-  Tiling t = choose_tiling(gemm, c.gpu);
-  Dims tiles{gemm.batches, ceil_div(gemm.rows, t.rows.size),
-             ceil_div(gemm.columns, t.columns.size)};
-  for_groups(c, ir::product(tiles), t.threads(), [&](const Index& tile, const Index& thread) {
-    Indices at = ir::delinearize(tile, tiles);
-    const Index& batch = at[0];
-    auto left_at = [&](const Index& m, const Index& k) {
-      return gemm.left(c.elements, batch, m, k);
-    };
-    auto right_at = [&](const Index& n, const Index& k) {
-      return gemm.right(c.elements, batch, k, n);
-    };
-    Panel left(b, gemm, t, t.rows.size, {"left", left_at, gemm.left_runs, gemm.rows, at[1]},
-               thread);
-    Panel right(b, gemm, t, t.columns.size,
-                {"right", right_at, gemm.right_runs, gemm.columns, at[2]}, thread);
-    Sums sums(b, t, gemm.accumulator, thread);
-    multiply(b, ceil_div(gemm.depth, t.depth), left, right, sums);
+int contraction_choices(const plan::Fusion& fusion, const kernel::Gpu& gpu) {
+  return static_cast<int>(choose_tilings(Gemm(fusion), gpu).size());
+}
 
-    int lanes = std::gcd(gemm.result_run, t.columns.lanes);
-    sums.drain([&](const Index& row, const Index& column, Value vector) {
-      if_below(b, at[1] * t.rows.size + row, gemm.rows, [&](const Index& m) {
-        for (int lane = 0; lane < t.columns.lanes; lane += lanes) {
-          Index first = at[2] * t.columns.size + column + lane;
-          if_below(b, first / lanes, gemm.columns / lanes, [&](const Index& n) {
-            gemm.finish(b, c.elements, batch, m, n * lanes + b.lanes(lanes),
-                        b.extract(vector, lane, lanes));
-          });
-        }
-      });
-    });
+void contraction(Context& c, int choice) {
+  Gemm gemm(c.fusion);
+  Tiling t = choose_tilings(gemm, c.gpu).at(choice);
+  int64_t rows = ceil_div(gemm.rows, t.rows.size), columns = ceil_div(gemm.columns, t.columns.size);
+  int64_t groups = gemm.batches * rows * columns;
+  for_groups(c, groups, t.threads(), [&](const Index& group, const Index& thread) {
+    Index number = by_chiplet(c.b, c.gpu, group, groups);
+    auto [row, column] = in_bands(c.b, number % (rows * columns), rows, columns);
+    Tile tile(c, gemm, t, number / (rows * columns), row, column, thread);
+    tile.multiply();
+    tile.finish();
   });
 }
 

@@ -1,102 +1,197 @@
 #include "schedule/gpu/panel.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
-
-#include "schedule/gpu/grid.h"
-#include "support/arithmetic.h"
+#include <utility>
 
 namespace kermes::schedule::gpu {
 
+using kernel::across;
+using kernel::copies;
+using kernel::down;
+using kernel::Layout;
+using kernel::Step;
+using kernel::Steps;
 using kernel::Value;
+using kernel::Values;
 
 namespace {
 
-constexpr int kBankRowBytes = 128;  // Shared memory's 32 banks, of four bytes each.
-
-// Threads follow k if they find longer runs there, counting only what lies within the panel.
-bool prefers_depth(Gemm::Runs runs, int size, int depth) {
-  return runs.outer == 1 ||
-         std::min<int64_t>(runs.depth, depth) > std::min<int64_t>(runs.outer, size);
-}
+constexpr int kWordBytes = 4;
+constexpr int kThreadsAlongLine = 8;  // With 16 bytes each, they read a whole cache line.
 
 }  // namespace
 
-Panel::Panel(kernel::Builder& b, const Gemm& gemm, const Tiling& tiling, int size, Operand operand,
-             Index thread)
-    : b_(b),
-      gemm_(gemm),
+Reading choose_reading(const kernel::Gpu& gpu, const Tiling& t, int size,
+                       const OperandShape& shape) {
+  auto [runs, outer, depth] = shape;
+  // Threads follow k if they find longer runs there, counting only what lies within the panel.
+  bool along_depth = runs.depth >= std::min<int64_t>(runs.outer, t.depth);
+  int bytes = byte_size(t.instruction.operand), share = size * t.depth / t.threads();
+  // A thread that transposes needs enough of k to write whole words.
+  if (!along_depth) share /= std::max(kWordBytes / bytes, 1);
+  int lanes = std::clamp(share, 1, kVectorBytes / bytes);
+  // AMD reads a vector at any address, so an axis that is all one run may be of any length.
+  int64_t run = along_depth ? runs.depth : runs.outer, extent = along_depth ? depth : outer;
+  bool is_free = !gpu.is_nvidia() && run == extent && extent >= (along_depth ? t.depth : size);
+  return {along_depth, is_free ? lanes : static_cast<int>(std::gcd(run, lanes))};
+}
+
+bool has_background_copies(const kernel::Gpu& gpu) {
+  return gpu.family >= kernel::GpuFamily::Ampere;
+}
+
+Panel::Panel(Context& c, const Tiling& t, Role role, Operand operand, Index thread)
+    : c_(c),
+      t_(t),
+      side_(role == Role::Left ? t.rows : t.columns),
+      layout_(role == Role::Left ? t.instruction.left : t.instruction.right),
       operand_(std::move(operand)),
       thread_(std::move(thread)),
-      threads_(tiling.threads()),
-      size_(size),
-      depth_(tiling.depth),
-      along_depth_(prefers_depth(operand_.runs, size, depth_)) {
-  int bytes = byte_size(gemm.accumulator), vector = kVectorBytes / bytes;
-  lanes_ = along_depth_ ? std::gcd(operand_.runs.depth, std::min(vector, depth_))
-                        : std::gcd(operand_.runs.outer, std::min(vector, size_));
-  pitch_ = size_;
-  if (along_depth_) {
-    // Threads that differ in k would write to one bank, so each is skewed past the one before.
-    int banks = kBankRowBytes / bytes;
-    pitch_ = round_up(lanes_ * size_, banks) + banks / threads_along_depth();
+      reading_(choose_reading(c.gpu, t, side_.size, operand_.shape)),
+      piece_depth_(choose_piece_depth()),
+      pieces_(deal_pieces()),
+      readers_(readers(role)),
+      swizzle_(side_.size, t.depth, byte_size(t.instruction.operand), readers_, pieces_.lane_bits,
+               piece_depth_ * byte_size(t.instruction.operand)),
+      shared_(c.b.shared(role == Role::Left ? "left" : "right", t.instruction.operand,
+                         int64_t{t.buffers} * side_.size * t.depth)),
+      is_copied_(has_background_copies(c.gpu) && t.buffers == 2 && depth_lanes() == cell() &&
+                 operand_.value.is(ir::Opcode::Parameter) &&
+                 operand_.value.element() == t.instruction.operand) {}
+
+int Panel::choose_piece_depth() const {
+  if (reading_.along_depth) return reading_.lanes;
+  return std::min(side_.size * t_.depth / t_.threads() / reading_.lanes, cell());
+}
+
+// Neighbouring threads read neighbouring vectors. Those that transpose also fill a cell between
+// them, since its words are in different banks.
+Layout Panel::deal_pieces() const {
+  Steps order = across(t_.depth / piece_depth_, piece_depth_) + down(side_.size);
+  if (!reading_.along_depth) {
+    int line = std::min(kThreadsAlongLine * reading_.lanes, side_.size);
+    order = down(line / reading_.lanes, reading_.lanes) +
+            across(cell() / piece_depth_, piece_depth_) + down(side_.size / line, line) +
+            across(t_.depth / cell(), cell());
   }
-  shared_ = b.shared(operand_.name, gemm.accumulator, depth_ / depth_lanes() * pitch_);
-  for (int turn = 0; turn * threads_ < piece_count(); ++turn) {
-    fetched_.push_back(b.variable(load(turn, 0)));
+  auto turns = order.begin() + std::countr_zero<unsigned>(t_.threads());
+  return {{order.begin(), turns}, {turns, order.end()}};
+}
+
+Steps Panel::readers(Role role) const {
+  Steps steps;
+  for (int k = t_.lane_step(); Step step : layout_.lane_bits) {
+    steps.push_back({step.row * side_.interleave, step.column > 0 ? std::exchange(k, 2 * k) : 0});
+  }
+  Steps waves = down(side_.waves, side_.size / side_.waves);
+  return role == Role::Left ? steps + copies(t_.columns.waves) + waves
+                            : steps + waves + copies(t_.rows.waves);
+}
+
+Indices Panel::indices(const Block& block, const Layout::Place& piece, int k) const {
+  return operand_.indices(block.outer.at(piece.row, outer_lanes()),
+                          block.k.at(piece.column + k, depth_lanes()));
+}
+
+// To compute with an element is to wait for it, so that is left for later. Elements remembers.
+void Panel::start_loads(ir::Value value, const Indices& indices) {
+  if (is_elementwise(value.op->opcode)) {
+    for (ir::Value operand : value.op->operands) start_loads(operand, indices);
+  } else if (value.is(ir::Opcode::Reshape)) {
+    ir::Value flat = value.operand(0);
+    start_loads(flat, ir::delinearize(ir::linearize(indices, value.dims()), flat.dims()));
+  } else {
+    c_.elements.at(value, indices);
   }
 }
 
-// No more than the banks hold vectors: the skew is then whole vectors, and reads stay aligned.
-int Panel::threads_along_depth() const {
-  return std::min(depth_ / lanes_, kBankRowBytes / kVectorBytes);
+void Panel::fetch(const Block& block) {
+  if (is_copied_) return write(block);
+  for (int turn = 0; turn < pieces_.elements(); ++turn) {
+    for (int k = 0; k < piece_depth_; k += depth_lanes()) {
+      start_loads(operand_.value, indices(block, pieces_.place(thread_, turn), k));
+    }
+  }
 }
 
-Panel::Piece Panel::piece(const Index& number) const {
-  if (!along_depth_) return {number % (size_ / lanes_) * lanes_, number / (size_ / lanes_)};
-  int together = threads_along_depth();
-  Index strip = number / (together * size_);
-  return {number / together % size_, (strip * together + number % together) * lanes_};
+void Panel::publish(const Block& block) {
+  if (!is_copied_) write(block);
 }
 
-Index Panel::offset(const Index& outer, const Index& k) const {
-  return k / depth_lanes() * pitch_ + k % depth_lanes() * size_ + outer;
+void Panel::write(const Block& block) {
+  kernel::Builder& b = c_.b;
+  ir::ElementType type = t_.instruction.operand;
+  for (int turn = 0; turn < pieces_.elements(); ++turn) {
+    Layout::Place piece = pieces_.place(thread_, turn);
+    Values vectors;
+    for (int k = 0; k < piece_depth_; k += depth_lanes()) {
+      Value x = b.convert(c_.elements.at(operand_.value, indices(block, piece, k)), type);
+      // Both operands are zeroed: zero times a stray infinity would be NaN.
+      if (Value is_owned = block.k.owns(piece.column + k, depth_lanes()))
+        x = b.math(ir::Opcode::Select, {is_owned, x, b.constant(ir::Scalar{type})});
+      vectors.push_back(b.splat(x, reading_.lanes));
+    }
+    for (int row = 0; row < outer_lanes(); ++row) {
+      Values parts;
+      for (Value vector : vectors) parts.push_back(b.extract(vector, row, depth_lanes()));
+      Index offset = swizzle_.offset(
+          b,
+          {{pieces_.lane_bits, thread_}, {pieces_.element_bits, turn}, {down(outer_lanes()), row}},
+          piece_depth_);
+      offset = offset + block.buffer * side_.size * t_.depth;
+      is_copied_ ? b.copy(shared_, offset, b.join(parts)) : b.store(shared_, offset, b.join(parts));
+    }
+  }
 }
 
-// Beyond the operand's edges this reads the nearest vector within them, and so needs no branch.
-Value Panel::load(int turn, const Index& block) {
-  auto within = [&](const Index& first, int64_t extent, int lanes) {
-    return Clamped(b_, first / lanes, extent / lanes).index * lanes + b_.lanes(lanes);
-  };
-  auto [outer, k] = piece((turn * threads_ + thread_) % piece_count());
-  return b_.splat(operand_.at(within(operand_.tile * size_ + outer, operand_.extent, outer_lanes()),
-                              within(block * depth_ + k, gemm_.depth, depth_lanes())),
-                  lanes_);
+// One instruction's share of a lane's `runs` along k, which are one for each of the lane's rows.
+Value Panel::operand(const Values& runs, int instruction) const {
+  int first = instruction * t_.lane_depth();
+  if (runs.size() == 1) return c_.b.extract(runs[0], first, t_.lane_depth());
+  std::vector<int> taken(runs.size());
+  Values elements;
+  for (int element = 0; element < layout_.elements(); ++element) {
+    int run = 0;
+    for (int bit = std::ssize(layout_.element_bits); bit-- > 0;) {
+      if (layout_.element_bits[bit].row > 0) run = 2 * run + (element >> bit & 1);
+    }
+    elements.push_back(c_.b.extract(runs[run], first + taken[run]++));
+  }
+  return c_.b.join(elements);
 }
 
-void Panel::fetch(const Index& block) {
-  for (int turn = 0; Value variable : fetched_) b_.set(variable, load(turn++, block));
-}
-
-void Panel::publish(const Index& block) {
-  for (int turn = 0; Value variable : fetched_) {
-    if_below(b_, turn++ * threads_ + thread_, piece_count(), [&](const Index& number) {
-      auto [outer, k] = piece(number);
-      Value value = b_.convert(b_.get(variable), gemm_.accumulator);
-      // Both operands are zero beyond the last k: zero times a stray infinity would be NaN.
-      // Beyond the outer edge anything will do, since those sums are never stored.
-      Value is_real = b_.less(block * depth_ + k, gemm_.depth);
-      value = b_.math(ir::Opcode::Select, {is_real, value, b_.constant(gemm_.accumulator, 0)});
-      for (int i = 0; i < depth_lanes(); ++i) {
-        b_.store(shared_, offset(outer + b_.lanes(outer_lanes()), k + i),
-                 b_.extract(value, i, outer_lanes()));
+Fragments Panel::read(const Index& step, const Index& buffer) const {
+  int interleave = side_.interleave, cells = t_.lane_step() / cell();
+  Steps lane_rows;
+  for (Step bit : layout_.element_bits) {
+    if (bit.row > 0) lane_rows.push_back({bit.row * interleave, 0});
+  }
+  Steps by_fragment =
+      down(interleave) + down(side_.fragments() / interleave, interleave * side_.unit);
+  Fragments fragments(side_.fragments());
+  for (int fragment = 0; fragment < side_.fragments(); ++fragment) {
+    Values runs;
+    for (int row = 0; row < 1 << lane_rows.size(); ++row) {
+      Values parts;
+      for (int part = 0; part < cells; ++part) {
+        Index offset = swizzle_.offset(c_.b,
+                                       {{readers_, thread_},
+                                        {across(t_.steps(), t_.step_depth()), step},
+                                        {by_fragment, fragment},
+                                        {lane_rows, row},
+                                        {across(cells, cell()), part}},
+                                       cell());
+        parts.push_back(c_.b.load(shared_, offset + buffer * side_.size * t_.depth));
       }
-    });
+      runs.push_back(c_.b.join(parts));
+    }
+    for (int i = 0; i < t_.lane_step() / t_.lane_depth(); ++i) {
+      fragments[fragment].push_back(operand(runs, i));
+    }
   }
-}
-
-Value Panel::read(const Index& outer, const Index& k) const {
-  return b_.load(shared_, offset(outer, k));
+  return fragments;
 }
 
 }  // namespace kermes::schedule::gpu

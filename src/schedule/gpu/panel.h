@@ -1,55 +1,84 @@
-// The part of one operand that a workgroup multiplies at a time. It goes from global memory to
-// registers, along the axis that is contiguous there, and then to shared memory as [k, outer],
-// where "outer" is m for the left operand and n for the right.
+// The part of one operand that a workgroup multiplies at a time, as [outer, k], where "outer" is m
+// for the left operand and n for the right. It goes from global memory to registers, along
+// whichever axis is contiguous there; then to shared memory, transposed if need be so that k is
+// contiguous; and from there to each wave, as the fragments that its matrix instruction takes.
 #pragma once
 
+#include "schedule/gpu/span.h"
+#include "schedule/gpu/swizzle.h"
 #include "schedule/gpu/tiling.h"
 
 namespace kermes::schedule::gpu {
 
+// A wave's operands for one step: by fragment, then by instruction within the step. Lanes that the
+// instruction sets apart along k hold consecutive runs of Tiling::lane_step elements. That need not
+// be the instruction's own order, but it is the same for both operands.
+using Fragments = std::vector<kernel::Values>;
+
+struct OperandShape {
+  Gemm::Runs runs;
+  int64_t outer = 1, depth = 1;
+};
+
+// The vectors in which a panel of `size` rows is read from global memory.
+struct Reading {
+  bool along_depth = true;
+  int lanes = 1;
+};
+Reading choose_reading(const kernel::Gpu& gpu, const Tiling& tiling, int size,
+                       const OperandShape& shape);
+
+bool has_background_copies(const kernel::Gpu& gpu);
+
 class Panel {
  public:
+  enum class Role { Left, Right };
   struct Operand {
-    std::string name;
-    std::function<kernel::Value(const Index& outer, const Index& k)> at;
-    Gemm::Runs runs;
-    int64_t extent = 1;  // Along outer,
-    Index tile;          // and which tile of that is this workgroup's.
+    ir::Value value;
+    std::function<Indices(const Index& outer, const Index& k)> indices;
+    OperandShape shape;
+  };
+  // A part of the operand, and the buffer that it goes to.
+  struct Block {
+    Span outer, k;
+    Index buffer;
   };
 
-  // Also fetches the first block.
-  Panel(kernel::Builder& b, const Gemm& gemm, const Tiling& tiling, int size, Operand operand,
-        Index thread);
+  Panel(Context& c, const Tiling& tiling, Role role, Operand operand, Index thread);
 
-  // Starts the loads of a block of k. Nothing waits for them until `publish`.
-  void fetch(const Index& block);
-  void publish(const Index& block);
-  kernel::Value read(const Index& outer, const Index& k) const;
+  // Starts the loads. With two buffers it may also write the block's, which must be free.
+  void fetch(const Block& block);
+  // Computes and writes what was fetched, with zeros for each k that the block does not own. It may
+  // be read after Builder::await_copies and a barrier.
+  void publish(const Block& block);
+  Fragments read(const Index& step, const Index& buffer) const;
 
  private:
-  // One thread's vector, by its first element in the panel.
-  struct Piece {
-    Index outer, k;
-  };
+  int outer_lanes() const { return reading_.along_depth ? 1 : reading_.lanes; }
+  int depth_lanes() const { return reading_.along_depth ? reading_.lanes : 1; }
+  int cell() const { return kVectorBytes / byte_size(t_.instruction.operand); }
+  int choose_piece_depth() const;
+  kernel::Layout deal_pieces() const;
+  kernel::Steps readers(Role role) const;
+  Indices indices(const Block& block, const kernel::Layout::Place& piece, int k) const;
+  void start_loads(ir::Value value, const Indices& indices);
+  void write(const Block& block);
+  kernel::Value operand(const kernel::Values& runs, int instruction) const;
 
-  int outer_lanes() const { return along_depth_ ? 1 : lanes_; }
-  int depth_lanes() const { return along_depth_ ? lanes_ : 1; }
-  int piece_count() const { return size_ * depth_ / lanes_; }
-  int threads_along_depth() const;
-  Piece piece(const Index& number) const;
-  kernel::Value load(int turn, const Index& block);
-  Index offset(const Index& outer, const Index& k) const;
-
-  kernel::Builder& b_;
-  const Gemm& gemm_;
+  Context& c_;
+  const Tiling& t_;
+  const Tiling::Side& side_;
+  const kernel::Layout& layout_;  // Of the instruction's operand.
   Operand operand_;
   Index thread_;
-  int threads_, size_, depth_;
-  bool along_depth_;
-  int lanes_ = 1;
-  int pitch_ = 0;  // In shared memory, of the rows that one piece covers.
+  Reading reading_;
+  // A thread moves pieces of outer_lanes() rows and this much of k, and writes each row at once.
+  int piece_depth_;
+  kernel::Layout pieces_;  // By thread, and by that thread's turn.
+  kernel::Steps readers_;
+  Swizzle swizzle_;
   kernel::ArrayRef shared_;
-  kernel::Values fetched_;  // A variable for each of this thread's turns.
+  bool is_copied_;
 };
 
 }  // namespace kermes::schedule::gpu

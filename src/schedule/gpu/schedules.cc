@@ -9,7 +9,7 @@ namespace kermes::schedule {
 namespace gpu {
 namespace {
 
-void write(Context c) {
+void write(Context c, int choice = 0) {
   switch (c.fusion.anchor) {
     case plan::Anchor::Loop:
       return loop(c);
@@ -18,7 +18,7 @@ void write(Context c) {
     case plan::Anchor::Reduction:
       return reduction(c);
     case plan::Anchor::Contraction:
-      return contraction(c);
+      return contraction(c, choice);
     case plan::Anchor::Scan:
       return scan(c);
     case plan::Anchor::Sort:
@@ -61,15 +61,19 @@ void each(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& argum
 }  // namespace
 }  // namespace gpu
 
-kernel::Kernel for_gpu(const plan::Fusion& fusion, const kernel::Gpu& gpu) {
+kernel::Kernel for_gpu(const plan::Fusion& fusion, const kernel::Gpu& gpu, int choice) {
   kernel::Builder b(fusion.name, gpu::index_type(fusion));
   Arguments arguments = declare_arguments(b, fusion);
   if (fusion.anchor == plan::Anchor::Each) {
     gpu::each(b, fusion, arguments, gpu);
   } else {
-    gpu::write({b, fusion, arguments, gpu});
+    gpu::write({b, fusion, arguments, gpu}, choice);
   }
   return b.finish();
+}
+
+int gpu_choices(const plan::Fusion& fusion, const kernel::Gpu& gpu) {
+  return fusion.anchor == plan::Anchor::Contraction ? gpu::contraction_choices(fusion, gpu) : 1;
 }
 
 // One workgroup for each compute unit.

@@ -1,61 +1,171 @@
 #include "schedule/gpu/tiling.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
-#include "schedule/gpu/grid.h"
+#include "schedule/gpu/panel.h"
 #include "support/arithmetic.h"
 
 namespace kermes::schedule::gpu {
 namespace {
 
-constexpr int kLargeSide = 128, kMediumSide = 64, kSmallSide = 32;
-constexpr int kMinSums = 8;  // For a thread: with fewer it mostly waits for shared memory.
-constexpr int kShortDepth = 8;
-constexpr int kMinDepthBytes = 64, kMaxDepthBytes = 128;  // Half a cache line, and a whole one.
-constexpr int kFetchedBytes = 32;  // Of each operand, that a thread should have in flight.
+using kernel::GpuFamily;
 
-// A tile's length: as near `longest` as it can be, unless half of it would save much padding.
-int fit(int64_t extent, int shortest, int longest) {
-  int length = power_of_two(extent, longest);
-  while (length > shortest && 8 * round_up(extent, length) > 9 * round_up(extent, length / 2)) {
-    length /= 2;
-  }
-  return length;
+constexpr int kMinSums = 8;     // For a thread: with fewer it mostly waits for shared memory.
+constexpr int kMaxSums = 128;   // Half of a thread's registers.
+constexpr int kMaxLoads = 16;   // That a thread has in flight, each with an address.
+constexpr size_t kChoices = 4;  // Sizes of tile that are offered.
+
+// Longest first. A side of 16 reads parts of cache lines, so it is only for what fits in one.
+std::vector<int> side_lengths(int64_t extent) {
+  if (extent <= 16) return {16};
+  std::vector<int> lengths;
+  for (int length = power_of_two(extent, 256); length >= 32; length /= 2) lengths.push_back(length);
+  return lengths;
 }
+
+// What the tilings of one product on one card have in common.
+class Chooser {
+ public:
+  Chooser(const Gemm& gemm, const kernel::Gpu& gpu)
+      : gemm_(gemm),
+        gpu_(gpu),
+        instruction_(matrix_instruction(gpu, gemm.left_value().element(), gemm.accumulator)),
+        bytes_(byte_size(instruction_.operand)) {}
+
+  // The registers bound a tile's area. Only the fastest instructions are worth all of them.
+  int largest_area() const {
+    if (byte_size(instruction_.sum) == 8)
+      return instruction_.uses_matrix_core() ? 128 * 64 : 64 * 64;
+    bool is_lean = is_copy(gemm_.left_value()) && is_copy(gemm_.right_value());
+    if (!is_fast() || !is_lean) return 128 * 128;
+    return gpu_.is_nvidia() || gpu_.family == GpuFamily::Cdna1 ? 256 * 128 : 256 * 256;
+  }
+
+  // None if the operands come in such small pieces that a thread could not hold them.
+  std::optional<Tiling> tiling(int rows, int columns) const {
+    Tiling t{instruction_, {rows, instruction_.rows}, {columns, instruction_.columns}};
+    share_among_waves(t);
+    choose_depth(t);
+    if (t.sums_per_thread() == kMaxSums && loads(t) > kMaxLoads / 2) return std::nullopt;
+    // A lane stores a vector of columns, and writes its piece of a transposed panel in few places.
+    t.columns.interleave = static_cast<int>(std::gcd(
+        gemm_.result_run, std::min(t.columns.fragments(), kVectorBytes / gemm_.result_bytes)));
+    if (!left_reading(t).along_depth)
+      t.rows.interleave = std::min(t.rows.fragments(), kVectorBytes / bytes_);
+    return t;
+  }
+
+  // The time of the busiest compute unit, for each k. Fetching an element costs as much as many
+  // multiply-adds, so large tiles win until they leave units idle or are mostly padding.
+  int64_t cost(const Tiling& t) const {
+    int rows = t.rows.size, columns = t.columns.size, fetch = is_fast() ? 64 : 16;
+    int64_t groups = gemm_.batches * ceil_div(gemm_.rows, rows) * ceil_div(gemm_.columns, columns);
+    return ceil_div(groups, gpu_.compute_units) * (rows * columns + fetch * (rows + columns));
+  }
+
+  // The same tile, with one buffer in place of two or two of half the depth in place of one.
+  std::optional<Tiling> rebuffered(Tiling t) const {
+    if (t.buffers == 1) t.depth /= 2;
+    t.buffers = 3 - t.buffers;
+    bool differs = t.depth >= least_depth(t) && gemm_.depth > t.depth;
+    return differs ? std::optional(t) : std::nullopt;
+  }
+
+ private:
+  bool is_fast() const { return instruction_.uses_matrix_core() && bytes_ <= 2; }
+
+  // Whether an operand's elements are in memory as they are, so that each takes one register.
+  static bool is_copy(ir::Value x) {
+    bool only_moves = kind(x.op->opcode) == ir::OpKind::View || x.is(ir::Opcode::Pad) ||
+                      x.is(ir::Opcode::Bitcast);
+    return only_moves ? is_copy(x.operand(0)) : x.is(ir::Opcode::Parameter);
+  }
+
+  // A wave's rectangle is as square as it can be, which makes the most of each fragment it reads.
+  static void share_among_waves(Tiling& t) {
+    while (t.sums_per_thread() > kMaxSums ||
+           (t.sums_per_thread() > kMinSums && t.threads() < kGroupThreads)) {
+      (t.rows.fragments() >= t.columns.fragments() ? t.rows : t.columns).waves *= 2;
+    }
+  }
+
+  // Every thread must have an element of each panel.
+  static int least_depth(const Tiling& t) {
+    return std::max(t.step_depth(), t.threads() / std::min(t.rows.size, t.columns.size));
+  }
+
+  Reading left_reading(const Tiling& t) const {
+    return choose_reading(gpu_, t, t.rows.size, {gemm_.left_runs, gemm_.rows, gemm_.depth});
+  }
+
+  int loads(const Tiling& t) const {
+    Reading right =
+        choose_reading(gpu_, t, t.columns.size, {gemm_.right_runs, gemm_.columns, gemm_.depth});
+    return (t.rows.size * t.depth / left_reading(t).lanes +
+            t.columns.size * t.depth / right.lanes) /
+           t.threads();
+  }
+
+  void choose_depth(Tiling& t) const {
+    // A small workgroup leaves room for a second, which works while the first waits.
+    bool is_alone = t.threads() > kGroupThreads || gpu_.is_nvidia();
+    int64_t room = gpu_.shared_bytes / (is_alone ? 1 : 2);
+    // Bytes in flight for each thread: fewer where sums or fragments crowd the registers.
+    bool is_crowded =
+        !is_fast() || (t.sums_per_thread() == kMaxSums && gpu_.family == GpuFamily::Rdna3);
+    int fetched = (is_crowded ? 64 : 128) * t.threads() / (t.rows.size + t.columns.size);
+    int row_bytes = std::clamp<int>(std::bit_floor<unsigned>(fetched), 64, 256);
+    if (!is_fast() && t.rows.size + t.columns.size <= 128) row_bytes = std::max(row_bytes, 128);
+
+    t.depth = std::max(power_of_two(gemm_.depth, row_bytes / bytes_), least_depth(t));
+    t.buffers = has_background_copies(gpu_) ? 2 : 1;
+    auto is_mostly_padding = [&] {
+      return 8 * round_up(gemm_.depth, t.depth) > 9 * round_up(gemm_.depth, t.depth / 2);
+    };
+    while (t.depth > least_depth(t) &&
+           (t.shared_bytes() > room || loads(t) > kMaxLoads || is_mostly_padding())) {
+      t.depth /= 2;
+    }
+    t.buffers = 2;
+    if (t.shared_bytes() > room || gemm_.depth <= t.depth) t.buffers = 1;
+  }
+
+  const Gemm& gemm_;
+  const kernel::Gpu& gpu_;
+  kernel::MatrixInstruction instruction_;
+  int bytes_;  // Of an operand's element in shared memory.
+};
 
 }  // namespace
 
-Tiling choose_tiling(const Gemm& gemm, const kernel::Gpu& gpu) {
-  int bytes = byte_size(gemm.accumulator);
-  int limit = bytes > 4 ? kMediumSide : kLargeSide;
-  Tiling t{{fit(gemm.rows, kSmallSide, limit)}, {fit(gemm.columns, kSmallSide, limit)}};
-  int &rows = t.rows.size, &columns = t.columns.size;
+int Tiling::lane_depth() const {
+  return 1 << std::ranges::count(instruction.left.element_bits, 0, &kernel::Step::row);
+}
 
-  // Large tiles read less, but are no use while compute units stand idle.
-  auto shrink = [&](int side, int64_t wanted_groups) {
-    while (rows * columns > side * side &&
-           gemm.batches * ceil_div(gemm.rows, rows) * ceil_div(gemm.columns, columns) <
-               wanted_groups) {
-      (rows >= columns ? rows : columns) /= 2;
+int Tiling::lane_step() const {
+  return std::max(lane_depth(), kVectorBytes / byte_size(instruction.operand));
+}
+
+int64_t Tiling::shared_bytes() const {
+  return int64_t{buffers} * (rows.size + columns.size) * depth * byte_size(instruction.operand);
+}
+
+std::vector<Tiling> choose_tilings(const Gemm& gemm, const kernel::Gpu& gpu) {
+  Chooser chooser(gemm, gpu);
+  std::vector<Tiling> tilings;
+  // Of two that cost the same, the wider is first: it stores longer runs.
+  for (int columns : side_lengths(gemm.columns)) {
+    for (int rows : side_lengths(gemm.rows)) {
+      if (rows * columns > chooser.largest_area()) continue;
+      if (std::optional<Tiling> t = chooser.tiling(rows, columns)) tilings.push_back(*t);
     }
-  };
-  shrink(kMediumSide, int64_t{2} * gpu.compute_units);
-  shrink(kSmallSide, gpu.compute_units * 3 / 4);
-
-  int area = rows * columns, longer = std::max(rows, columns);
-  int threads = std::min({std::max({area / kMinSums, longer, gpu.wave_size}), area, kGroupThreads});
-  // A thread's tile is as square as it can be, which makes the most of each element it reads.
-  for (int sums = 1; sums < area / threads; sums *= 2) {
-    bool widen = t.rows.threads() == 1 ||
-                 (t.columns.threads() > 1 && t.columns.per_thread <= t.rows.per_thread);
-    (widen ? t.columns : t.rows).per_thread *= 2;
   }
-  for (Tiling::Side* side : {&t.rows, &t.columns}) {
-    side->lanes = std::min(side->per_thread, kVectorBytes / bytes);
-  }
-  int depth_bytes = std::clamp(kFetchedBytes * threads / longer, kMinDepthBytes, kMaxDepthBytes);
-  t.depth = fit(gemm.depth, kShortDepth, depth_bytes / bytes);
-  return t;
+  std::ranges::stable_sort(tilings, {}, [&](const Tiling& t) { return chooser.cost(t); });
+  tilings.resize(std::min(tilings.size(), kChoices));
+  if (std::optional<Tiling> t = chooser.rebuffered(tilings[0])) tilings.push_back(*t);
+  return tilings;
 }
 
 }  // namespace kermes::schedule::gpu

@@ -1,31 +1,48 @@
-// The sizes of a contraction's tiles. All are powers of two.
+// How a workgroup shares out a tile of a matrix product. All sizes are powers of two.
+//
+// Each wave has a rectangle of the tile, made of fragments: what one matrix instruction covers.
+// It goes through k in steps, for each of which a lane reads at least 16 bytes of each fragment.
 #pragma once
 
-#include "kernel/target.h"
+#include "kernel/matrix.h"
 #include "schedule/gemm.h"
 
 namespace kermes::schedule::gpu {
 
 struct Tiling {
-  // One side of the result: its rows, or its columns.
+  // One side of the tile: its rows, or its columns.
   struct Side {
-    int size = 1;        // Of a workgroup's tile,
-    int per_thread = 1;  // and of a thread's,
-    int lanes = 1;       // which it holds as runs this long.
+    int size = 1;
+    int unit = 1;   // A fragment's share of `size`,
+    int waves = 1;  // and how many waves share it.
+    // So many fragments take turns at consecutive places, which puts neighbours in one lane.
+    int interleave = 1;
 
-    int threads() const { return size / per_thread; }
-    // Where a thread's i-th row or column lies in the tile. Neighbours hold neighbouring runs.
-    Index position(const Index& thread, const Index& i) const {
-      return (i / lanes * threads() + thread) * lanes + i % lanes;
+    int fragments() const { return size / waves / unit; }  // Of one wave.
+    // The place in the tile of a fragment's i-th row or column.
+    Index position(const Index& wave, const Index& fragment, const Index& i) const {
+      return wave * (size / waves) + (fragment / interleave * unit + i) * interleave +
+             fragment % interleave;
     }
   };
 
-  int threads() const { return rows.threads() * columns.threads(); }
+  int wave_size() const { return 1 << instruction.sums.lane_bits.size(); }
+  int threads() const { return rows.waves * columns.waves * wave_size(); }
+  int sums_per_thread() const { return rows.size * columns.size / threads(); }
+  // How much of k one instruction takes from a lane, and how much the lane holds in one step.
+  int lane_depth() const;
+  int lane_step() const;
+  int step_depth() const { return instruction.depth / lane_depth() * lane_step(); }
+  int steps() const { return depth / step_depth(); }
+  int64_t shared_bytes() const;
 
+  kernel::MatrixInstruction instruction;
   Side rows, columns;
-  int depth = 1;  // How much of k is in shared memory at a time.
+  int depth = 1;    // How much of k a panel has.
+  int buffers = 1;  // Of each panel. With two, the next is written while this one is read.
 };
 
-Tiling choose_tiling(const Gemm& gemm, const kernel::Gpu& gpu);
+// A few good tilings, of which the first is reckoned to be the fastest.
+std::vector<Tiling> choose_tilings(const Gemm& gemm, const kernel::Gpu& gpu);
 
 }  // namespace kermes::schedule::gpu

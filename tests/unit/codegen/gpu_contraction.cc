@@ -1,0 +1,133 @@
+// Every row of the table of matrix instructions, and every way through shared memory, in the
+// simulator's interpreter. Each card has one compute unit, so small products get large tiles.
+
+#include <cstring>
+#include <numeric>
+
+#include "codegen/amdgpu/compile.h"
+#include "codegen/harness.h"
+#include "ir/builder.h"
+#include "kernel/matrix.h"
+#include "schedule/schedule.h"
+#include "sim_isa/card.h"
+#include "support/text.h"
+
+namespace kermes::codegen {
+namespace {
+
+using enum ElementType;
+
+// Labels: 0 is m, 1 is n and 2 is k.
+const ir::Contraction kLayouts[] = {
+    {{0, 2}, {2, 1}}, {{0, 2}, {1, 2}}, {{2, 0}, {2, 1}}, {{2, 0}, {1, 2}}};
+
+struct Product {
+  ElementType operand, sum;
+  ir::Dims sizes;
+  ir::Contraction labels;
+
+  plan::Fusion fusion() const {
+    ir::Builder b;
+    ir::Values in = b.parameters(
+        {{operand, ir::pick(sizes, labels.lhs)}, {operand, ir::pick(sizes, labels.rhs)}});
+    ir::Value dot = b.dot(in[0], in[1], labels, {sum, {sizes[0], sizes[1]}});
+    return plan::make_plan({"product", b.finish({dot})}).fusions.back();
+  }
+};
+
+// Small whole numbers, whose sums are exact in any order. Unsigned bytes use their top bit.
+struct Factor {
+  Factor(const Product& product, const ir::Dims& labels) : depth(product.sizes[2]) {
+    int64_t outer = product.sizes[std::min(labels[0], labels[1])];
+    int size = byte_size(product.operand);
+    bytes.resize(outer * depth * size);
+    uint32_t state = outer;
+    for (int64_t i = 0; i < outer * depth; ++i) {
+      state = state * 1664525 + 1013904223;
+      int value = values.emplace_back(static_cast<int>(state >> 29) - 4);
+      if (product.operand == U8) value = values.back() &= 0xff;
+      uint64_t bits = Scalar::of(product.operand, value).bits;
+      int64_t at = labels[1] == 2 ? i : i % depth * outer + i / depth;
+      memcpy(&bytes[at * size], &bits, size);
+    }
+  }
+
+  const int* row(int64_t i) const { return &values[i * depth]; }
+
+  int64_t depth;
+  std::vector<int> values;  // As [outer, k].
+  std::vector<char> bytes;
+};
+
+class GpuContraction : public sim::isa::CardTest {
+ protected:
+  GpuContraction() { gpu_.compute_units = 1; }
+
+  kernel::Kernel check(const Product& product, int choice = 0) {
+    SCOPED_TRACE(cat(product.operand, product.sizes, product.labels.lhs, product.labels.rhs,
+                     " choice ", choice));
+    kernel::Kernel kernel = schedule::for_gpu(product.fusion(), gpu_, choice);
+    kernel.name += cat('_', kernels_++);
+    card_.load(amdgpu::compile(kernel, gpu_));
+    Factor left(product, product.labels.lhs), right(product, product.labels.rhs);
+    int64_t rows = product.sizes[0], columns = product.sizes[1], size = byte_size(product.sum);
+    std::span<char> result = card_.upload(std::vector<char>(rows * columns * size, -1));
+    card_.counters = {};
+    EXPECT_TRUE(card_.runs(
+        kernel.name, sim::isa::Grid(kernel.groups * kernel.threads, kernel.threads),
+        {card_.upload(left.bytes).data(), card_.upload(right.bytes).data(), result.data()}));
+
+    int wrong = 0;
+    for (int64_t i = 0; i < rows * columns; ++i) {
+      const int* row = left.row(i / columns);
+      int sum = std::inner_product(row, row + left.depth, right.row(i % columns), 0);
+      uint64_t bits = Scalar::of(product.sum, sum).bits;
+      wrong += memcmp(&result[i * size], &bits, size) != 0;
+    }
+    EXPECT_EQ(wrong, 0);
+    EXPECT_EQ(card_.counters.lds_bank_conflicts, 0);
+    EXPECT_EQ(card_.counters.matrix_instructions > 0,
+              matrix_instruction(gpu_, product.operand, product.sum).uses_matrix_core());
+    return kernel;
+  }
+
+  kernel::Gpu gpu_ = kernel::find_gpu(GetParam());
+  int kernels_ = 0;
+};
+
+class EveryFamily : public GpuContraction {};
+
+KERMES_TEST_ON(EveryFamily, "gfx1100", "gfx942");
+KERMES_TEST_ON(GpuContraction, "gfx1100", "gfx942");
+
+TEST_P(EveryFamily, HasTheRightLayoutForEachInstruction) {
+  for (int i = 0; const kernel::MatrixInstruction& x : matrix_instructions(gpu_)) {
+    check({x.operand, x.sum, {40, 56, 280}, kLayouts[i++ % 4]});
+  }
+}
+
+TEST_P(EveryFamily, MultipliesOtherTypesInLanes) { check({I16, I32, {24, 40, 70}, kLayouts[0]}); }
+
+TEST_P(GpuContraction, TakesLargeTilesOverRaggedEdges) {
+  for (const ir::Contraction& labels : kLayouts) {
+    EXPECT_EQ(check({F16, F32, {489, 471, 141}, labels}).groups, 4);
+  }
+}
+
+// With one block of k and a test around each store, nothing but the stores needs the sums.
+TEST_P(GpuContraction, KeepsEveryLaneInProductsSmallerThanATile) {
+  for (int i = 0; const ir::Dims& sizes : {ir::Dims{2, 2, 2}, {3, 70, 5}, {130, 7, 33}}) {
+    check({F16, F32, sizes, kLayouts[i++]});
+    check({I8, I32, sizes, kLayouts[i]});
+  }
+}
+
+TEST_P(GpuContraction, OffersChoicesThatAreAllRight) {
+  Product product{BF16, F32, {72, 80, 264}, kLayouts[0]};
+  int choices = schedule::gpu_choices(product.fusion(), gpu_);
+  EXPECT_GE(choices, 3);
+  for (int choice = 0; choice < choices; ++choice) check(product, choice);
+}
+
+}  // namespace
+}  // namespace kermes::codegen
