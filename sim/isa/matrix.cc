@@ -144,8 +144,7 @@ struct Product {
 };
 
 template <size_t kSide, typename T>
-[[gnu::flatten, gnu::target_clones("arch=x86-64-v3", "default")]] void compute(
-    Wave& wave, const Product& product) {
+void compute(Wave& wave, const Product& product) {
   const MatrixLayout& layout = product.layout;
   alignas(64) T values[3][kMostElements];
   for (size_t i = 0; i < 3; ++i) {
@@ -166,13 +165,20 @@ template <size_t kSide, typename T>
   store<kSide>(wave, product.result, layout, values[2]);
 }
 
+template <size_t kSide, typename T>
+[[gnu::flatten, gnu::target("avx2,fma")]] void compute_with_avx2(Wave& wave,
+                                                                 const Product& product) {
+  compute<kSide, T>(wave, product);
+}
+
 using Compute = void (*)(Wave&, const Product&);
 
 template <typename T>
 Compute compute_for(uint32_t side) {
-  if (side == 4) return [](Wave& wave, const Product& product) { compute<4, T>(wave, product); };
-  if (side == 16) return [](Wave& wave, const Product& product) { compute<16, T>(wave, product); };
-  return [](Wave& wave, const Product& product) { compute<32, T>(wave, product); };
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (side == 16) return avx2 ? compute_with_avx2<16, T> : compute<16, T>;
+  if (side == 32) return avx2 ? compute_with_avx2<32, T> : compute<32, T>;
+  return compute<4, T>;
 }
 
 // Hardware ignores EXEC: it would read, and overwrite, the registers of lanes that are elsewhere.

@@ -67,17 +67,17 @@ Place rdna4_wave64(int lane, int item) {
 }
 
 struct Case {
-  std::string card;
-  std::string name;
+  const char* card;
+  const char* name;
   Type a, b, result;
   int side, depth;
   Locate input, output;
-  std::string modifiers = "";
+  const char* modifiers = "";
   int product_sign = 1;
   int sum_sign = 1;
 };
 
-const Case kCases[] = {
+constexpr Case kCases[] = {
     {"gfx1100", "wmma_f32_16x16x16_f16", kF16, kF16, kF32, 16, 16, repeated, rows_across_lanes<2>},
     {"gfx1100", "wmma_f32_16x16x16_bf16", kBf16, kBf16, kF32, 16, 16, repeated,
      rows_across_lanes<2>, "neg_lo:[0,1,1] neg_hi:[0,1,0]", -1, -1},
@@ -156,7 +156,7 @@ std::string kernel(const Card& card, const Case& test, int inputs, int results) 
   const std::string sums =
       card.is_rdna() ? range('v', 4 + 2 * inputs, results) : range('a', 0, results);
   if (!card.is_rdna()) each_result("v_accvgpr_write_b32 a$a, v$v\n");
-  code += "v_" + test.name + " " + sums + ", " + range('v', 4, inputs) + ", " +
+  code += std::string("v_") + test.name + " " + sums + ", " + range('v', 4, inputs) + ", " +
           range('v', 4 + inputs, inputs) + ", " + sums + " " + test.modifiers + "\n";
   if (!card.is_rdna()) each_result("v_accvgpr_read_b32 v$v, a$a\n");
   each_result("global_store_dword v1, v$v, s[2:3]\n v_add_u32 v1, $step, v1\n");
@@ -167,7 +167,7 @@ void expect_product(const std::string& target, const Case& test) {
   SCOPED_TRACE(target + " " + test.name);
   Card card(target);
   const int lanes = card.wave_size();
-  std::mt19937 random(1);
+  std::mt19937 random(test.depth);
   int a[32][128], b[32][128], c[32][128];
   for (auto* matrix : {a, b, c}) {
     for (int i = 0; i < 32 * 128; ++i)
