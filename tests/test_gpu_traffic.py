@@ -18,7 +18,7 @@ LINE_BYTES = 128
 # instruction touches that it must ask for.
 PROGRAMS = {
     "add": (jnp.add, [(256, 512), (512,)], 1),
-    "transpose": (jnp.transpose, [(256, 512)], 0.2),
+    "transpose": (jnp.transpose, [(256, 512)], 1),
     "softmax": (jax.nn.softmax, [(256, 512)], 1),
     "column sums": (lambda x: x.sum(0), [(1024, 256)], 1),
     "pooling": (lambda x: x.reshape(8, 8, 2, 8, 2, 32).max((2, 4)), [(8, 16, 16, 32)], 1),
@@ -30,11 +30,38 @@ PROGRAMS = {
 }
 
 
+def norm_then_softmax(x):
+    scale = jax.lax.rsqrt(x.var(-1, keepdims=True) + 1e-5)
+    return jax.nn.softmax((x - x.mean(-1, keepdims=True)) * scale)
+
+
+def optimiser_step(*arrays):
+    weights, gradients = arrays[::2], arrays[1::2]
+    return [w - 0.1 * g / jnp.sqrt(g * g + 1) for w, g in zip(weights, gradients, strict=True)]
+
+
+# Each is one launch, which moves its inputs and its outputs once.
+ONE_PASS = {
+    "chain": (lambda x, y: jax.nn.gelu(x) * jnp.sin(y) + x, [(3001,), (3001,)]),
+    "ragged transpose": (lambda x: x.transpose(2, 0, 1) * 2, [(5, 33, 70)]),
+    "transpose and add": (lambda x, y: x.T + y, [(100, 260), (260, 100)]),
+    "norm, few rows": (norm_then_softmax, [(9, 300)]),
+    "norm, odd rows": (norm_then_softmax, [(33, 1025)]),
+    "norm, long rows": (norm_then_softmax, [(3, 20_000)]),
+    "scan of rows": (lambda x: x.cumsum(1), [(30, 1100)]),
+    "scan of columns": (lambda x: x.cumsum(0), [(30, 1100)]),
+    "optimiser step": (
+        optimiser_step,
+        [s for s in [(7,), (640, 90), (300,), (3, 3, 8)] for _ in "wg"],
+    ),
+}
+
+
 def measure(stats):
     """Runs under the simulator, and gives each program's counts."""
     counts, before = {}, Counter()
-    for name, (function, shapes, _) in PROGRAMS.items():
-        jax.jit(function)(*(np.ones(shape, "float32") for shape in shapes)).block_until_ready()
+    for name, (function, shapes, *_) in (PROGRAMS | ONE_PASS).items():
+        jax.block_until_ready(jax.jit(function)(*(np.ones(shape, "float32") for shape in shapes)))
         after = Counter()
         for kernel in json.loads(stats.read_text())["kernels"]:
             if not kernel["runtime"]:
@@ -43,13 +70,26 @@ def measure(stats):
     return counts
 
 
-@pytest.mark.parametrize("card", ["gfx1100", "gfx942"])
-def test_accesses_are_coalesced_and_free_of_conflicts(card, tmp_path):
-    stats = tmp_path / "stats.json"
+@pytest.fixture(scope="module", params=["gfx1100", "gfx942"])
+def measured(request, tmp_path_factory):
+    card, stats = request.param, tmp_path_factory.mktemp("traffic") / "stats.json"
     sim = [Path(sys.executable).with_name("kermes"), "sim", card, "--stats", stats, "--"]
     environment = os.environ | {"JAX_PLATFORMS": "kermes", "KERMES_BACKEND": "amd"}
     command = [*sim, sys.executable, __file__, stats]
-    measured = json.loads(subprocess.check_output(command, env=environment, timeout=300))
+    return json.loads(subprocess.check_output(command, env=environment, timeout=300))
+
+
+@pytest.mark.parametrize("name", ONE_PASS)
+def test_memory_is_passed_over_once(measured, name):
+    function, shapes = ONE_PASS[name]
+    inputs = [jax.ShapeDtypeStruct(shape, "float32") for shape in shapes]
+    least = sum(4 * x.size for x in jax.tree.leaves([inputs, jax.eval_shape(function, *inputs)]))
+    counts = Counter(measured[name])
+    assert least <= counts["bytes_read"] + counts["bytes_written"] <= 1.05 * least
+    assert (counts["launches"], counts["scratch_bytes"]) == (1, 0)
+
+
+def test_accesses_are_coalesced_and_free_of_conflicts(measured):
     for name, (_, _, least_share) in PROGRAMS.items():
         counts = Counter(measured[name])
         asked_for = counts["bytes_read"] + counts["bytes_written"]

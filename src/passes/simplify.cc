@@ -79,6 +79,17 @@ Value sink_broadcast(Builder& b, Op op) {
   return b.broadcast(simplify_op(b, std::move(op)), broadcast.type().dims, broadcast.get<Dims>());
 }
 
+// Likewise a function of a lookup in a smaller table is a lookup in the function's table.
+Value sink_gather(Builder& b, const Op& op) {
+  Value x = op.operands[0];
+  if (kind(op.opcode) != OpKind::Function || op.operands.size() > 1 || !x.is(Opcode::Gather) ||
+      2 * x.operand(0).type().size() > x.type().size()) {
+    return {};
+  }
+  return b.gather(b.apply(op.opcode, {x.operand(0)}), x.operand(1), x.op->get<Indexing>(),
+                  x.dims());
+}
+
 Value simplify_elementwise(Builder& b, const Op& op) {
   const Values& in = op.operands;
   if (auto identity = identity_of(op.opcode, op.type().element)) {
@@ -93,6 +104,7 @@ Value simplify_elementwise(Builder& b, const Op& op) {
   if (op.opcode == Opcode::Select && in[0].is(Opcode::Constant))
     return in[is_constant(in[0], 1) ? 1 : 2];
   if (op.opcode == Opcode::Select && in[1] == in[2]) return in[1];
+  if (Value sunk = sink_gather(b, op)) return sunk;
   return sink_broadcast(b, op);
 }
 

@@ -43,7 +43,7 @@ class RegionPlanner {
                 BufferIds destinations)
       : draft_(draft),
         region_(region),
-        tasks_(make_tasks(region)),
+        tasks_(make_tasks(region, draft.launches)),
         destinations_(std::move(destinations)) {
     for (size_t i = 0; i < parameters.size(); ++i) buffers_[region.parameters[i]] = parameters[i];
     for (BufferId destination : destinations_) owned_[destination] = {};
@@ -246,9 +246,9 @@ std::vector<std::optional<int>> match_donations(const Program& program) {
 
 }  // namespace
 
-Plan make_plan(const Program& program) {
+Plan make_plan(const Program& program, Launches launches) {
   const Region& main = *program.main;
-  Draft draft;
+  Draft draft{.launches = launches};
   BufferIds arguments;
   for (int i = 0; i < std::ssize(main.parameters); ++i) {
     arguments.push_back(add_buffer(draft, main.parameters[i].type(),

@@ -15,7 +15,7 @@ enum class Anchor {
   Attention,    // One Attention, and element-wise work on its results.
   Scan,         // One Scan, and element-wise work on its results.
   Sort,         // One Sort.
-  Bundle,       // Small Loop fusions of different sizes that do not depend on each other.
+  Bundle,       // Small Loops that do not depend on each other. Results may differ in size.
   Update,       // One Update, in place.
   Scatter,      // One Scatter, in place.
   Each,         // One Each; see resident.h.
@@ -100,7 +100,10 @@ struct Plan {
 
 inline constexpr int64_t kBufferAlignment = 256;  // Of each temporary's offset.
 
-Plan make_plan(const ir::Program& program);
+// Where a launch is dear, neighbouring small loops are best put in one kernel.
+enum class Launches { Cheap, Dear };
+
+Plan make_plan(const ir::Program& program, Launches launches = Launches::Cheap);
 
 std::string to_string(const Plan& plan);
 

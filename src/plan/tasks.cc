@@ -17,6 +17,7 @@ namespace {
 constexpr size_t kMaxOps = 1000;      // In a kernel: compile time grows faster than its size.
 constexpr size_t kMaxArguments = 48;  // Each is a stream for the prefetchers, and a register.
 constexpr int64_t kMinRowLength = 8;  // Shorter rows are better spread over lanes.
+constexpr int64_t kMaxBundledSize = 1 << 19;  // About what a card gets through in a launch's time.
 constexpr int64_t kMaxPreloadedBytes = 1024;
 
 // Roots that will be one task.
@@ -96,12 +97,16 @@ Group group_of_one(const Op& op, const Roots& roots) {
   return group;
 }
 
+bool has_room(const Group& guest, const Group& host) {
+  return host.ops.size() + guest.ops.size() <= kMaxOps &&
+         host.reads.size() + guest.reads.size() <= kMaxArguments;
+}
+
 // Whether `guest` can run in the loop nest of `host`, which then has every element that the
 // guest needs of it at hand.
 bool fits(const Group& guest, const Group& host) {
   if (!host.anchor || host.anchor == Anchor::Update || host.anchor == Anchor::Scatter) return false;
-  if (host.ops.size() + guest.ops.size() > kMaxOps) return false;
-  if (host.reads.size() + guest.reads.size() > kMaxArguments) return false;
+  if (!has_room(guest, host)) return false;
   bool is_full = guest.size == host.size;
   if (guest.anchor == Anchor::Rows) {
     if (!is_full || (host.anchor != Anchor::Loop && host.row_length != guest.row_length))
@@ -124,7 +129,7 @@ void absorb(Group& host, Group guest) {
   for (const Cone::Read& read : guest.reads) {
     if (std::ranges::count(host.roots, read.root.op) == 0) add_reads(host.reads, read);
   }
-  host.roots.push_back(guest.roots[0]);
+  host.roots.insert(host.roots.end(), guest.roots.begin(), guest.roots.end());
   host.ops.merge(guest.ops);
 }
 
@@ -160,6 +165,32 @@ std::vector<Group> make_groups(const Region& region) {
     }
   }
   return groups;
+}
+
+bool may_bundle(const Group& guest, const Group& host) {
+  auto is_small = [](const Group& group) {
+    return group.anchor == Anchor::Bundle ||
+           (group.anchor == Anchor::Loop && group.size <= kMaxBundledSize);
+  };
+  auto is_hosts = [&](const Cone::Read& read) {
+    return std::ranges::count(host.roots, read.root.op) > 0;
+  };
+  return is_small(guest) && is_small(host) && has_room(guest, host) &&
+         std::ranges::none_of(guest.reads, is_hosts);
+}
+
+// Only neighbours: a loop that moved up might overwrite a donated array that others still read.
+std::vector<Group> bundled(std::vector<Group> groups) {
+  std::vector<Group> fewer;
+  for (Group& group : groups) {
+    if (!fewer.empty() && may_bundle(group, fewer.back())) {
+      fewer.back().anchor = Anchor::Bundle;
+      absorb(fewer.back(), std::move(group));
+    } else {
+      fewer.push_back(std::move(group));
+    }
+  }
+  return fewer;
 }
 
 // Copies the group's ops into a region of their own.
@@ -238,8 +269,9 @@ bool is_preloaded(const Op& op) {
          (op.opcode == Opcode::Constant && op.type().bytes() <= kMaxPreloadedBytes);
 }
 
-std::vector<Task> make_tasks(const Region& region) {
+std::vector<Task> make_tasks(const Region& region, Launches launches) {
   std::vector<Group> groups = make_groups(region);
+  if (launches == Launches::Dear) groups = bundled(std::move(groups));
   std::unordered_set<Value> in_memory;
   for (Value result : region.results) in_memory.insert(storage_of(result));
   for (const Group& group : groups) {

@@ -77,7 +77,7 @@ class Compilation {
     ir::Program optimized = optimize(compiled.program);
     double passes = watch_.lap();
 
-    compiled.plan = plan::make_plan(optimized);
+    compiled.plan = target_.plan(optimized);
     if (dump_) dump_.write_stage("plan.txt", to_string(compiled.plan));
     double planning = watch_.lap();
 

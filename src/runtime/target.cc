@@ -29,6 +29,10 @@ passes::Options Target::pass_options() const {
               gpu() ? schedule::parallel_results(*gpu()) : schedule::parallel_results(cpu())};
 }
 
+plan::Plan Target::plan(const ir::Program& optimized) const {
+  return plan::make_plan(optimized, gpu() ? plan::Launches::Dear : plan::Launches::Cheap);
+}
+
 kernel::Kernel Target::schedule(const plan::Fusion& fusion) const {
   return gpu() ? schedule::for_gpu(fusion, *gpu()) : schedule::for_host(fusion, cpu());
 }

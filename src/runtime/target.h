@@ -35,6 +35,7 @@ class Target {
   std::string tuning() const;
 
   passes::Options pass_options() const;
+  plan::Plan plan(const ir::Program& optimized) const;
   kernel::Kernel schedule(const plan::Fusion& fusion) const;
   Binary generate(const kernel::Kernel& kernel, const codegen::Dump& dump = nullptr) const;
   // One file that holds them all, which only `dump` receives.

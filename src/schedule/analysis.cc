@@ -110,6 +110,14 @@ Dims sizes_of(const std::vector<Probe::Axis>& axes) {
   return sizes;
 }
 
+std::vector<Probe::Axis> nest_axes(const plan::Fusion& fusion, const Dims& dims,
+                                   const Visit& visit) {
+  Probe probe(fusion, dims, [&](Elements& elements, const Indices& indices) {
+    visit(elements, ir::linearize(indices, dims));
+  });
+  return probe.axes();
+}
+
 std::vector<Probe::Axis> row_axes(const plan::Fusion& fusion) {
   const Op& first = anchor_of(fusion);
   Dims dims = ReductionShape(first).reduced;

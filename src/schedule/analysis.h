@@ -51,6 +51,12 @@ class Probe {
 
 Dims sizes_of(const std::vector<Probe::Axis>& axes);
 
+using Visit = std::function<void(Elements&, const Index& offset)>;
+
+// The axes of a nest that visits each element of `dims`.
+std::vector<Probe::Axis> nest_axes(const plan::Fusion& fusion, const Dims& dims,
+                                   const Visit& visit);
+
 // The axes within one row of a Rows fusion.
 std::vector<Probe::Axis> row_axes(const plan::Fusion& fusion);
 

@@ -235,6 +235,12 @@ Indices Elements::indexed(const Op& op, ir::Value starts, const Dims& dims, cons
   return from;
 }
 
+void Elements::only_where(Value mask, const std::function<void()>& body) {
+  Value outer = std::exchange(mask_, b_.both(mask_, mask));
+  body();
+  mask_ = outer;
+}
+
 void Elements::bind(const Op& op, const Values& elements) {
   for (size_t i = 0; i < elements.size(); ++i) bind(op.result(i), elements[i]);
 }
@@ -280,14 +286,19 @@ void Elements::store_patch(const Op& update, const Index& offset) {
   b_.store(results_[0], traced(ir::linearize(to, update.type().dims)), at(patch, offset));
 }
 
-Elements::Scattered Elements::scattered(const Op& scatter, const Index& offset) {
+Elements::Scattered Elements::destination(const Op& scatter, const Index& offset) {
   size_t count = scatter.types.size();
   const Dims& dims = scatter.operands.back().dims();
   Value inside = nullptr;
   Indices to =
       indexed(scatter, scatter.operands[count], dims, ir::delinearize(offset, dims), &inside);
-  return {ir::linearize(to, scatter.type().dims), inside,
-          at({scatter.operands.begin() + count + 1, scatter.operands.end()}, offset)};
+  return {ir::linearize(to, scatter.type().dims), inside};
+}
+
+Elements::Scattered Elements::scattered(const Op& scatter, const Index& offset) {
+  Scattered to = destination(scatter, offset);
+  to.updates = at({scatter.operands.end() - scatter.types.size(), scatter.operands.end()}, offset);
+  return to;
 }
 
 void Elements::store_scattered(const Op& scatter, const Index& offset) {

@@ -29,6 +29,9 @@ class Elements {
   kernel::Value at(ir::Value value, const Indices& indices);
   kernel::Values at(const ir::Values& values, const Index& offset);
 
+  // Within `body`, elements are wanted only where `mask` holds, so memory is read only there.
+  void only_where(kernel::Value mask, const std::function<void()>& body);
+
   // Gives an anchor's result its value for the element or row being worked on.
   void bind(ir::Value value, kernel::Value element) { bound_[value] = element; }
   void bind(const ir::Op& op, const kernel::Values& elements);
@@ -53,10 +56,12 @@ class Elements {
     kernel::Values updates;
   };
   Scattered scattered(const ir::Op& scatter, const Index& offset);
+  // The same without the updates.
+  Scattered destination(const ir::Op& scatter, const Index& offset);
   // Applies one of a Scatter's updates, which no other thread's may meet.
   void store_scattered(const ir::Op& scatter, const Index& offset);
 
-  // If set, receives every index that memory or a value depends on; see probe.h.
+  // If set, receives every index that memory or a value depends on; see Probe.
   std::vector<Index>* trace = nullptr;
 
  private:

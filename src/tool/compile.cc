@@ -12,7 +12,7 @@ std::string compile(const ir::Program& program, std::string_view target_name,
   if (!stage) return to_string(optimized);
 
   std::vector<kernel::Kernel> kernels;
-  for (const plan::Fusion& fusion : plan::make_plan(optimized).fusions) {
+  for (const plan::Fusion& fusion : target.plan(optimized).fusions) {
     kernels.push_back(target.schedule(fusion));
   }
   std::string output;

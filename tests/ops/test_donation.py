@@ -1,8 +1,9 @@
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from harness import assert_same, run, run_on_cpu
-from inputs import varied
+from inputs import small, varied
 from jax import lax
 
 # Each may write a result over an argument, but only once nothing needs the argument.
@@ -56,3 +57,12 @@ def test_a_chain_of_steps_that_nothing_waits_for():
         x = step(x, i)
         expected[i % 7 :][:1] += expected.sum(dtype="int32")
     assert_same(x, expected)
+
+
+def test_many_small_updates_in_place():
+    def step(count, weights):
+        return count + 1, [w * 2 + count for w in weights]
+
+    weights = [small(*shape) for shape in [(5,), (3, 100), (300,), (), (2, 3, 4)]]
+    result = run(step, np.float32(3), weights, donate_argnums=(0, 1))
+    assert_same(result, step(np.float32(3), weights))

@@ -155,3 +155,14 @@ def test_high_rank():
 def test_a_program_with_hundreds_of_arguments():
     arrays = [small(5, seed=seed) for seed in range(300)]
     assert_same(run(sum, arrays), sum(arrays))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16", "int8"])
+@pytest.mark.parametrize("shape", [(2, 37, 141), (2, 64, 128), (3, 3, 500), (2, 300, 5)])
+def test_transposes_in_tiles(shape, dtype):
+    def program(x, y):
+        turned = x.swapaxes(1, 2)
+        return turned + y, jnp.where(turned > 0, turned[::-1], y), x.transpose(2, 0, 1)
+
+    x = small(*shape, dtype=dtype)
+    check(program, x, small(*x.swapaxes(1, 2).shape, dtype=dtype, seed=1))

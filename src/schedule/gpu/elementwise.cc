@@ -1,68 +1,163 @@
-// Loop and Update: one vector for each thread, and neighbouring threads on neighbouring vectors.
+// Loop, Bundle and Update: one vector for each thread, and neighbouring threads on neighbouring
+// vectors.
 
 #include <algorithm>
+#include <map>
 
 #include "schedule/gpu/schedules.h"
+#include "schedule/transposition.h"
 #include "support/arithmetic.h"
 
 namespace kermes::schedule::gpu {
 namespace {
 
-constexpr int kTileSide = 32;  // A cache line of F32.
+constexpr int kLineBytes = 128;
+constexpr int kBankBytes = 4;
+constexpr int kMaxTileSide = 64;
+constexpr int64_t kMaxTileBytes = 32 << 10;
 
-// For a transposition, where some arrays are contiguous along the last axis and others along
-// `across`. A workgroup takes a tile of the two, and so uses all of each line that it fetches.
-void for_tiles(Context& c, const Dims& sizes, size_t across, int lanes, const Body& body) {
-  Dims vectors = sizes;
-  vectors.back() /= lanes;
-  int width = power_of_two(vectors.back(), kTileSide / lanes);
-  int height = power_of_two(sizes[across], c.group_threads / width);
-  width = power_of_two(vectors.back(), c.group_threads / height);
-  Dims tiles = vectors;
-  tiles[across] = ceil_div(sizes[across], height);
-  tiles.back() = ceil_div(vectors.back(), width);
-  for_groups(c, ir::product(tiles), width * height, [&](const Index& tile, const Index& thread) {
-    Indices at = ir::delinearize(tile, tiles);
-    if_below(c.b, at[across] * height + thread / width, sizes[across], [&](const Index& row) {
-      if_below(c.b, at.back() * width + thread % width, vectors.back(), [&](const Index& vector) {
-        at[across] = row;
-        at.back() = vector * lanes + c.b.lanes(lanes);
-        body(ir::linearize(at, sizes));
+// A workgroup takes a tile that is a cache line long on both axes, and turns it in shared memory.
+class Tiles {
+ public:
+  Tiles(Context& c, const Transposition& t) : c_(c), t_(t), last_(t.sizes.size() - 1) {
+    int narrowest = kBankBytes;
+    for (ir::Value x : t.turned) {
+      narrowest = std::min(narrowest, byte_size(x.element()));
+      bytes_ += byte_size(x.element());
+    }
+    int side = std::min(kLineBytes / narrowest, kMaxTileSide);
+    // What one axis is too short to use goes to the other.
+    height_ = power_of_two(t.sizes[t.across], side);
+    width_ = power_of_two(t.sizes[last_], side * side / height_);
+    height_ = power_of_two(t.sizes[t.across], side * side / width_);
+    pitch_ = width_ + kBankBytes / narrowest;  // So that a column lies in as many banks as a row.
+  }
+
+  // Within an Each, shared memory is spoken for.
+  bool fit() const { return !c_.resident_thread && height_ * pitch_ * bytes_ <= kMaxTileBytes; }
+
+  void write(const Visit& visit) {
+    kernel::Builder& b = c_.b;
+    std::vector<kernel::ArrayRef> tiles;
+    for (ir::Value x : t_.turned) tiles.push_back(b.shared("tile", x.element(), height_ * pitch_));
+    Dims counts = t_.sizes;
+    counts[t_.across] = ceil_div(counts[t_.across], height_);
+    counts[last_] = ceil_div(counts[last_], width_);
+    threads_ = power_of_two(int64_t{height_} * width_, c_.group_threads);
+    for_groups(c_, ir::product(counts), threads_, [&](const Index& tile, const Index& thread) {
+      Indices at = ir::delinearize(tile, counts);
+      sweep(at, thread, t_.across, last_, [&](const Index& offset, const Index& slot) {
+        for (size_t i = 0; i < tiles.size(); ++i) {
+          b.store(tiles[i], slot, c_.elements.at(t_.turned[i], offset));
+        }
       });
+      b.barrier();
+      sweep(at, thread, last_, t_.across, [&](const Index& offset, const Index& slot) {
+        for (size_t i = 0; i < tiles.size(); ++i) {
+          c_.elements.bind(t_.turned[i], b.load(tiles[i], slot));
+        }
+        visit(c_.elements, offset);
+      });
+    });
+  }
+
+ private:
+  int side(size_t axis) const { return axis == last_ ? width_ : height_; }
+  int step(size_t axis) const { return axis == last_ ? 1 : pitch_; }
+
+  // Covers a tile, with neighbouring threads and the lanes of their vectors along `inner`.
+  void sweep(const Indices& tile, const Index& thread, size_t inner, size_t outer,
+             const std::function<void(const Index& offset, const Index& slot)>& body) const {
+    kernel::Builder& b = c_.b;
+    int lanes = c_.lanes_along({t_.sizes[inner]}), in_line = side(inner) / lanes;
+    int vectors = in_line * side(outer);
+    b.loop(ceil_div(vectors, threads_), [&](const Index& turn) {
+      if_below(b, turn * threads_ + thread, vectors, [&](const Index& vector) {
+        Index line = vector / in_line, place = vector % in_line;
+        if_below(b, tile[outer] * side(outer) + line, t_.sizes[outer], [&](const Index& i) {
+          if_below(b, tile[inner] * in_line + place, t_.sizes[inner] / lanes, [&](const Index& j) {
+            Indices at = tile;
+            at[outer] = i;
+            at[inner] = j * lanes + b.lanes(lanes);
+            body(ir::linearize(at, t_.sizes),
+                 line * step(outer) + (place * lanes + b.lanes(lanes)) * step(inner));
+          });
+        });
+      });
+    });
+  }
+
+  Context& c_;
+  const Transposition& t_;
+  size_t last_;
+  int64_t bytes_ = 0;  // Of one element of all that is turned.
+  int height_, width_, pitch_, threads_ = 1;
+};
+
+// Calls `visit` with vectors of offsets that cover `values`.
+void for_all(Context& c, const ir::Values& values, const Visit& visit) {
+  std::vector<Probe::Axis> axes = nest_axes(c.fusion, values[0].dims(), visit);
+  if (auto transposition = find_transposition(c.fusion, values, axes)) {
+    if (Tiles tiles(c, *transposition); tiles.fit()) return tiles.write(visit);
+  }
+  // One long run is worth a second copy of the code, for the elements after the last whole vector.
+  int64_t size = values[0].type().size();
+  bool is_long_run = axes.size() == 1 && size >= c.group_threads * c.max_lanes;
+  int lanes = is_long_run ? c.max_lanes : c.lanes_along(axes.back());
+  int64_t vectors = size / lanes, rest = size % lanes;
+  for_threads(c, vectors + rest, [&](const Index& thread) {
+    if_below(c.b, thread, vectors,
+             [&](const Index& vector) { visit(c.elements, vector * lanes + c.b.lanes(lanes)); });
+    c.b.when(c.b.less(vectors - 1, thread), [&] {
+      visit(c.elements,
+            c.b.index_of(c.b.value_of(thread + vectors * (lanes - 1)), size - rest, size - 1));
     });
   });
 }
 
-// Calls `visit` with vectors of offsets that cover `dims`.
-void for_all(Context& c, const Dims& dims,
-             const std::function<void(Elements&, const Index&)>& visit) {
-  Probe probe(c.fusion, dims, [&](Elements& elements, const Indices& indices) {
-    visit(elements, ir::linearize(indices, dims));
-  });
-  std::vector<Probe::Axis> axes = probe.axes();
-  int lanes = c.lanes_along(axes.back());
-  auto body = [&](const Index& offset) { visit(c.elements, offset); };
-  auto last = axes.end() - 1;
-  auto across = std::ranges::max_element(axes.begin(), last, {}, &Probe::Axis::contiguous);
-  if (last->scattered > 0 && across != last && across->contiguous > 0 && last->size > kTileSide) {
-    return for_tiles(c, sizes_of(axes), across - axes.begin(), lanes, body);
-  }
-  for_threads(c, ir::product(dims) / lanes,
-              [&](const Index& vector) { body(vector * lanes + c.b.lanes(lanes)); });
+Visit store_results_of(int64_t size) {
+  return [size](Elements& elements, const Index& offset) { elements.store_results(offset, size); };
 }
 
 }  // namespace
 
 void loop(Context& c) {
-  const ir::Type& type = c.fusion.body->results[0].type();
-  for_all(c, type.dims, [&](Elements& elements, const Index& offset) {
-    elements.store_results(offset, type.size());
+  const ir::Values& results = c.fusion.body->results;
+  for_all(c, results, store_results_of(results[0].type().size()));
+}
+
+// The results of each size have a range of the workgroups.
+void bundle(Context& c) {
+  struct Part {
+    int lanes;
+    int64_t first_group, end_group;
+  };
+  std::map<int64_t, Part> parts;  // By size.
+  int64_t groups = 0;
+  for (ir::Value result : c.fusion.body->results) {
+    int64_t size = result.type().size();
+    if (parts.contains(size)) continue;
+    int lanes = c.lanes_along(nest_axes(c.fusion, result.dims(), store_results_of(size)).back());
+    parts[size] = {lanes, groups, groups + ceil_div(size / lanes, c.group_threads)};
+    groups = parts[size].end_group;
+  }
+  kernel::Builder& b = c.b;
+  for_groups(c, groups, c.group_threads, [&](const Index& group, const Index& thread) {
+    for (const auto& [size, part] : parts) {
+      b.when(b.both(b.less(part.first_group - 1, group), b.less(group, part.end_group)), [&] {
+        Index own = b.index_of(b.value_of(group - part.first_group), 0,
+                               part.end_group - part.first_group - 1);
+        if_below(b, own * c.group_threads + thread, size / part.lanes, [&](const Index& vector) {
+          c.elements.store_results(vector * part.lanes + b.lanes(part.lanes), size);
+        });
+      });
+    }
   });
 }
 
 void update(Context& c) {
   const ir::Op& op = anchor_of(c.fusion);
-  for_all(c, op.operands[1].dims(),
+  for_all(c, {op.operands[1]},
           [&](Elements& elements, const Index& offset) { elements.store_patch(op, offset); });
 }
 

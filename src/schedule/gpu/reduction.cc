@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kMaxTeam = 1024;        // The largest workgroup.
 constexpr int kMaxUnroll = 4;         // Loads in flight for each thread and array.
+constexpr int kMaxKept = 32;          // Elements of a row in the registers of one thread.
 constexpr int kColumnsTogether = 64;  // Results that are read side by side, for whole cache lines.
 constexpr int kMinTerms = 8;          // For a thread: fewer are not worth the shuffles.
 constexpr int kGroupsPerUnit = 4;     // Enough to hide the latency of memory.
@@ -21,15 +22,19 @@ int unroll_for(const Context& c, int lanes) { return std::min(c.max_elements / l
 
 // How a team walks the `length` terms of a result, if they are neighbours in memory.
 struct Sweep {
-  Sweep(const Context& c, int64_t results, int64_t length, const Probe::Axis& axis)
+  // A row that is walked again is best kept in registers.
+  Sweep(const Context& c, int64_t results, int64_t length, const Probe::Axis& axis,
+        bool is_repeated = false)
       : lanes(c.lanes_along(axis)), unroll(unroll_for(c, lanes)), vectors(length / lanes) {
-    // A team outgrows a wave only to keep its row in registers, and the usual workgroup only if
-    // there are too few rows to fill the card.
-    bool is_scarce =
-        !c.resident_thread && results <= c.gpu.compute_units && c.max_elements > kMaxUnroll;
-    team.size =
-        std::max(power_of_two(vectors, c.gpu.wave_size),
-                 power_of_two(ceil_div(vectors, unroll), is_scarce ? kMaxTeam : c.group_threads));
+    // A team outgrows a wave only to keep its row in registers, and the usual workgroup only for
+    // that, or if there are too few rows to fill the card.
+    bool may_be_large = !c.resident_thread && c.max_elements > kMaxUnroll &&
+                        (is_repeated || results <= c.gpu.compute_units);
+    int largest = may_be_large ? kMaxTeam : c.group_threads;
+    team.size = std::max(power_of_two(vectors, c.gpu.wave_size),
+                         power_of_two(ceil_div(vectors, unroll), largest));
+    int64_t turns = ceil_div(vectors, team.size);
+    if (is_repeated && turns > unroll && turns * lanes <= kMaxKept) unroll = turns;
   }
 
   int lanes, unroll;
@@ -45,9 +50,9 @@ void reduce_across_terms(Context& c, const Team& team, const Sweep& sweep,
   for (const ir::Op* reduce : reduces) {
     accumulators.emplace_back(c.b, c.elements, *reduce, sweep.lanes);
   }
-  team.share(sweep.vectors, sweep.unroll, [&](const Clamped& vector) {
-    Index offset = input_offset(vector.index * sweep.lanes + c.b.lanes(sweep.lanes));
-    for (const Accumulator& accumulator : accumulators) accumulator.add(offset, vector.is_real);
+  team.share(sweep.vectors, sweep.unroll, [&](const Index& vector, kernel::Value is_real) {
+    Index offset = input_offset(vector * sweep.lanes + c.b.lanes(sweep.lanes));
+    for (const Accumulator& accumulator : accumulators) accumulator.add(offset, is_real);
   });
   for (size_t i = 0; i < reduces.size(); ++i) {
     c.elements.bind(*reduces[i], team.combine(*reduces[i], accumulators[i].fold()));
@@ -67,8 +72,8 @@ void reduce_across_results(Context& c, const ir::Op& reduce, const Probe::Axis& 
   Team::for_each(c, results / lanes, {size, stride}, [&](const Team& team, const Index& vector) {
     Index kept = vector * lanes + c.b.lanes(lanes);
     Accumulator accumulator(c.b, c.elements, reduce, lanes);
-    team.share(terms, unroll_for(c, lanes), [&](const Clamped& term) {
-      accumulator.add(shape.input_offset(kept, term.index), term.is_real);
+    team.share(terms, unroll_for(c, lanes), [&](const Index& term, kernel::Value is_real) {
+      accumulator.add(shape.input_offset(kept, term), is_real);
     });
     c.elements.bind(reduce, team.combine(reduce, accumulator.get()));
     c.b.when(team.is_leader(), [&] { c.elements.store_results(kept, results); });
@@ -80,7 +85,9 @@ void reduce_across_results(Context& c, const ir::Op& reduce, const Probe::Axis& 
 void rows(Context& c) {
   int64_t count = anchor_of(c.fusion).type().size(), length = c.fusion.row_length;
   auto passes = row_passes(c.fusion);
-  Sweep sweep(c, count, length, row_axes(c.fusion).back());
+  auto is_full = [&](ir::Value result) { return result.type().size() > count; };
+  bool is_repeated = passes.size() > 1 || std::ranges::any_of(c.fusion.body->results, is_full);
+  Sweep sweep(c, count, length, row_axes(c.fusion).back(), is_repeated);
   Team::for_each(c, count, sweep.team, [&](const Team& team, const Index& row) {
     for (const auto& pass : passes) {
       reduce_across_terms(c, team, sweep, pass,
@@ -88,9 +95,9 @@ void rows(Context& c) {
     }
     c.b.when(team.is_leader(), [&] { c.elements.store_results(row, count); });
     c.b.when(team.is_real(), [&] {
-      team.share(sweep.vectors, sweep.unroll, [&](const Clamped& vector) {
-        Index offset = row * length + vector.index * sweep.lanes + c.b.lanes(sweep.lanes);
-        c.b.when(vector.is_real, [&] { c.elements.store_results(offset, count * length); });
+      team.share(sweep.vectors, sweep.unroll, [&](const Index& vector, kernel::Value is_real) {
+        Index offset = row * length + vector * sweep.lanes + c.b.lanes(sweep.lanes);
+        c.b.when(is_real, [&] { c.elements.store_results(offset, count * length); });
       });
     });
   });

@@ -21,12 +21,11 @@ void scan_rows(Context& c, const ir::Op& op, const Scanner& s) {
   int size = power_of_two(vectors, is_scarce ? c.group_threads : c.gpu.wave_size);
   Team::for_each(c, s.outer, {size}, [&](const Team& team, const Index& row) {
     Values carries = s.carries();
-    team.share(vectors, 1, [&](const Clamped& vector) {
-      Index offset = s.offset(row, vector.index * lanes, lanes);
+    team.share(vectors, 1, [&](const Index& vector, kernel::Value is_real) {
+      Index offset = s.offset(row, vector * lanes, lanes);
       Values scanned = s.within_vector(offset);
       Team::Scanned turn = team.scan(op, s.get(carries), s.total(scanned));
-      c.b.when(c.b.both(team.is_real(), vector.is_real),
-               [&] { s.finish(turn.before, scanned, offset); });
+      c.b.when(c.b.both(team.is_real(), is_real), [&] { s.finish(turn.before, scanned, offset); });
       s.set(carries, turn.after_all);
     });
   });

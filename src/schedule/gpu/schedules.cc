@@ -23,6 +23,8 @@ void write(Context c, int choice = 0) {
       return scan(c);
     case plan::Anchor::Sort:
       return sort(c);
+    case plan::Anchor::Bundle:
+      return bundle(c);
     case plan::Anchor::Update:
       return update(c);
     case plan::Anchor::Scatter:

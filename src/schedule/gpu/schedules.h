@@ -6,6 +6,7 @@
 namespace kermes::schedule::gpu {
 
 void loop(Context& c);
+void bundle(Context& c);
 void update(Context& c);
 void scatter(Context& c);
 void rows(Context& c);

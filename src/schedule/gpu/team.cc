@@ -12,6 +12,8 @@ using kernel::Values;
 
 namespace {
 
+constexpr int kFewGroups = 32;
+
 bool is_commutative(const ir::Op& reduce) {
   std::optional<Opcode> opcode = ir::binary_opcode(*reduce.regions[0]);
   return opcode && ir::identity_of(*opcode, reduce.type().element);
@@ -33,6 +35,11 @@ void Team::for_each(Context& c, int64_t count, Shape shape,
   bool has_barriers = size > 1 && size * stride > c.gpu.wave_size;
   int teams =
       c.resident_thread && has_barriers ? room : std::max(stride, power_of_two(count, room));
+  // Spare teams repeat the last item, which matters if there are few.
+  if (!c.resident_thread && stride == 1 && count < kFewGroups * teams) {
+    int in_wave = std::max(c.gpu.wave_size / size, 1);
+    while (teams > in_wave && count % teams != 0) teams /= 2;
+  }
   for_groups(c, ceil_div(count, teams), teams * size, [&](const Index& group, const Index& thread) {
     Index team = size == 1 ? thread : thread / (stride * size) * stride + thread % stride;
     Clamped item(c.b, group * teams + team, count);
@@ -43,8 +50,12 @@ void Team::for_each(Context& c, int64_t count, Shape shape,
 
 Value Team::is_leader() const { return c_.b.both(is_real_, c_.b.less(member_, 1)); }
 
-void Team::share(int64_t count, int unroll, const std::function<void(const Clamped&)>& body) const {
-  auto take = [&](const Index& turn) { body({c_.b, turn * shape_.size + member_, count}); };
+void Team::share(int64_t count, int unroll, const Take& body) const {
+  auto take = [&](const Index& turn) {
+    Index item = turn * shape_.size + member_;
+    Value is_real = item.max() < count ? nullptr : c_.b.less(item, count);
+    c_.elements.only_where(is_real, [&] { body(item, is_real); });
+  };
   int64_t turns = ceil_div(count, shape_.size), rounds = count / shape_.size / unroll;
   c_.b.loop(rounds, [&](const Index& round) {
     for (int i = 0; i < unroll; ++i) take(round * unroll + i);

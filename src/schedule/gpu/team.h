@@ -20,7 +20,9 @@ class Team {
 
   // Deals [0, count) out to the members. Up to `unroll` turns are straight-line code, so their
   // loads are in flight together; if that is all, a later call finds the elements in registers.
-  void share(int64_t count, int unroll, const std::function<void(const Clamped&)>& body) const;
+  // In a last short turn, members beyond the edge keep in step, but read nothing.
+  using Take = std::function<void(const Index& item, kernel::Value is_real)>;
+  void share(int64_t count, int unroll, const Take& body) const;
 
   // Combines the members' values of a Reduce. Every member gets the very same result.
   kernel::Values combine(const ir::Op& reduce, kernel::Values values) const;

@@ -15,24 +15,6 @@ using kernel::Values;
 
 namespace {
 
-// Transposes a square of vectors by swapping ever larger blocks across the diagonal.
-void transpose(kernel::Builder& b, Values& rows) {
-  int size = std::ssize(rows);
-  for (int block = 1; block < size; block *= 2) {
-    std::vector<int> low, high;
-    for (int lane = 0; lane < size; ++lane) {
-      low.push_back(lane & block ? size + lane - block : lane);
-      high.push_back(lane & block ? size + lane : lane + block);
-    }
-    for (int i = 0; i < size; ++i) {
-      if (i & block) continue;
-      Value upper = rows[i], lower = rows[i + block];
-      rows[i] = b.shuffle(upper, lower, low);
-      rows[i + block] = b.shuffle(upper, lower, high);
-    }
-  }
-}
-
 class Contraction {
  public:
   explicit Contraction(Context& c)

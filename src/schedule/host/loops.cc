@@ -72,6 +72,24 @@ void for_nest(Builder& b, const Dims& sizes, const Body& body) {
   });
 }
 
+// By swapping ever larger blocks across the diagonal.
+void transpose(Builder& b, kernel::Values& rows) {
+  int size = std::ssize(rows);
+  for (int block = 1; block < size; block *= 2) {
+    std::vector<int> low, high;
+    for (int lane = 0; lane < size; ++lane) {
+      low.push_back(lane & block ? size + lane - block : lane);
+      high.push_back(lane & block ? size + lane : lane + block);
+    }
+    for (int i = 0; i < size; ++i) {
+      if (i & block) continue;
+      kernel::Value upper = rows[i], lower = rows[i + block];
+      rows[i] = b.shuffle(upper, lower, low);
+      rows[i + block] = b.shuffle(upper, lower, high);
+    }
+  }
+}
+
 int64_t useful_groups(const kernel::Cpu& cpu, int64_t work) {
   if (cpu.threads == 1) return 1;
   int64_t groups = std::clamp<int64_t>(work / kWorkPerGroup, 1, cpu.threads * kGroupsPerThread);

@@ -44,6 +44,9 @@ void for_each(kernel::Builder& b, const Part& part, const Body& body);
 // Nested loops; `body` gets the row-major offset.
 void for_nest(kernel::Builder& b, const Dims& sizes, const Body& body);
 
+// Of a square of vectors, whose side is a power of two.
+void transpose(kernel::Builder& b, kernel::Values& rows);
+
 // How many groups are worth waking threads for, given the work in vector instructions.
 int64_t useful_groups(const kernel::Cpu& cpu, int64_t work);
 

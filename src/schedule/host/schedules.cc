@@ -27,6 +27,8 @@ void write(Context c) {
       return update(c);
     case plan::Anchor::Scatter:
       return scatter(c);
+    case plan::Anchor::Bundle:
+      internal_error("a launch costs the host too little to plan Bundles for it");
     case plan::Anchor::Each:
       internal_error("an Each within an Each");
   }
