@@ -28,6 +28,15 @@ constexpr const char* kUnusedInputs[] = {
     "queue-ptr",     "workgroup-id-y", "multigrid-sync-arg", "workgroup-id-z",
     "workitem-id-y", "workitem-id-z"};
 
+// The DPP control with which each lane reads lane ^ `lane_xor`, if there is one.
+std::optional<int> dpp_control(int lane_xor, bool is_rdna) {
+  constexpr int kSameInQuad = 0b11'10'01'00, kRotateRow = 0x120, kXorInRow = 0x160;
+  if (lane_xor < 4) return kSameInQuad ^ lane_xor * 0b01'01'01'01;
+  if (lane_xor < 16 && is_rdna) return kXorInRow + lane_xor;
+  if (lane_xor == 8) return kRotateRow + 8;
+  return std::nullopt;
+}
+
 class AmdTarget : public Target {
  public:
   explicit AmdTarget(const kernel::Gpu& gpu) : gpu_(gpu) {}
@@ -93,7 +102,27 @@ class AmdTarget : public Target {
     order_memory(b, llvm::AtomicOrdering::Acquire, shared_only);
   }
 
+  // By the cheapest way that reaches: a modifier of the instruction that reads the value, an
+  // instruction of its own, or the shared memory's crossbar, with a fixed pattern or an address.
   Value* exchange_lanes(LlvmBuilder& b, Value* word, int lane_xor) override {
+    const bool is_rdna = gpu_.family >= kernel::GpuFamily::Rdna1;
+    Value* unused = llvm::PoisonValue::get(word->getType());
+    if (std::optional<int> control = dpp_control(lane_xor, is_rdna)) {
+      Value* all = b.getInt32(0xf);  // Rows, and banks within them.
+      return b.CreateIntrinsic(word->getType(), intrinsic::amdgcn_update_dpp,
+                               {unused, word, b.getInt32(*control), all, all, b.getTrue()});
+    }
+    if (is_rdna) {
+      const uint64_t picks = 0xfedcba9876543210 ^ 0x1111111111111111U * (lane_xor % 16);
+      return b.CreateIntrinsic(word->getType(), intrinsic::amdgcn_permlanex16,
+                               {unused, word, b.getInt32(static_cast<uint32_t>(picks)),
+                                b.getInt32(picks >> 32), b.getFalse(), b.getTrue()});
+    }
+    if (lane_xor < 32) {
+      constexpr int kKeepAll = 31;  // The pattern's masks are for and, or and xor.
+      return b.CreateIntrinsic(intrinsic::amdgcn_ds_swizzle,
+                               {word, b.getInt32(kKeepAll | lane_xor << 10)});
+    }
     Value* lane = b.CreateXor(b.CreateAnd(thread_, gpu_.wave_size - 1), lane_xor);
     return b.CreateIntrinsic(intrinsic::amdgcn_ds_bpermute, {b.CreateShl(lane, 2), word});
   }

@@ -85,6 +85,29 @@ TEST_P(Card, ThreadsCooperateOnEveryType) {
   }
 }
 
+// This includes the targets that the bundled ROCr cannot load.
+TEST(EveryTarget, ExchangesLanesAtEveryDistance) {
+  constexpr int kThreads = 128;
+  for (const kernel::Gpu& gpu : kernel::known_gpus()) {
+    if (gpu.is_nvidia()) continue;
+    Builder b("exchange", ElementType::I32);
+    ArrayRef x = b.argument("x", ElementType::I32, gpu.wave_size * kThreads);
+    Index thread = b.thread_id(kThreads);
+    Value ours = b.load(x, thread);
+    for (int distance = 1; distance < gpu.wave_size; ++distance) {
+      Value theirs = b.exchange_lanes(ours, distance);
+      b.store(x, thread + distance * kThreads, b.math(Opcode::Sub, {theirs, ours}));
+    }
+    std::vector<int> values(gpu.wave_size * kThreads);
+    for (int i = 0; i < kThreads; ++i) values[i] = i * i;
+    run(b.finish(), {.gpu = gpu}, {values.data()});
+    for (int at = kThreads; at < std::ssize(values); ++at) {
+      int i = at % kThreads, distance = at / kThreads;
+      ASSERT_EQ(values[at], values[i ^ distance] - values[i]) << gpu.name << ' ' << distance;
+    }
+  }
+}
+
 TEST_P(Card, MovesAlignedVectorsWhole) {
   Builder b("wide", ElementType::I32);
   ArrayRef x = b.argument("x", ElementType::F32, 1024);

@@ -152,7 +152,7 @@ void for_each_setting(const std::function<void(const Setting&)>& check) {
   for (const Setting& setting :
        {on_host(native, 1), on_host(native, 3), on_host(native, 8), on_host(sse2(), 1),
         on_host(sse2(), 4), on_card("gfx942", 1, 1), on_card("gfx942", 2, 64),
-        on_card("gfx1100", 1, 1), on_card("gfx1100", 2, 64)}) {
+        on_card("gfx1100", 1, 1), on_card("gfx1100", 2, 64), on_card("gfx950", 2, 64)}) {
     SCOPED_TRACE(setting.name());
     EXPECT_NO_THROW(check(setting));
   }
