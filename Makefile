@@ -30,11 +30,16 @@ test-host:
 	KERMES_BACKEND=host $(PYTEST) tests/ops --device-kind=host
 
 # With the platform allocator each buffer is an allocation, so the simulator sees every overrun.
-$(SIMULATED): test-%:
+# `make test-gfx1201` does the same on any other card.
+$(sort $(SIMULATED) $(filter test-gfx%,$(MAKECMDGOALS))): test-%:
 	KERMES_BACKEND=amd KERMES_ALLOCATOR=platform $(VENV)/bin/kermes sim $* -- \
 	  $(PYTEST) tests/ops --device-kind=$* -m "not large"
 
-# The same suite on a real AMD card, for those who have one.
+# The interpreter's tests again, on one card for each instruction set.
+test-families: build
+	EVERY_FAMILY=1 build/tests/sim_isa_test
+
+# tests/ops on a real AMD card, for those who have one.
 test-card: build
 	KERMES_BACKEND=amd $(PYTEST) tests/ops --device-kind=gfx
 

@@ -86,7 +86,7 @@ inline constexpr Card kCards[] = {
   {"gfx1150", "Radeon 890M",        kRdna3, 0x150e, 150, 512,    2900, 16,  1, 1,  2, 2048, kApu},
   {"gfx1151", "Radeon 8060S",       kRdna3, 0x1586, 150, 512,    2900, 40,  1, 2,  2, 2048, kApu},
   {"gfx1152", "Radeon 860M",        kRdna3, 0x1114, 150, 512,    3000, 8,   1, 1,  1, 1024, kApu},
-  {"gfx1153", "Radeon 840M",        kRdna3, 0x1902, 150, 512,    2900, 4,   1, 1,  1, 256,  kApu},
+  {"gfx1153", "Radeon 820M",        kRdna3, 0x1902, 150, 512,    2900, 4,   1, 1,  1, 256,  kApu},
   {"gfx1200", "Radeon RX 9060 XT",  kRdna4, 0x7590, 152, 16384,  3130, 32,  1, 2,  2, 4096},
   {"gfx1201", "Radeon RX 9070 XT",  kRdna4, 0x7550, 152, 16384,  2970, 64,  1, 4,  2, 8192},
 };

@@ -27,7 +27,7 @@ class Arithmetic : public CardTest {
   std::vector<Snippet> snippets_;
 };
 
-KERMES_TEST_ON(Arithmetic, "gfx1100", "gfx942");
+KERMES_TEST_ON_FAMILIES(Arithmetic, "gfx942", "gfx1100", "gfx1201");
 
 std::string constant(const std::string& type, int64_t value) {
   const std::string digits = std::to_string(value);

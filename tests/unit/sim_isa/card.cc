@@ -38,6 +38,11 @@ $body
 .end_amdhsa_kernel
 )";
 
+int isa_version(int generation, const std::string& target) {
+  const int last_digits = std::stoi(target.substr(target.size() - 2), nullptr, 16);
+  return generation * 1000 + last_digits / 16 * 100 + last_digits % 16;
+}
+
 void shell(const std::string& command) {
   // NOLINTNEXTLINE(bugprone-command-processor): the commands are the tests' own.
   if (std::system(command.c_str()) != 0) throw std::runtime_error("failed: " + command);
@@ -65,6 +70,12 @@ std::string run_tools(const std::string& command, const std::string& source) {
   return result;
 }
 
+std::vector<std::string> families_to_test(std::vector<std::string> usual) {
+  if (std::getenv("EVERY_FAMILY") == nullptr) return usual;
+  return {"gfx900",  "gfx906",  "gfx908",  "gfx90a",  "gfx942", "gfx950",
+          "gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201"};
+}
+
 Card::Card(const std::string& name)
     : target_(name.substr(0, name.find('_'))), wave_size_(is_rdna() && name == target_ ? 32 : 64) {
   interpreter = Interpreter::create(target_, *this);
@@ -76,7 +87,8 @@ void Card::compile(const std::string& ir) {
   std::string source = "target triple = \"amdgcn-amd-amdhsa\"\n" + ir;
   std::string command = "cat in";
   if (ir.find("@__ocml") != std::string::npos) {
-    source += fill_in(kOcmlSettings, {{"version", is_rdna() ? "11000" : "9402"}});
+    source +=
+        fill_in(kOcmlSettings, {{"version", std::to_string(isa_version(generation(), target_))}});
     command = "llvm-link --suppress-warnings --only-needed --internalize in '" KERMES_TOOLCHAIN
               "/lib/amdgcn/bitcode/ocml.bc' | opt -O2" +
               flags;
@@ -94,8 +106,9 @@ void Card::assemble(const std::string& body, uint32_t lds_bytes, uint32_t scratc
        {"extra",
         find_family(target_)->agprs == Agprs::kAfterVgprs ? ".amdhsa_accum_offset 32" : ""}});
   load(run_tools("llvm-mc -triple=amdgcn-amd-amdhsa -filetype=obj in -o k.o -mcpu=" + target_ +
-                     (is_rdna() ? " -mattr=+real-true16," : " -mattr=") + "+wavefrontsize" +
-                     std::to_string(wave_size_) + " && ld.lld -shared k.o -o out",
+                     (generation() >= 11 ? " -mattr=+real-true16," : " -mattr=") +
+                     "+wavefrontsize" + std::to_string(wave_size_) +
+                     " && ld.lld -shared k.o -o out",
                  source));
 }
 

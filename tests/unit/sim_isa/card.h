@@ -30,6 +30,8 @@ class Card : public AddressSpace {
   explicit Card(const std::string& name);
 
   bool is_rdna() const { return target_.starts_with("gfx1"); }
+  // 9, 10, 11 or 12.
+  int generation() const { return std::stoi(target_.substr(3, target_.size() - 5)); }
   uint32_t wave_size() const { return wave_size_; }
 
   void load(const std::string& code_object);
@@ -81,6 +83,14 @@ class CardTest : public testing::TestWithParam<std::string> {
 
 #define KERMES_TEST_ON(suite, ...)                                \
   INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(__VA_ARGS__), \
+                           [](const auto& test) { return test.param; })
+
+// `usual`, or one card for each instruction set if the variable EVERY_FAMILY is set.
+std::vector<std::string> families_to_test(std::vector<std::string> usual);
+
+// For a suite that suits every card, and would take too long on all of them each time.
+#define KERMES_TEST_ON_FAMILIES(suite, ...)                                             \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(families_to_test({__VA_ARGS__})), \
                            [](const auto& test) { return test.param; })
 
 }  // namespace kermes::sim::isa

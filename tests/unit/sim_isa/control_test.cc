@@ -9,7 +9,8 @@ namespace {
 using Words = std::vector<uint32_t>;
 
 class Control : public CardTest {};
-KERMES_TEST_ON(Control, "gfx1100", "gfx1100_wave64", "gfx942");
+KERMES_TEST_ON_FAMILIES(Control, "gfx908", "gfx942", "gfx1010", "gfx1100", "gfx1100_wave64",
+                        "gfx1201");
 
 TEST_P(Control, DivergentLoop) {
   expect_same_as_host(card_, {{"i32", R"(

@@ -11,7 +11,7 @@ namespace {
 using Words = std::vector<uint32_t>;
 
 class Launches : public CardTest {};
-KERMES_TEST_ON(Launches, "gfx1100", "gfx1100_wave64", "gfx942", "gfx906");
+KERMES_TEST_ON_FAMILIES(Launches, "gfx906", "gfx942", "gfx1100", "gfx1100_wave64", "gfx1201");
 
 TEST_P(Launches, EveryWorkItemOfARaggedGridRunsOnce) {
   card_.compile(R"(

@@ -10,7 +10,7 @@ namespace {
 using Words = std::vector<uint32_t>;
 
 class Memory : public CardTest {};
-KERMES_TEST_ON(Memory, "gfx1100", "gfx942");
+KERMES_TEST_ON_FAMILIES(Memory, "gfx900", "gfx942", "gfx1100", "gfx1201");
 
 // Ways to reach 64 bytes that are a work-item's own, as %p of type `pointer`.
 struct Place {

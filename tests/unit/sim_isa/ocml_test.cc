@@ -98,7 +98,7 @@ void check_functions(Card& card, const std::string& type, const std::string& suf
 }
 
 class Ocml : public CardTest {};
-KERMES_TEST_ON(Ocml, "gfx1100", "gfx942");
+KERMES_TEST_ON_FAMILIES(Ocml, "gfx942", "gfx1100");
 
 TEST_P(Ocml, Float) { check_functions<float, uint32_t>(card_, "float", "_f32"); }
 TEST_P(Ocml, Double) { check_functions<double, uint64_t>(card_, "double", "_f64"); }
