@@ -1,4 +1,4 @@
-"""Fuzz the text reader and the bytecode reader with libFuzzer, ASan and UBSan.
+"""Fuzz the text, bytecode and HLO readers with libFuzzer, ASan and UBSan.
 
 Each corpus grows in build/fuzz from one run to the next. What breaks a reader is saved beside
 them, and belongs in tests/unit/import once it is fixed.
@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import toolchain
 from jax import lax
-from jaxlib import _jax
+from jaxlib import _hlo, _jax
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "fuzz"
@@ -52,9 +52,9 @@ def build() -> Path:
     return BUILD / "fuzz_readers"
 
 
-def write_seeds(text: Path, bytecode: Path) -> None:
+def write_seeds(text: Path, bytecode: Path, hlo: Path) -> None:
     jax.config.update("jax_platforms", "cpu")  # type: ignore[no-untyped-call]
-    for folder in text, bytecode:
+    for folder in text, bytecode, hlo:
         folder.mkdir(exist_ok=True)
     for i, function in enumerate(SEEDS):
         lowered = jax.jit(function).lower(jnp.ones((4, 4)))
@@ -64,6 +64,12 @@ def write_seeds(text: Path, bytecode: Path) -> None:
         (text / f"generic{i}").write_text(module.operation.get_asm(print_generic_op_form=True))
         artifact = _jax.mlir.serialize_portable_artifact(module, "1.17.0", True)
         (bytecode / f"seed{i}").write_bytes(artifact)
+        computation = lowered.compiler_ir("hlo")
+        assert computation is not None
+        (hlo / f"seed{i}").write_bytes(computation.as_serialized_hlo_module_proto())
+    for path in (ROOT / "tests" / "ops" / "hlo").glob("*.hlo"):
+        parsed = _hlo.hlo_module_from_text(path.read_text())
+        (hlo / path.stem).write_bytes(parsed.as_serialized_hlo_module_proto())
 
 
 def main() -> int:
@@ -73,15 +79,15 @@ def main() -> int:
     arguments = parser.parse_args()
 
     fuzzer = build()
-    text, bytecode = BUILD / "text", BUILD / "bytecode"
-    write_seeds(text, bytecode)
+    text, bytecode, hlo = BUILD / "text", BUILD / "bytecode", BUILD / "hlo"
+    write_seeds(text, bytecode, hlo)
     options = [
         f"-max_total_time={arguments.seconds}",
         f"-artifact_prefix={BUILD}/",
         "-max_len=8192",
         "-timeout=60",
     ]
-    corpora = [[text, ROOT / "tests" / "programs", *arguments.seeds], [bytecode]]
+    corpora = [[text, ROOT / "tests" / "programs", *arguments.seeds], [bytecode], [hlo]]
     statuses = [subprocess.run([fuzzer, *options, *corpus]).returncode for corpus in corpora]
     return 1 if any(statuses) else 0
 

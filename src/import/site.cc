@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
+#include "import/bounded/sizes.h"
 #include "import/quantization.h"
 #include "import/translate.h"
 #include "ir/rewrite.h"
@@ -108,12 +110,26 @@ ir::Values Site::inline_call(std::string_view function) {
   return translate_block(translation_, b, body_of(function), operands, {});
 }
 
+ir::Values Site::translate_in(ir::Builder& inner, const tree::Block& block,
+                              const ir::Values& arguments, Bindings bindings,
+                              ir::Value seed) const {
+  inner.location = b.location;
+  ir::Value outer = std::exchange(translation_.seed, seed);
+  ir::Values results = translate_block(translation_, inner, block, arguments, std::move(bindings));
+  translation_.seed = outer;
+  return results;
+}
+
+ir::RegionPtr Site::finish_static(ir::Builder& inner, ir::Values results) const {
+  if (bounded::any_has_sizes(results)) unsupported("a region that returns a run-time size");
+  return inner.finish(std::move(results));
+}
+
 ir::RegionPtr Site::function(std::string_view name) const {
   ir::Builder inner;
   ir::Values arguments =
       inner.parameters(flat_types(body_of(name).parameters, op.name, b.location));
-  inner.location = b.location;
-  return inner.finish(translate_block(translation_, inner, body_of(name), arguments, {}));
+  return finish_static(inner, translate_in(inner, body_of(name), arguments, {}, {}));
 }
 
 ir::Values Site::inline_region() {
@@ -157,24 +173,30 @@ ir::Values Site::captures() const {
   return captured;
 }
 
-ir::RegionPtr Site::region(size_t i, const ir::Values& captured) const {
-  ir::Builder inner;
-  ir::Values arguments = inner.parameters(flat_types(block(i).parameters, op.name, b.location));
-  std::unordered_map<ir::Value, ir::Value> inside;
-  for (ir::Value value : captured) inside[value] = inner.parameter(value.type());
+ir::Values Site::translate_region(size_t i, ir::Builder& inner, const ir::Values& arguments,
+                                  const ir::Values& captured, const ir::Values& inside,
+                                  ir::Value seed) const {
+  std::unordered_map<ir::Value, ir::Value> copies;
+  for (size_t k = 0; k < captured.size(); ++k) copies[captured[k]] = inside[k];
   inner.location = b.location;
 
   Bindings bindings;
   for_each_capture(block(i), [&](int64_t id) {
     ir::Values& values = bindings[id] = bindings_.at(id);
     for (ir::Value& value : values) {
-      ir::Value& copy = inside[value];
+      ir::Value& copy = copies[value];
       if (!copy) copy = inner.constant(*ir::constant_value(value), value.dims());
       value = copy;
     }
   });
-  return inner.finish(
-      translate_block(translation_, inner, block(i), arguments, std::move(bindings)));
+  return translate_in(inner, block(i), arguments, std::move(bindings), seed);
+}
+
+ir::RegionPtr Site::region(size_t i, const ir::Values& captured) const {
+  ir::Builder inner;
+  ir::Values arguments = inner.parameters(flat_types(block(i).parameters, op.name, b.location));
+  ir::Values inside = inner.parameters(ir::types_of(captured));
+  return finish_static(inner, translate_region(i, inner, arguments, captured, inside));
 }
 
 ir::RegionPtr Site::scalar_region(size_t i, const ir::Values& captured) const {

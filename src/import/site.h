@@ -16,6 +16,7 @@ struct Translation {
   std::unordered_map<std::string_view, const tree::Op*> functions;
   int64_t size = 0;  // Values made so far. Inlining could make exponentially many.
   int depth = 0;     // Calls and regions that are open.
+  ir::Value seed;    // Of the region being built, if it has one: see seed.h.
 
   std::vector<Check>* checks = nullptr;  // Null unless the program may be a test.
   const ir::Builder* main = nullptr;
@@ -62,6 +63,10 @@ class Site {
 
   // The values from around the op that its regions use, but for constants, which are copied in.
   ir::Values captures() const;
+  // Adds the ops of region `i` to `inner`, where `inside` stands for `captured`.
+  ir::Values translate_region(size_t i, ir::Builder& inner, const ir::Values& arguments,
+                              const ir::Values& captured, const ir::Values& inside,
+                              ir::Value seed = {}) const;
   // Region `i` on its own: it takes its parameters, and then `captured`.
   ir::RegionPtr region(size_t i, const ir::Values& captured) const;
   // The same, where it works on scalars.
@@ -72,6 +77,7 @@ class Site {
   void add_check(Check check, const ir::Values& values);
 
   int64_t serial_number() const { return translation_.size; }  // No two sites share one.
+  ir::Value seed() const { return translation_.seed; }
 
   void require(bool holds, std::string_view rule) const {
     if (!holds) reject(rule);
@@ -83,6 +89,9 @@ class Site {
  private:
   const tree::Block& block(size_t i) const;
   const tree::Block& body_of(std::string_view function) const;
+  ir::Values translate_in(ir::Builder& inner, const tree::Block& block, const ir::Values& arguments,
+                          Bindings bindings, ir::Value seed) const;
+  ir::RegionPtr finish_static(ir::Builder& inner, ir::Values results) const;
   void for_each_capture(const tree::Block& block, const std::function<void(int64_t)>& visit) const;
 
   Translation& translation_;

@@ -1,8 +1,11 @@
 #include "import/translate.h"
 
+#include "import/bounded/results.h"
+#include "import/bounded/rules.h"
 #include "import/limits.h"
 #include "import/quantization.h"
 #include "import/rules/rules.h"
+#include "import/seed.h"
 #include "support/error.h"
 
 namespace kermes::import {
@@ -11,10 +14,11 @@ namespace {
 Rule find_rule(std::string_view name) {
   static const auto* const rules = [] {
     auto* all = new std::unordered_map<std::string_view, Rule>;
-    for (Rules subject : {check_rules(), arithmetic_rules(), bit_rules(), movement_rules(),
-                          indexing_rules(), reduction_rules(), fft_rules(), sort_rules(),
-                          random_rules(), control_rules(), linalg_rules(), product_rules(),
-                          batch_norm_rules(), dynamic_rules(), chlo_rules(), chlo_scan_rules()}) {
+    for (Rules subject :
+         {check_rules(), arithmetic_rules(), bit_rules(), movement_rules(), indexing_rules(),
+          reduction_rules(), fft_rules(), sort_rules(), random_rules(), control_rules(),
+          region_rules(), linalg_rules(), product_rules(), batch_norm_rules(), dynamic_rules(),
+          chlo_rules(), chlo_scan_rules()}) {
       all->insert(subject.begin(), subject.end());
     }
     return all;
@@ -57,7 +61,8 @@ ir::Values translate_op(Site& site) {
   if (site.op.name == "custom_call") rule = find_rule(cat('@', site.text("call_target_name")));
   if (!rule) rule = find_rule(site.op.name);
   if (!rule) site.unsupported("this op");
-  ir::Values results = apply_quantized(rule, site);
+  ir::Values results = bounded::any_has_sizes(site.operands) ? bounded::apply_sized(rule, site)
+                                                             : apply_quantized(rule, site);
   site.require_results(results);
   return results;
 }
@@ -73,7 +78,8 @@ std::vector<ir::Type> parameter_types(const tree::Block& main) {
   return flat_types(main.parameters, "main", nullptr);
 }
 
-std::vector<ir::Donation> donations_of(const tree::Op& main, const ir::Region& region) {
+std::vector<ir::Donation> donations_of(const tree::Op& main, const ir::Values& arguments,
+                                       const ir::Values& results) {
   const auto* attributes = tree::find<tree::Array>(main.attributes, "arg_attrs");
   const std::vector<tree::Value>& parameters = main.regions[0].parameters;
   std::vector<ir::Donation> donations;
@@ -82,8 +88,8 @@ std::vector<ir::Donation> donations_of(const tree::Op& main, const ir::Region& r
     const auto* marks = std::get_if<tree::Dictionary>(&(*attributes)[i]->value);
     if (!marks || parameters[i].type->tuple) continue;
     if (const auto* result = tree::find<int64_t>(*marks, "tf.aliasing_output")) {
-      bool fits = *result >= 0 && *result < std::ssize(region.results) &&
-                  region.results[*result].type().bytes() == region.parameters[flat].type().bytes();
+      bool fits = *result >= 0 && *result < std::ssize(results) &&
+                  results[*result].type().bytes() == arguments[flat].type().bytes();
       if (!fits) {
         invalid_argument("main: parameter ", i, " is donated to result ", *result,
                          ", which must exist and be of its size");
@@ -159,10 +165,15 @@ ir::Program translate(const tree::Module& module, std::vector<Check>* checks) {
   const tree::Op& main = *entry->second;
 
   ir::Values parameters = b.parameters(parameter_types(main.regions[0]));
-  ir::Values results = translate_block(translation, b, main.regions[0], parameters, {});
-  ir::RegionPtr region = b.finish(ir::joined(results, translation.checked));
   const auto* name = tree::find<std::string_view>(module.root.attributes, "sym_name");
-  return {std::string(name ? *name : "main"), region, donations_of(main, *region)};
+  ir::Program program{.name = std::string(name ? *name : "main"),
+                      .seeded = needs_seed(module.root)};
+  if (program.seeded) translation.seed = b.parameter({ir::ElementType::U64});
+  ir::Values results = translate_block(translation, b, main.regions[0], parameters, {});
+  program.donations = donations_of(main, parameters, results);
+  program.main =
+      b.finish(bounded::returned(b, ir::joined(results, translation.checked), program.sizes));
+  return program;
 }
 
 }  // namespace kermes::import

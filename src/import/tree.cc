@@ -1,10 +1,31 @@
 #include "import/tree.h"
 
+#include <algorithm>
 #include <cstring>
 
+#include "import/limits.h"
 #include "support/arithmetic.h"
 
 namespace kermes::import::tree {
+
+bool apply_bounds(const ir::Dims& bounds, Type& type) {
+  ir::Dims& dims = type.tensor.dims;
+  for (int64_t dim = 0; dim < std::ssize(dims); ++dim) {
+    if (dims[dim] != kDynamicSize) continue;
+    if (bounds.size() != dims.size() || bounds[dim] == kDynamicSize) return false;
+    dims[dim] = bounds[dim];
+    type.bounded.push_back(dim);
+  }
+  return true;
+}
+
+bool is_in_range(const ir::Dims& dims) {
+  for (int64_t total = 1; int64_t size : dims) {
+    if (size < 0 || size > kMaxElements / total) return false;
+    total *= std::max<int64_t>(size, 1);
+  }
+  return true;
+}
 
 ir::Scalar Tensor::operator[](int64_t i) const {
   ir::Scalar element{type.element};

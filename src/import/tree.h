@@ -1,4 +1,4 @@
-// A StableHLO program as it was written, whatever its format. A reader fills this in and checks
+// A program in StableHLO's terms, whatever its format. A reader fills this in and checks
 // only that it is well formed; what the ops mean is left to translate.h. Names and strings point
 // into the program's bytes.
 #pragma once
@@ -29,7 +29,14 @@ struct Type {
   int64_t leaves = 1;       // How many tensors it flattens to.
   std::string unsupported;  // What it is, if the IR cannot hold it. An error only once used.
   std::shared_ptr<const Quantization> quantization;  // If set, `tensor` is what is stored.
+  ir::Dims bounded;  // The dimensions that are called dynamic. `tensor` has their bounds.
 };
+
+// Puts `bounds` in place of the dynamic sizes of `type`. False if one of those has no bound.
+bool apply_bounds(const ir::Dims& bounds, Type& type);
+
+// Whether no size is negative, and there are not too many elements.
+bool is_in_range(const ir::Dims& dims);
 
 struct Tensor {
   ir::Type type;

@@ -70,6 +70,8 @@ std::string to_string(const Program& program) {
   for (const auto& [parameter, result] : program.donations) {
     text += cat("donating(", parameter, result ? cat(" -> ", *result) : "", ") ");
   }
+  for (auto [result, dim] : program.sizes) text += cat("sizing(", result, '[', dim, "]) ");
+  if (program.seeded) text += "seeded ";
   print(*program.main, "", true, text);
   return text + '\n';
 }

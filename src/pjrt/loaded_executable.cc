@@ -50,10 +50,13 @@ struct PJRT_LoadedExecutable {
   }
 
   // Moves result `i` of a run to the memory that the program names for it.
-  PJRT_Buffer* deliver(size_t i, const PJRT_Device& device, runtime::Buffer contents) const {
+  PJRT_Buffer* deliver(size_t i, const PJRT_Device& device, runtime::Execution& run) const {
+    runtime::Buffer contents = std::move(run.results[i]);
     PJRT_Memory& memory = *device.memories[result_memories_[i]];
     if (memory.is_off_device()) contents = memory.store().copy(contents);
-    return new PJRT_Buffer(memory, result_types_[i], std::move(contents));
+    auto type =
+        run.types.empty() ? result_types_[i] : std::make_shared<const ir::Type>(run.types[i]);
+    return new PJRT_Buffer(memory, std::move(type), std::move(contents));
   }
 
   // A program that was assigned no device is compiled for each other one on first use.
@@ -192,7 +195,7 @@ void execute(PJRT_LoadedExecutable_Execute_Args& args) {
   // In an event, a callback's error would pass through JAX's token to every later ordered effect.
   if (program->has_effects() && run.done.is_ready() && run.done.wait()) throw *run.done.wait();
   for (size_t i = 0; i < run.results.size(); ++i) {
-    args.output_lists[0][i] = args.executable->deliver(i, device, std::move(run.results[i]));
+    args.output_lists[0][i] = args.executable->deliver(i, device, run);
   }
   if (args.device_complete_events) {
     args.device_complete_events[0] = new PJRT_Event{std::move(run.done)};

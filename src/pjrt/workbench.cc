@@ -29,6 +29,7 @@ std::optional<codegen::Stage> stage_of(std::string_view emit) {
 std::vector<tool::Array> read_inputs(std::string_view name, const ir::Program& program,
                                      std::span<const File> files) {
   std::vector<ir::Type> types = ir::types_of(program.main->parameters);
+  if (program.seeded) types.pop_back();
   if (files.size() != types.size()) {
     invalid_argument(name, " takes ", types.size(), " inputs (", join(types), "), but got ",
                      files.size());

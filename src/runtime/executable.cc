@@ -1,9 +1,12 @@
 #include "runtime/executable.h"
 
+#include <random>
+
 #include "ir/effects.h"
 #include "runtime/allocator.h"
 #include "runtime/compiler.h"
 #include "runtime/executor.h"
+#include "runtime/run_time_sizes.h"
 #include "runtime/stream.h"
 
 namespace kermes::runtime {
@@ -68,6 +71,14 @@ class Frame {
   std::vector<Event> inputs_;  // Those that are pending or have failed.
 };
 
+Buffer fresh_seed(Device& device) {
+  thread_local std::random_device entropy;
+  auto seed = std::make_shared<const uint64_t>(std::uniform_int_distribution<uint64_t>()(entropy));
+  Buffer buffer = device.upload(seed.get(), sizeof(*seed));
+  buffer.ready.on_ready([seed](const Error*) {});
+  return buffer;
+}
+
 }  // namespace
 
 Executable::Executable(const std::shared_ptr<Device>& device, std::string_view program,
@@ -79,6 +90,10 @@ Executable::Executable(std::shared_ptr<Device> device, Compiled compiled)
   name_ = compiled.program.name;
   parameter_types_ = ir::types_of(compiled.program.main->parameters);
   result_types_ = ir::types_of(compiled.program.main->results);
+  sizes_ = compiled.program.sizes;
+  seeded_ = compiled.program.seeded;
+  result_types_.resize(result_types_.size() - sizes_.size());
+  if (seeded_) parameter_types_.pop_back();
   has_effects_ = ir::has_effects(*compiled.program.main);
   donated_.resize(parameter_types_.size());
   for (const ir::Donation& donation : compiled.program.donations) {
@@ -125,11 +140,16 @@ Execution Executable::execute(std::span<const Buffer> arguments, HostChannels* c
   log(LogLevel::Debug, "running ", name_);
   const plan::Plan& plan = loaded_->plan;
   Frame frame(device_, plan);
+  std::optional<Buffer> seed;
+  if (seeded_) seed = fresh_seed(*device_);
 
   auto constant = constants_.begin();
   for (plan::BufferId id = 0; id < std::ssize(plan.buffers); ++id) {
     const plan::Buffer& buffer = plan.buffers[id];
-    if (buffer.kind == Kind::Argument) frame.bind(id, arguments[buffer.parameter]);
+    if (buffer.kind == Kind::Argument) {
+      frame.bind(id,
+                 buffer.parameter < std::ssize(arguments) ? arguments[buffer.parameter] : *seed);
+    }
     if (buffer.kind == Kind::Constant) frame.bind(id, *constant++);
     if (buffer.kind == Kind::Temporary) frame.place_temporary(id, buffer);
   }
@@ -150,6 +170,7 @@ Execution Executable::execute(std::span<const Buffer> arguments, HostChannels* c
 
   execution.done = has_effects_ ? frame.run_here(loaded_, *channels) : frame.submit(loaded_);
   for (Buffer& result : execution.results) result.ready = execution.done;
+  if (!sizes_.empty()) apply_sizes(*device_, sizes_, result_types_, execution);
   return execution;
 }
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "ir/type.h"
+#include "ir/op.h"
 #include "runtime/device.h"
 #include "runtime/host_channels.h"
 
@@ -16,7 +16,9 @@ struct MachineCode;
 
 struct Execution {
   std::vector<Buffer> results;
-  Event done;  // Also each result's `ready`.
+  Event done;  // Also each result's `ready`, unless it had to be cut to a run-time size.
+  // The results' types, if any has a size that only the run decides. Otherwise empty.
+  std::vector<ir::Type> types;
 };
 
 // Safe to run from many threads at once. It keeps its device open, and may go while it runs.
@@ -31,6 +33,7 @@ class Executable {
   Device& device() const { return *device_; }
   const std::string& name() const { return name_; }
   const std::vector<ir::Type>& parameter_types() const { return parameter_types_; }
+  // A size that only the run decides is at its bound here.
   const std::vector<ir::Type>& result_types() const { return result_types_; }
   // For each parameter, whether the program asks the caller to give it up.
   const std::vector<bool>& donated() const { return donated_; }
@@ -43,6 +46,7 @@ class Executable {
   // `arguments` holds the only reference to its memory, so move it in, and drop it afterwards.
   // Otherwise it is copied first: to withhold a donation, keep a reference.
   // A program with effects needs `channels`, and returns only after its last use of them.
+  // One whose results have run-time sizes returns once it has finished.
   Execution execute(std::span<const Buffer> arguments, HostChannels* channels = nullptr) const;
 
  private:
@@ -52,7 +56,8 @@ class Executable {
   std::string name_;
   std::vector<ir::Type> parameter_types_, result_types_;
   std::vector<bool> donated_;
-  bool has_effects_ = false;
+  std::vector<ir::RunTimeSize> sizes_;
+  bool has_effects_ = false, seeded_ = false;
   std::shared_ptr<const MachineCode> code_;
   std::shared_ptr<const LoadedPlan> loaded_;
   std::vector<Buffer> constants_;  // In the order of the plan's buffers.

@@ -25,7 +25,8 @@ Outcome run(const std::shared_ptr<runtime::Device>& device, const import::Checke
 
   Outcome outcome;
   std::vector<Array>& results = outcome.results;
-  for (const ir::Type& type : executable.result_types()) {
+  for (const ir::Type& type :
+       execution.types.empty() ? executable.result_types() : execution.types) {
     const runtime::Buffer& buffer = execution.results[results.size()];
     results.push_back({type, std::string(type.bytes(), '\0')});
     finish(device->download(buffer, results.back().bytes.data()));

@@ -1,5 +1,5 @@
 // Whatever the bytes are, reading them must give a program or blame them. Their content picks the
-// reader, so the seeds say whether text or bytecode is fuzzed.
+// reader, so the seeds say whether text, bytecode or HLO is fuzzed.
 #include "import/import.h"
 #include "support/error.h"
 

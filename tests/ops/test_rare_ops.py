@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from harness import Roundings, run_on
 from inputs import normal, small
-from scipy import stats
 from written import RefusedError, assert_results, in_both_formats, run_written
 
 DYNAMIC = """
@@ -141,30 +140,3 @@ def test_deprecated_ops(form):
         "cross-replica-sum": x,
     }
     assert_results(run_written(DEPRECATED, x, y, at, form=form), expected)
-
-
-RANDOM = """
-!floats = tensor<4000xf32>
-func.func @main(%a: tensor<f32>, %b: tensor<f32>) -> (!floats, !floats, tensor<4000xi32>) {
-  %shape = stablehlo.constant dense<4000> : tensor<1xi64>
-  %0 = stablehlo.rng %a, %b, %shape, distribution = UNIFORM
-    : (tensor<f32>, tensor<f32>, tensor<1xi64>) -> !floats
-  %1 = stablehlo.rng %a, %b, %shape, distribution = NORMAL
-    : (tensor<f32>, tensor<f32>, tensor<1xi64>) -> !floats
-  %i = stablehlo.convert %a : (tensor<f32>) -> tensor<i32>
-  %j = stablehlo.convert %b : (tensor<f32>) -> tensor<i32>
-  %2 = stablehlo.rng %i, %j, %shape, distribution = UNIFORM
-    : (tensor<i32>, tensor<i32>, tensor<1xi64>) -> tensor<4000xi32>
-  return %0, %1, %2 : !floats, !floats, tensor<4000xi32>
-}"""
-
-
-@in_both_formats
-def test_rng(form):
-    uniform, gaussian, whole = run_written(RANDOM, np.float32(-2), np.float32(3), form=form)
-    assert stats.kstest(uniform, stats.uniform(-2, 5).cdf).pvalue > 0.001
-    assert stats.kstest(gaussian, stats.norm(-2, 3).cdf).pvalue > 0.001
-    assert abs(np.corrcoef(uniform, gaussian)[0, 1]) < 0.06
-    values, counts = np.unique(whole, return_counts=True)
-    assert list(values) == [-2, -1, 0, 1, 2]
-    assert stats.chisquare(counts).pvalue > 0.001

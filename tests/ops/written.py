@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from fresh_process import KERMES
 from harness import describe_difference, exactly
+from jaxlib import _hlo
 from jaxlib.mlir.dialects import stablehlo
 
 in_both_formats = pytest.mark.parametrize("form", ["text", "bytecode"])
@@ -17,11 +18,21 @@ class RefusedError(Exception):
     pass
 
 
-def run_written(program, *arguments, form="text"):
-    """Through `kermes run`, which inherits this process's choice of device."""
-    code = program.encode()
+def serialized(program, form):
+    """`program` is StableHLO's text, or for the form "hlo", XLA's."""
+    if form == "hlo":
+        return _hlo.hlo_module_from_text(program).as_serialized_hlo_module_proto()
     if form == "bytecode":
-        code = stablehlo.serialize_portable_artifact_str(program, "1.17.0")
+        return stablehlo.serialize_portable_artifact_str(program, "1.17.0")
+    return program.encode()
+
+
+def run_written(program, *arguments, form="text"):
+    return run_serialized(serialized(program, form), *arguments)
+
+
+def run_serialized(code, *arguments):
+    """Through `kermes run`, which inherits this process's choice of device."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "program").write_bytes(code)

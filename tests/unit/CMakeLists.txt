@@ -18,7 +18,7 @@ target_link_libraries(codegen_test PRIVATE sim_isa)
 target_compile_definitions(codegen_test PRIVATE KERMES_TOOLCHAIN="${KERMES_TOOLCHAIN}")
 
 # It loads the library as any C client does.
-kermes_unit_tests(pjrt pjrt_c_api ${CMAKE_DL_LIBS})
+kermes_unit_tests(pjrt pjrt_c_api kermes_support ${CMAKE_DL_LIBS})
 target_compile_definitions(pjrt_test PRIVATE KERMES_PLUGIN="$<TARGET_FILE:kermes_plugin>")
 add_dependencies(pjrt_test kermes_plugin)
 add_test(NAME pjrt_on_cards

@@ -22,6 +22,7 @@ enum VhloCode : uint64_t {
   kString = 14,
   kTensor = 15,
   kTranspose = 16,
+  kBounds = 18,
 };
 
 enum BuiltinCode : uint64_t {
@@ -59,6 +60,13 @@ tree::Attribute Tables::vhlo_attribute(Cursor in) {
       tree::Array items(in.count());
       for (const tree::Attribute*& item : items) item = read_attribute(in);
       return {std::move(items)};
+    }
+    case kBounds: {
+      tree::Array bounds(in.count());
+      for (const tree::Attribute*& bound : bounds) {
+        bound = &module_.attributes.emplace_back(tree::Attribute{int64_t{in.signed_varint()}});
+      }
+      return {std::move(bounds)};
     }
     case kDictionary:
       return dictionary_attribute(in);

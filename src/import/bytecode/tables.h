@@ -43,7 +43,8 @@ class Tables {
   const tree::Type* read_type(Cursor& in) { return type(in, in.varint()); }
   tree::Type vhlo_type(Cursor in);
   tree::Type builtin_type(Cursor in);
-  tree::Type tensor_type(Cursor in);
+  tree::Type tensor_type(Cursor in, const ir::Dims& bounds = {});
+  ir::Dims read_bounds(Cursor& in);
   tree::Type tuple_type(Cursor in);
   tree::Type quantized_type(Cursor in, bool is_per_axis);
 

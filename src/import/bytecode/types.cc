@@ -1,5 +1,4 @@
 // How the vhlo and builtin dialects encode types. Builtin types appear around sdy ops.
-#include <algorithm>
 #include <bit>
 
 #include "import/bytecode/tables.h"
@@ -14,6 +13,7 @@ using enum ir::ElementType;
 enum VhloCode : uint64_t {
   kVhloComplex = 1,
   kVhloTensor = 20,
+  kVhloEncodedTensor = 21,
   kVhloToken = 22,
   kVhloTuple = 23,
   kVhloQuantized = 24,
@@ -34,7 +34,6 @@ constexpr std::pair<uint64_t, ir::ElementType> kVhloElements[] = {
 };
 
 constexpr std::pair<uint64_t, const char*> kVhloUnsupported[] = {
-    {21, "tensor with bounded dynamic sizes"},
     {25, "unranked tensor"},
     {34, "tf32"},
     {41, "buffer"},
@@ -74,6 +73,10 @@ tree::Type builtin_integer(uint64_t encoding) {
 tree::Type Tables::vhlo_type(Cursor in) {
   uint64_t code = in.varint();
   if (code == kVhloTensor) return tensor_type(in);
+  if (code == kVhloEncodedTensor) {
+    ir::Dims bounds = read_bounds(in);
+    return tensor_type(in, bounds);
+  }
   if (code == kVhloTuple) return tuple_type(in);
   if (code == kVhloQuantized || code == kVhloQuantizedPerAxis) {
     return quantized_type(in, code == kVhloQuantizedPerAxis);
@@ -101,20 +104,29 @@ tree::Type Tables::builtin_type(Cursor in) {
   return unsupported(cat("with builtin code ", code));
 }
 
-tree::Type Tables::tensor_type(Cursor in) {
+ir::Dims Tables::read_bounds(Cursor& in) {
+  ir::Dims bounds;
+  if (const auto* items = std::get_if<tree::Array>(&read_attribute(in)->value)) {
+    for (const tree::Attribute* item : *items) {
+      const auto* bound = std::get_if<int64_t>(&item->value);
+      bounds.push_back(bound ? *bound : tree::kDynamicSize);
+    }
+  }
+  return bounds;
+}
+
+tree::Type Tables::tensor_type(Cursor in, const ir::Dims& bounds) {
   ir::Dims dims(in.count());
   for (int64_t& size : dims) size = in.signed_varint();
   const tree::Type& element = *read_type(in);
   if (!element.unsupported.empty()) return unsupported(element.unsupported);
   in.require(!element.tuple && element.tensor.rank() == 0, "a tensor's elements are not scalars");
-  if (ir::contains(dims, tree::kDynamicSize)) return unsupported("tensor with dynamic sizes");
   if (dims.size() > kMaxRank) return unsupported(cat("tensor of rank ", dims.size()));
-  for (int64_t total = 1; int64_t size : dims) {
-    in.require(size >= 0 && size <= kMaxElements / total, "a tensor's size is out of range");
-    total *= std::max<int64_t>(size, 1);
-  }
-  return {.tensor = {element.tensor.element, std::move(dims)},
-          .quantization = element.quantization};
+  tree::Type type{.tensor = {element.tensor.element, std::move(dims)},
+                  .quantization = element.quantization};
+  if (!tree::apply_bounds(bounds, type)) return unsupported("tensor with unbounded dynamic sizes");
+  in.require(tree::is_in_range(type.tensor.dims), "a tensor's size is out of range");
+  return type;
 }
 
 tree::Type Tables::quantized_type(Cursor in, bool is_per_axis) {

@@ -217,9 +217,23 @@ Leaves top_k(Instruction& in, bool is_largest) {
 
 Leaves top_k(Instruction& in) { return top_k(in, in.proto.integer(kLargest)); }
 
+// XLA's builder leaves "SAME" padding to a custom call where it depends on a run-time size.
+Leaves padded_at_run_time(Instruction& in, const Namesake& namesake, bool is_same) {
+  if (is_same) in.set("same_padding", {int64_t{1}});
+  return write_namesake(in, namesake);
+}
+
 Leaves custom_call(Instruction& in) {
+  enum { kPaddingSame = 2 };
   std::string_view target = in.proto.bytes(kCustomCallTarget);
   if (target == "TopK") return top_k(in, true);
+  if (target == "DynamicConvolutionForward") {
+    return padded_at_run_time(in, {"convolution", read_convolution},
+                              in.proto.integer(kPaddingType) == kPaddingSame);
+  }
+  if (target == "DynamicReduceWindowSamePadding") {
+    return padded_at_run_time(in, {"reduce-window", read_pooling}, true);
+  }
   in.op.name = "custom_call";
   in.set("call_target_name", {target});
   in.set("backend_config", {in.proto.bytes(kBackendConfig)});

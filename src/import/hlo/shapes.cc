@@ -12,7 +12,13 @@ namespace {
 using protobuf::Message;
 using enum ir::ElementType;
 
-enum ShapeField { kElementType = 2, kDimensions = 3, kTupleShapes = 4, kLayout = 5 };
+enum ShapeField {
+  kElementType = 2,
+  kDimensions = 3,
+  kTupleShapes = 4,
+  kLayout = 5,
+  kIsDynamic = 6
+};
 enum LayoutField { kMinorToMajor = 1 };
 enum LiteralField { kShape = 1, kTupleLiterals = 10 };
 enum PrimitiveType { kTuple = 13, kToken = 17 };
@@ -37,7 +43,7 @@ void require_shallow(int depth) {
   if (depth > kMaxNesting) invalid_argument("tuples nest more than ", kMaxNesting, " deep");
 }
 
-// A dimension that is marked as dynamic holds its bound. Its size follows from the ops alone.
+// A dimension that is marked as dynamic holds its bound.
 ir::Type tensor_type(const Message& shape) {
   int64_t code = shape.integer(kElementType);
   if (code == kToken) return {Bool, {0}};
@@ -47,11 +53,10 @@ ir::Type tensor_type(const Message& shape) {
   }
   ir::Type type{element->type, shape.integers(kDimensions)};
   if (type.rank() > kMaxRank) unimplemented("a tensor of rank ", type.rank(), " is not supported");
-  for (int64_t total = 1; int64_t size : type.dims) {
-    if (size == tree::kDynamicSize) unimplemented("a size without a bound is not supported");
-    if (size < 0 || size > kMaxElements / total) invalid_argument("a size is out of range");
-    total *= std::max<int64_t>(size, 1);
+  if (ir::contains(type.dims, tree::kDynamicSize)) {
+    unimplemented("a tensor with unbounded dynamic sizes is not supported");
   }
+  if (!tree::is_in_range(type.dims)) invalid_argument("a tensor's size is out of range");
   return type;
 }
 
@@ -120,7 +125,13 @@ const Shape& Shapes::read(std::string_view proto, int depth) {
   Message message(proto);
   Shape shape;
   if (message.integer(kElementType) != kTuple) {
-    shape.leaves = {&module_.types.emplace_back(tree::Type{.tensor = tensor_type(message)})};
+    tree::Type& type = module_.types.emplace_back(tree::Type{.tensor = tensor_type(message)});
+    ir::Dims is_dynamic = message.integers(kIsDynamic);
+    is_dynamic.resize(type.tensor.rank());
+    for (int64_t dim = 0; dim < type.tensor.rank(); ++dim) {
+      if (is_dynamic[dim]) type.bounded.push_back(dim);
+    }
+    shape.leaves = {&type};
     return known_[proto] = std::move(shape);
   }
   for (std::string_view bytes : message.strings(kTupleShapes)) {

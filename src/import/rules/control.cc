@@ -1,4 +1,5 @@
-// Calls, loops, branches, tuples and tokens, and the ops that mean nothing on one device.
+// Calls, tuples and tokens, and the ops that mean nothing on one device.
+#include "import/bounded/sizes.h"
 #include "import/rules/rules.h"
 #include "support/text.h"
 
@@ -12,30 +13,10 @@ using ir::Values;
 Values call(Site& site) { return site.inline_call(site.text("callee")); }
 
 Values composite(Site& site) {
-  if (site.text("name") == "chlo.erf") return {site.b.apply(ir::Opcode::Erf, site.operands)};
+  if (site.text("name") == "chlo.erf" && !bounded::any_has_sizes(site.operands)) {
+    return {site.b.apply(ir::Opcode::Erf, site.operands)};
+  }
   return site.inline_call(site.text("decomposition"));
-}
-
-Values while_loop(Site& site) {
-  Values captured = site.captures();
-  ir::RegionPtr condition = site.region(0, captured), body = site.region(1, captured);
-  site.require(body->results.size() == site.operands.size(), "the body must return every operand");
-  return site.b.while_loop(ir::joined(site.operands, captured), condition, body);
-}
-
-Values branch(Site& site, Value index) {
-  Values captured = site.captures();
-  std::vector<ir::RegionPtr> branches;
-  for (size_t i = 0; i < site.op.regions.size(); ++i) branches.push_back(site.region(i, captured));
-  return site.b.case_of(index, captured, std::move(branches));
-}
-
-Values case_of(Site& site) { return branch(site, site.operand(0)); }
-
-// The branch for true comes first.
-Values if_else(Site& site) {
-  Value is_false = site.b.apply(ir::Opcode::Not, {site.operand(0)});
-  return branch(site, site.b.convert(is_false, ElementType::I32));
 }
 
 Values optimization_barrier(Site& site) {
@@ -114,7 +95,6 @@ constexpr NamedRule kRules[] = {
     {"all_to_all", collective},
     {"builtin.unrealized_conversion_cast", pass_through},
     {"call", call},
-    {"case", case_of},
     {"collective_broadcast", collective},
     {"collective_permute", collective_permute},
     {"collective_reduce", collective},
@@ -123,7 +103,6 @@ constexpr NamedRule kRules[] = {
     {"cross-replica-sum", collective},
     {"custom_call", custom_call},
     {"get_tuple_element", get_tuple_element},
-    {"if", if_else},
     {"optimization_barrier", optimization_barrier},
     {"partition_id", device_id},
     {"recv", receive},
@@ -137,7 +116,6 @@ constexpr NamedRule kRules[] = {
     {"sdy.sharding_group", ignore},
     {"send", send},
     {"tuple", pass_through},
-    {"while", while_loop},
 };
 
 }  // namespace

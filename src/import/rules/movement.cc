@@ -11,12 +11,6 @@ Values iota(Site& site) {
   return {site.b.iota(site.result_type(), site.integer("iota_dimension"))};
 }
 
-Values get_dimension_size(Site& site) {
-  ir::Value x = site.operand(0);
-  int64_t size = x.dims()[site.dimension("dimension", x.rank())];
-  return {site.b.constant(ir::Scalar::of_integer(ir::ElementType::I32, size))};
-}
-
 // Scalars stay as they are, since a combiner may hold no views.
 Values broadcast_in_dim(Site& site) {
   ir::Value x = site.operand(0);
@@ -71,7 +65,6 @@ constexpr NamedRule kRules[] = {
     {"constant", constant},
     {"dynamic_slice", dynamic_slice},
     {"dynamic_update_slice", dynamic_update_slice},
-    {"get_dimension_size", get_dimension_size},
     {"iota", iota},
     {"pad", pad},
     {"reshape", reshape},

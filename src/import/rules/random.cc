@@ -137,13 +137,17 @@ Term fraction(Term bits, ir::ElementType type) {
   return (bits >> (64 - precision)).convert(type) * std::exp2(-precision);
 }
 
-// The specification allows rng to be deterministic. Each op has a key of its own, and draws the
-// same numbers each time that it runs.
+// Each op has keys of its own: see seed.h.
 Values rng(Site& site) {
   const ir::Type& type = site.result_type();
+  if (!site.seed()) site.unsupported("drawing inside a combiner or a scan");
+  if (site.operands.size() > 2 && !site.op.results[0].type->bounded.empty()) {
+    site.unsupported("a shape that is known only at run time");
+  }
   auto draw = [&](int stream) {
+    Term key = Term(site.b, site.seed()) + (2 * site.serial_number() + stream);
     Term counter(site.b, site.b.iota({U64, {type.size()}}, 0));
-    Term bits = widen(threefry(counter.like(2 * site.serial_number() + stream), counter))[0];
+    Term bits = widen(threefry(key.broadcast(counter.dims()), counter))[0];
     return Term(site.b, site.b.reshape(bits, type.dims));
   };
   Term first = Term(site.b, site.operand(0)).broadcast(type.dims);

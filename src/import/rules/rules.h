@@ -24,6 +24,7 @@ Rules fft_rules();
 Rules sort_rules();
 Rules random_rules();
 Rules control_rules();
+Rules region_rules();
 Rules linalg_rules();
 Rules product_rules();
 Rules batch_norm_rules();

@@ -68,6 +68,7 @@ class PartReader {
 
   const tree::Type* keep_type(tree::Type type);
   tree::Type element_type();
+  ir::Dims encoding();  // A tensor's, as its bounds.
   tree::Type tensor_type();
   tree::Type tuple_type();
   tree::Type quantized_type();

@@ -94,32 +94,47 @@ tree::Type PartReader::element_type() {
   return unsupported(excerpt(name));
 }
 
+// #stablehlo.bounds<4, ?>, or #stablehlo.type_extensions<bounds = [4, ?]>. Others give none.
+ir::Dims PartReader::encoding() {
+  ir::Dims bounds;
+  auto read_bound = [&] { bounds.push_back(in_.accept("?") ? tree::kDynamicSize : in_.integer()); };
+  if (in_.accept("#stablehlo.bounds")) {
+    in_.list("<", ">", read_bound);
+  } else if (in_.accept("#stablehlo.type_extensions")) {
+    for (std::string_view symbol : {"<", "bounds", "="}) in_.expect(symbol);
+    in_.list("[", "]", read_bound);
+    in_.expect(">");
+  } else {
+    attribute();
+  }
+  return bounds;
+}
+
 tree::Type PartReader::tensor_type() {
   in_.expect("<");
   Scanner start = in_;
   bool is_unranked = false;
   ir::Dims dims;
-  for (int64_t total = 1; in_.at_number() || in_.peek() == '?' || in_.peek() == '*';) {
+  while (in_.at_number() || in_.peek() == '?' || in_.peek() == '*') {
     if (in_.accept("*")) {
       is_unranked = true;
     } else if (in_.accept("?")) {
       dims.push_back(tree::kDynamicSize);
     } else {
-      int64_t size = dims.emplace_back(in_.integer());
-      start.require(size >= 0 && size <= kMaxElements / total, "a tensor's size is out of range");
-      total *= std::max<int64_t>(size, 1);
+      start.require(dims.emplace_back(in_.integer()) >= 0, "a tensor's size is out of range");
     }
     if (!in_.accept_letter('x')) in_.expected("'x' and an element type");
   }
   tree::Type type = element_type();
-  if (in_.accept(",")) attribute();
+  ir::Dims bounds = in_.accept(",") ? encoding() : ir::Dims{};
   in_.expect(">");
 
   if (!type.unsupported.empty()) return type;
   if (is_unranked) return unsupported("unranked tensor");
   if (std::ssize(dims) > kMaxRank) return unsupported(cat("tensor of rank ", dims.size()));
-  if (ir::contains(dims, tree::kDynamicSize)) return unsupported("tensor with dynamic sizes");
   type.tensor.dims = std::move(dims);
+  if (!tree::apply_bounds(bounds, type)) return unsupported("tensor with unbounded dynamic sizes");
+  start.require(tree::is_in_range(type.tensor.dims), "a tensor's size is out of range");
   return type;
 }
 
