@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "runtime/batch.h"
 #include "runtime/device.h"
 #include "runtime/target.h"
 
@@ -34,6 +35,11 @@ class Backend {
 
   virtual void launch(const LoadedKernel& kernel, std::span<void* const> arguments) = 0;
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
+  // A back end that takes batches is given one for launches and copies that are run again.
+  virtual bool takes_batches() const { return false; }
+  virtual std::unique_ptr<Batch> prepare(const std::vector<Command>& /*commands*/) {
+    internal_error("a batch for a back end that takes none");
+  }
   // These two have finished with the host's memory when they return.
   virtual void write(void* to, const void* from_host, int64_t bytes) = 0;
   virtual void read(void* to_host, const void* from, int64_t bytes) = 0;

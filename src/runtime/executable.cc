@@ -1,6 +1,7 @@
 #include "runtime/executable.h"
 
 #include <random>
+#include <utility>
 
 #include "ir/effects.h"
 #include "runtime/allocator.h"
@@ -106,8 +107,9 @@ Executable::Executable(std::shared_ptr<Device> device, Compiled compiled)
     constants_.back().ready.on_ready([data = std::move(buffer.data)](const Error*) {});
   }
   code_ = std::make_shared<const MachineCode>(std::move(compiled.code));
-  compiled.plan.fusions.clear();
-  loaded_.reset(new LoadedPlan{std::move(compiled.plan), std::move(compiled.kernels)});
+  Replay replay(std::exchange(compiled.plan.fusions, {}));
+  loaded_.reset(
+      new LoadedPlan{std::move(compiled.plan), std::move(compiled.kernels), std::move(replay)});
 }
 
 int64_t Executable::temporary_bytes() const { return loaded_->plan.temporary_bytes; }

@@ -1,5 +1,6 @@
 #include "runtime/executor.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "runtime/stream.h"
@@ -11,18 +12,30 @@ namespace {
 // Beyond this, waking two threads in turn costs a run no more than a few percent.
 constexpr std::chrono::milliseconds kBriefRun{2};
 
+using StepRange = std::span<const plan::Step>;
+
+bool is_command(const plan::Step& step) {
+  return std::holds_alternative<plan::Launch>(step.action) ||
+         std::holds_alternative<plan::Copy>(step.action);
+}
+
 class Executor {
  public:
   Executor(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device)
       : loaded_(loaded),
         addresses_(addresses),
         backend_(device.backend()),
-        stream_(device.stream()) {}
+        stream_(device.stream()),
+        replays_(backend_.takes_batches()) {}
 
   void run(const plan::Steps& steps) {
-    stream_.throw_if_closed();
-    for (const plan::Step& step : steps) {
-      std::visit([this](const auto& action) { run(action); }, step.action);
+    if (!replays_) return run_singly(steps);
+    for (StepRange rest = steps; !rest.empty();) {
+      StepRange next = rest.first(std::min<size_t>(rest.size(), Replay::kLongestBatch));
+      size_t commands = std::ranges::find_if_not(next, is_command) - next.begin();
+      next = next.first(std::max<size_t>(commands, 1));
+      replay(next, 1);
+      rest = rest.subspan(next.size());
     }
   }
 
@@ -34,6 +47,32 @@ class Executor {
   }
 
  private:
+  void run_singly(StepRange steps) {
+    stream_.throw_if_closed();
+    for (const plan::Step& step : steps) {
+      std::visit([this](const auto& action) { run(action); }, step.action);
+    }
+  }
+
+  void replay(StepRange steps, int64_t times) {
+    stream_.throw_if_closed();
+    if (Batch* batch =
+            loaded_.replay.batch(backend_, loaded_.plan, loaded_.kernels, steps, times)) {
+      return batch->submit(addresses_);
+    }
+    while (times-- > 0) run_singly(steps);
+  }
+
+  // Several trips of a short body go in one batch.
+  void repeat(const plan::Steps& body, int64_t trips) {
+    int64_t together = body.empty() ? 0 : Replay::kLongestBatch / std::ssize(body);
+    if (replays_ && together > 0 && std::ranges::all_of(body, is_command)) {
+      for (; trips > 0; trips -= together) replay(body, std::min(trips, together));
+    } else {
+      for (; trips > 0; --trips) run(body);
+    }
+  }
+
   void run(const plan::Launch& launch) {
     size_t count = launch.arguments.size();
     if (arguments_.size() < count) arguments_.resize(2 * count);
@@ -46,10 +85,7 @@ class Executor {
   }
 
   void run(const plan::While& loop) {
-    if (loop.trip_count) {
-      for (int64_t trip = 0; trip < *loop.trip_count; ++trip) run(loop.body);
-      return;
-    }
+    if (loop.trip_count) return repeat(loop.body, *loop.trip_count);
     for (run(loop.condition); read<uint8_t>(loop.predicate); run(loop.condition)) run(loop.body);
   }
 
@@ -90,6 +126,7 @@ class Executor {
   std::span<void* const> addresses_;
   Backend& backend_;
   Stream& stream_;
+  const bool replays_;
   std::vector<void*> arguments_;
   HostChannels* channels_ = nullptr;
   std::optional<Turn> turn_;

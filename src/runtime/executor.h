@@ -5,6 +5,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/host_channels.h"
+#include "runtime/replay.h"
 
 namespace kermes::runtime {
 
@@ -13,6 +14,7 @@ namespace kermes::runtime {
 struct LoadedPlan {
   plan::Plan plan;                 // Without its fusions and its constants' data.
   std::vector<KernelPtr> kernels;  // For each fusion.
+  mutable Replay replay;
   // Whether the last run was brief, which is the best guess at the next.
   mutable std::atomic<bool> was_brief = false;
 };
