@@ -1,9 +1,9 @@
-# The target kermes_llvm: LLVM's X86 and AMDGPU code generators and lld's ELF driver, all static.
-# The packages' own CMake targets would bring in shared libraries.
+# The target kermes_llvm: LLVM's X86, AMDGPU and NVPTX code generators and lld's ELF driver, all
+# static. The packages' own CMake targets would bring in shared libraries.
 
 execute_process(
   COMMAND ${KERMES_TOOLCHAIN}/bin/llvm-config --link-static --libfiles
-    x86codegen amdgpucodegen runtimedyld lto dtlto option debuginfodwarf
+    x86codegen amdgpucodegen nvptxcodegen runtimedyld lto dtlto option debuginfodwarf
   OUTPUT_VARIABLE llvm_archives OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
 separate_arguments(llvm_archives UNIX_COMMAND "${llvm_archives}")

@@ -17,6 +17,7 @@ set(packages
   zstd)
 list(TRANSFORM packages PREPEND ${KERMES_TOOLCHAIN}/licenses/)
 install(DIRECTORY ${packages} DESTINATION licenses)
+install(DIRECTORY ${KERMES_CUDA}/licenses/cuda-nvvm-tools/ DESTINATION licenses/libdevice)
 # GCC's runtime libraries and elfutils add terms to the GPL, whose text their packages leave out.
 set(gpl ${KERMES_TOOLCHAIN}/licenses/binutils_impl_linux-64/COPYING3)
 install(FILES ${gpl} DESTINATION licenses/elfutils)

@@ -12,6 +12,9 @@ target_include_directories(kermes_runtime SYSTEM PRIVATE ${KERMES_TOOLCHAIN}/inc
 target_link_libraries(kermes_runtime PRIVATE ${CMAKE_DL_LIBS})
 # Stored machine code is tied to this digest of the file that generated it.
 target_link_options(kermes_runtime INTERFACE LINKER:--build-id=fast)
+kermes_glob(cuda_sources runtime/cuda)
+set_source_files_properties(${cuda_sources} PROPERTIES
+  COMPILE_OPTIONS "-isystem;${KERMES_CUDA_INCLUDE}")
 kermes_layer(tool kermes_runtime)
 
 add_subdirectory(pjrt)
@@ -21,5 +24,7 @@ target_link_libraries(kermes_codegen PRIVATE kermes_llvm)
 target_compile_options(kermes_codegen PRIVATE -O1)
 set_source_files_properties(codegen/amdgpu/ocml.cc PROPERTIES
   COMPILE_DEFINITIONS KERMES_OCML_PATH="${KERMES_TOOLCHAIN}/lib/amdgcn/bitcode/ocml.bc")
+set_source_files_properties(codegen/nvptx/libdevice.cc PROPERTIES
+  COMPILE_DEFINITIONS KERMES_LIBDEVICE_PATH="${KERMES_CUDA}/nvvm/libdevice/libdevice.10.bc")
 
 add_subdirectory(cli)

@@ -152,7 +152,7 @@ def test_compile_puts_every_kernel_in_one_module(tmp_path, target, machine):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["--target", "sm_90"], 1, "NVIDIA back end is not built"),
+        (["--target", "sm_60"], 1, "sm_90"),
         (["--target", "gfx1"], 1, "it knows gfx"),
         (["--target", "host", "-o", "/nowhere/out"], 1, "cannot write /nowhere/out"),
         (["--target", "host", "--emit", "pdf"], 2, "--emit"),

@@ -30,6 +30,14 @@ PACKAGE_SETS = {
         "ccache 4.14.*",
         "patchelf 0.19.*",
     ],
+    # libdevice and cuda.h for the build; ptxas and the driver's stub library for the tests.
+    # CUDA 12 is the last that knows sm_70.
+    "cuda": [
+        "cuda-nvvm-tools ==12.9.86",
+        "cuda-cudart-dev_linux-64 ==12.9.79",
+        "cuda-nvcc-tools ==12.9.86",
+        "cuda-driver-dev_linux-64 ==12.9.79",
+    ],
     # clang-22 is there for the built-in headers, which clang-tidy needs and does not carry.
     "lint": ["clang-tools ==22.1.0", "clang-22 ==22.1.0"],
     # For the test of the SDK's pkg-config file.

@@ -51,9 +51,9 @@ class Arithmetic {
       case Opcode::Xor:
         return b_.CreateXor(x, y);
       case Opcode::ShiftLeft:
-        return b_.CreateSelect(b_.CreateICmpULE(y, top_bit(y)), b_.CreateShl(x, y), like(x, 0));
+        return shift(llvm::Instruction::Shl, x, y);
       case Opcode::ShiftRight:
-        return b_.CreateSelect(b_.CreateICmpULE(y, top_bit(y)), b_.CreateLShr(x, y), like(x, 0));
+        return shift(llvm::Instruction::LShr, x, y);
       case Opcode::ShiftRightSigned:
         return b_.CreateAShr(x, b_.CreateBinaryIntrinsic(intrinsic::umin, y, top_bit(y)));
       case Opcode::Equal:
@@ -143,6 +143,13 @@ class Arithmetic {
   Value* magnitude(Value* x) { return b_.CreateUnaryIntrinsic(intrinsic::fabs, x); }
   Value* as_bits(Value* x) { return b_.CreateBitCast(x, bits_type(x->getType())); }
   Value* as_f32(Value* bits) { return b_.CreateBitCast(bits, type(ElementType::F32)); }
+
+  Value* shift(llvm::Instruction::BinaryOps direction, Value* x, Value* count) {
+    Value* fits = b_.CreateICmpULE(count, top_bit(count));
+    // Unmasked, LLVM leaves the test to NVIDIA's instruction, which sees 32 bits of the count.
+    if (x->getType()->isIntOrIntVectorTy(64)) count = b_.CreateAnd(count, top_bit(count));
+    return b_.CreateSelect(fits, b_.CreateBinOp(direction, x, count), like(x, 0));
+  }
 
   // Dividing by 1 instead gives the lowest integer over -1 its quotient and its remainder.
   Value* divide(Opcode opcode, bool is_signed, Value* x, Value* y) {

@@ -76,6 +76,11 @@ class Lowering {
     for (const auto& instruction : block) values_[instruction->id] = emit(*instruction);
   }
 
+  void emit_side(const kernel::Block& block) {
+    emit(block);
+    target_.leave_side();
+  }
+
   Value* emit(const Instruction& x) {
     llvm::SmallVector<Value*, 3> in;
     for (kernel::Value operand : x.operands) in.push_back(values_[operand->id]);
@@ -127,7 +132,8 @@ class Lowering {
         });
         return nullptr;
       case Op::If:
-        branch(in[0], [&] { emit(x.body); }, [&] { emit(x.otherwise); });
+        target_.fork(b_, x, in[0]);
+        branch(in[0], [&] { emit_side(x.body); }, [&] { emit_side(x.otherwise); });
         return nullptr;
       case Op::Repeat:
         repeat(x.body, in[0]);

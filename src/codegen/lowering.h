@@ -35,6 +35,11 @@ class Target {
   virtual llvm::Value* exchange_lanes(LlvmBuilder& b, llvm::Value* word, int lane_xor);
   virtual void atomic_add(LlvmBuilder& b, llvm::Value* pointer, llvm::Value* value);
   virtual llvm::SyncScope::ID device_scope(LlvmBuilder& b);
+  // For a target that must know which lanes of a wave are running. The first is called before each
+  // If, and the second after each of its two sides.
+  virtual void fork(LlvmBuilder& /*b*/, const kernel::Instruction& /*branch*/,
+                    llvm::Value* /*condition*/) {}
+  virtual void leave_side() {}
   virtual llvm::Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix,
                                 LlvmValues operands);
   // Starts a Copy of `bytes`. If this returns false, an ordinary store is written instead.

@@ -36,6 +36,10 @@ void initialise_llvm() {
   LLVMInitializeAMDGPUTarget();
   LLVMInitializeAMDGPUTargetMC();
   LLVMInitializeAMDGPUAsmPrinter();
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
   // LLVM ends the process if one of these returns. This copy of LLVM is ours alone.
   llvm::install_fatal_error_handler(
       [](void*, const char* reason, bool) { fail(ErrorCode::Internal, "LLVM: ", reason); });
@@ -104,11 +108,17 @@ class Emitter {
   Passes passes_;
 };
 
+// NVIDIA's driver takes text, and makes the machine code itself.
+llvm::CodeGenFileType object_type(const llvm::TargetMachine& target) {
+  return target.getTargetTriple().isNVPTX() ? llvm::CodeGenFileType::AssemblyFile
+                                            : llvm::CodeGenFileType::ObjectFile;
+}
+
 // Serves one thread at a time. Setting one up costs more than compiling a small kernel.
 class Compiler {
  public:
   explicit Compiler(const Machine& machine)
-      : target_(create_target(machine)), objects_(*target_, llvm::CodeGenFileType::ObjectFile) {
+      : target_(create_target(machine)), objects_(*target_, object_type(*target_)) {
     describe_target(optimiser_, *target_);
     optimiser_.add(llvm::createTypeBasedAAWrapperPass());
     optimiser_.add(llvm::createAlwaysInlinerLegacyPass(/*InsertLifetime=*/false));

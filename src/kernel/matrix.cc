@@ -31,6 +31,17 @@ MatrixInstruction wmma4(std::string_view name, ElementType operand, ElementType 
   return {name, operand, sum, 16, 16, 16, factor, factor, {across(16) + down(2, 8), down(8)}};
 }
 
+// NVIDIA. Four neighbouring lanes share a row, and take turns at it a register at a time.
+MatrixInstruction mma(std::string_view name, ElementType operand, ElementType sum, int rows,
+                      int depth) {
+  int run = std::max(4 / byte_size(operand), 1);
+  Steps lanes = across(4, run) + down(8), lower_rows = down(rows / 8, 8);
+  Steps further = across(depth / (4 * run), 4 * run);
+  Layout left{lanes, across(run) + lower_rows + further}, right{lanes, across(run) + further};
+  Layout sums{across(4, 2) + down(8), across(2) + lower_rows};
+  return {name, operand, sum, rows, 8, depth, left, right, sums};
+}
+
 // No matrix core: the lanes form a grid eight wide, and each makes one sum by itself.
 MatrixInstruction in_lanes(const Gpu& gpu, std::string_view name, ElementType operand,
                            ElementType sum, int depth) {
@@ -123,9 +134,21 @@ Instructions matrix_instructions(const Gpu& gpu) {
               wmma4("wmma.i32.16x16x16.iu8", U8, I32),
               wmma4("wmma.f32.16x16x16.fp8.fp8", F8E4M3FN, F32),
               wmma4("wmma.f32.16x16x16.bf8.bf8", F8E5M2, F32)};
-    default:
-      return {};
+    case Volta:  // Its one instruction works on quarters of a warp.
+      break;
+    case Turing:
+      return {mma("mma.m16n8k8.row.col.f32.f32", F16, F32, 16, 8),
+              mma("mma.m8n8k16.row.col.s8", I8, I32, 8, 16),
+              mma("mma.m8n8k16.row.col.u8", U8, I32, 8, 16)};
+    case Ampere:
+    case Ada:
+      return {mma("mma.m16n8k16.row.col.f32.f32", F16, F32, 16, 16),
+              mma("mma.m16n8k16.row.col.bf16", BF16, F32, 16, 16),
+              mma("mma.m16n8k32.row.col.s8", I8, I32, 16, 32),
+              mma("mma.m16n8k32.row.col.u8", U8, I32, 16, 32),
+              mma("mma.m8n8k4.row.col.f64", F64, F64, 8, 4)};
   }
+  return {};
 }
 
 MatrixInstruction matrix_instruction(const Gpu& gpu, ElementType operand, ElementType sum) {

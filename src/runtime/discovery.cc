@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "runtime/cuda/discovery.h"
 #include "runtime/host/backend.h"
 #include "runtime/hsa/backend.h"
 #include "runtime/hsa/driver.h"
@@ -76,11 +77,16 @@ std::string open_cards(const Options& options, Discovery& found) {
 
 Discovery open_devices(const Options& options) {
   set_log_level(options.log);
-  if (options.backend == Options::Backend::Nvidia) {
-    unimplemented("backend: this build of Kermes has no NVIDIA back end; use auto, amd or host");
-  }
   Discovery found;
-  if (options.backend != Options::Backend::Host) {
+  if (options.backend == Options::Backend::Nvidia) {
+    Findings cards = cuda::open_cards(options);
+    if (cards.devices.empty()) {
+      fail(ErrorCode::FailedPrecondition, "backend nvidia: no usable card: ",
+           cards.absence ? to_string(*cards.absence) : join(cards.problems, "; "));
+    }
+    for (const Diagnosis& problem : cards.problems) log(LogLevel::Warning, problem);
+    found.devices = std::move(cards.devices);
+  } else if (options.backend != Options::Backend::Host) {
     std::string absence = open_cards(options, found);
     if (found.devices.empty() && options.backend == Options::Backend::Amd) {
       fail(ErrorCode::FailedPrecondition, "backend amd: no usable card: ",

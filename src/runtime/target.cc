@@ -2,15 +2,13 @@
 
 #include "codegen/amdgpu/compile.h"
 #include "codegen/host/compile.h"
+#include "codegen/nvptx/compile.h"
 #include "schedule/schedule.h"
-#include "support/error.h"
+#include "support/text.h"
 
 namespace kermes::runtime {
 
 Target Target::named(std::string_view name) {
-  if (name.starts_with("sm_")) {
-    unimplemented("Kermes cannot compile for ", name, ": its NVIDIA back end is not built");
-  }
   return name == "host" ? Target(codegen::host::detect_cpu()) : Target(kernel::find_gpu(name));
 }
 
@@ -39,7 +37,10 @@ kernel::Kernel Target::schedule(const plan::Fusion& fusion) const {
 
 Binary Target::generate(const kernel::Kernel& kernel, const codegen::Dump& dump) const {
   Binary binary{.name = kernel.name, .groups = kernel.groups, .threads = kernel.threads};
-  if (gpu()) {
+  if (gpu() && gpu()->is_nvidia()) {
+    binary.code = codegen::nvptx::compile(kernel, *gpu(), dump);
+    binary.scratch_bytes = codegen::nvptx::shared_bytes(kernel);
+  } else if (gpu()) {
     binary.code = codegen::amdgpu::compile(kernel, *gpu(), dump);
   } else {
     codegen::host::Object object = codegen::host::compile(kernel, cpu(), dump);
@@ -51,8 +52,9 @@ Binary Target::generate(const kernel::Kernel& kernel, const codegen::Dump& dump)
 
 void Target::generate_together(std::span<const kernel::Kernel> kernels,
                                const codegen::Dump& dump) const {
-  if (gpu()) return codegen::amdgpu::compile_together(kernels, *gpu(), dump);
-  codegen::host::compile_together(kernels, cpu(), dump);
+  if (!gpu()) return codegen::host::compile_together(kernels, cpu(), dump);
+  if (gpu()->is_nvidia()) return codegen::nvptx::compile_together(kernels, *gpu(), dump);
+  codegen::amdgpu::compile_together(kernels, *gpu(), dump);
 }
 
 }  // namespace kermes::runtime

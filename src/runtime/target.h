@@ -17,7 +17,7 @@ struct Binary {
   std::string name;
   int64_t groups = 1;
   int threads = 1;
-  int64_t scratch_bytes = 0;  // On the host, for each thread.
+  int64_t scratch_bytes = 0;  // The shared arrays of one group, unless the code says so itself.
   std::string code;           // An object file, an AMD code object, or PTX.
 };
 

@@ -26,4 +26,5 @@ def test_dump_dir_holds_every_stage(tmp_path):
     for kernel in kernels:
         for text in [plan, kernel, kernel.with_suffix(".ll"), kernel.with_suffix(".s")]:
             assert kernel.stem in text.read_text()
-        assert kernel.with_suffix(".o").read_bytes().startswith(b"\x7fELF")
+        code = kernel.with_suffix(".o").read_bytes()
+        assert code.startswith(b"\x7fELF") or b"\n.target sm_" in code

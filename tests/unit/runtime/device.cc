@@ -170,7 +170,8 @@ TEST(AllocatorDeathTest, PlatformExposesAnOverrunByOneElement) {
   if (open()->info().is_host) {
     EXPECT_EXIT(overrun(), testing::KilledBySignal(SIGSEGV), "inside");
   } else {
-    EXPECT_EXIT(overrun(), testing::ExitedWithCode(0), "inside.*memory fault at address 0x");
+    EXPECT_EXIT(overrun(), testing::ExitedWithCode(0),
+                "inside.*(memory fault at address 0x|CUDA_ERROR_ILLEGAL_ADDRESS)");
   }
 }
 

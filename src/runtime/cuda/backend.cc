@@ -1,0 +1,96 @@
+#include "runtime/cuda/backend.h"
+
+#include <algorithm>
+
+#include "runtime/cuda/graph.h"
+#include "runtime/cuda/staging.h"
+
+namespace kermes::runtime::cuda {
+namespace {
+
+class CardBackend final : public Backend {
+ public:
+  CardBackend(const Card& card, int hardware_id, const Options& options)
+      : context_(Context::of(card.device)),
+        target_(card.gpu),
+        info_{.kind = cat(card.gpu.name, ' ', card.product),
+              .target = card.gpu.name,
+              .hardware_id = hardware_id,
+              .compute_units = card.gpu.compute_units,
+              .memory_bytes = card.memory_bytes},
+        queue_(context_, options.timeout),
+        staging_(queue_) {}
+
+  const DeviceInfo& info() const override { return info_; }
+  const Target& target() const override { return target_; }
+
+  KernelPtr load(const Binary& binary) override {
+    if (binary.scratch_bytes > target_.gpu()->shared_bytes) {
+      fail(ErrorCode::FailedPrecondition, "load: kernel ", binary.name, " needs more shared memory",
+           " than ", info_.kind, " has. Compile the program on this card");
+    }
+    return std::make_shared<Module>(context_, binary);
+  }
+
+  int64_t page_bytes() const override { return 2 << 20; }
+
+  void* allocate(int64_t bytes) override {
+    CUdeviceptr address = 0;
+    CUresult result = context_.attempt(&Library::cuMemAlloc, &address, bytes);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+    check(result, "cuMemAlloc");
+    return reinterpret_cast<void*>(address);
+  }
+
+  void free(void* address, int64_t /*bytes*/) override {
+    context_.release(&Library::cuMemFree, on_card(address));
+  }
+
+  void launch(const LoadedKernel& kernel, std::span<void* const> arguments) override {
+    const CUDA_KERNEL_NODE_PARAMS& shape = static_cast<const Module&>(kernel).shape();
+    queue_.submit([&](CUstream stream) {
+      KERMES_CUDA(context_, cuLaunchKernel, shape.func, shape.gridDimX, 1, 1, shape.blockDimX, 1, 1,
+                  shape.sharedMemBytes, stream, point_to(arguments, pointers_), nullptr);
+    });
+  }
+
+  void copy(void* to, const void* from, int64_t bytes) override {
+    queue_.submit([&](CUstream stream) {
+      KERMES_CUDA(context_, cuMemcpyDtoDAsync, on_card(to), on_card(from), bytes, stream);
+    });
+  }
+
+  // A timeout counts from the end of the last kernel, which a graph would hide.
+  bool takes_batches() const override { return !queue_.has_timeout(); }
+
+  std::unique_ptr<Batch> prepare(const std::vector<Command>& commands) override {
+    if (!copier_ && !std::ranges::all_of(commands, &Command::kernel)) {
+      copier_ = std::make_unique<Module>(context_, copy_kernel());
+    }
+    return std::make_unique<Graph>(queue_, commands, copier_.get());
+  }
+
+  void write(void* to, const void* from, int64_t bytes) override {
+    staging_.write(to, from, bytes);
+  }
+  void read(void* to, const void* from, int64_t bytes) override { staging_.read(to, from, bytes); }
+  void when_done(Event::Callback callback) override { queue_.when_done(std::move(callback)); }
+  void drain() override { queue_.drain(); }
+
+ private:
+  Context& context_;
+  const Target target_;
+  const DeviceInfo info_;
+  std::unique_ptr<Module> copier_;  // Loaded when first needed.
+  std::vector<void*> pointers_;
+  Queue queue_;
+  Staging staging_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const Card& card, int hardware_id, const Options& options) {
+  return std::make_unique<CardBackend>(card, hardware_id, options);
+}
+
+}  // namespace kermes::runtime::cuda
