@@ -4,9 +4,10 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
 PYTEST := $(VENV)/bin/pytest --quiet --tb=short
 SIMULATED := test-gfx1100 test-gfx942
-SUITES := test-unit $(SIMULATED) test-host test-product
+SUITES := test-unit $(SIMULATED) test-sm_90 test-host test-product
 
 .PHONY: $(SUITES) test-card test-newest-jax run build wheel sdk docs test lint fuzz bench-main-loops
+.PHONY: test-stand-in nvidia-kit
 .DELETE_ON_ERROR:
 
 build: $(VENV)/.installed build/build.ninja
@@ -34,6 +35,19 @@ test-host:
 $(sort $(SIMULATED) $(filter test-gfx%,$(MAKECMDGOALS))): test-%:
 	KERMES_BACKEND=amd KERMES_ALLOCATOR=platform $(VENV)/bin/kermes sim $* -- \
 	  $(PYTEST) tests/ops --device-kind=$* -m "not large"
+
+# NVIDIA's back end, with a stand-in for the driver that interprets PTX: a part of the suite, or all.
+ON_STAND_IN := KERMES_BACKEND=nvidia KERMES_ALLOCATOR=platform \
+  LD_LIBRARY_PATH=$(CURDIR)/build/tests/cuda/stand-in $(PYTEST) --device-kind=sm_ -m "not large"
+test-sm_90:
+	$(ON_STAND_IN) $(patsubst %,tests/ops/test_%.py,elementwise reductions dot sort control_flow)
+test-stand-in: build
+	$(ON_STAND_IN) tests/ops
+
+# What bench/nvidia.py needs on a machine that has JAX and no network.
+nvidia-kit: wheel
+	$(VENV)/bin/pip download --quiet --only-binary :all: --dest dist \
+	  "$$(grep ^pytest requirements-dev.txt)"
 
 # The interpreter's tests again, on one card for each instruction set.
 test-families: build

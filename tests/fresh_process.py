@@ -1,13 +1,15 @@
 """Runs commands on a machine of the test's choosing, whatever the suite itself runs under."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-KERMES = Path(sys.executable).with_name("kermes")
+# Beside Python if it is installed there, and else on the path.
+KERMES = Path(shutil.which(Path(sys.executable).with_name("kermes")) or shutil.which("kermes"))
 
 without_a_card = pytest.mark.skipif(
     Path("/sys/module/amdgpu").exists(), reason="this machine may have a real card"

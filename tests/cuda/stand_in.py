@@ -1,0 +1,29 @@
+"""Runs commands with the stand-in libcuda, whose settings are listed in driver/driver.h."""
+
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from fresh_process import run_fresh
+
+BUILD = Path(__file__).parents[2] / "build" / "tests" / "cuda"
+NVIDIA = {"KERMES_BACKEND": "nvidia", "LD_LIBRARY_PATH": str(BUILD / "stand-in")}
+
+
+def run_jax(script, **variables):
+    code = "import jax, jax.numpy as jnp, numpy as np, pytest\n" + textwrap.dedent(script)
+    done = run_fresh(sys.executable, "-c", code, **NVIDIA | variables)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def assemble(ptx, target):
+    """Has NVIDIA's ptxas assemble a file, and returns the bytes that each kernel spills."""
+    command = [BUILD / "ptxas", "--verbose", f"--gpu-name={target}", "-o", "/dev/null", ptx]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "warning" not in done.stderr
+    found = re.findall(r"properties for (\w+)\n.*?(\d+) bytes spill stores", done.stderr)
+    return {kernel: int(spilled) for kernel, spilled in found}

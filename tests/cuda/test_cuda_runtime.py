@@ -1,0 +1,108 @@
+"""The NVIDIA back end's runtime, with the stand-in libcuda."""
+
+import pytest
+from fresh_process import run_fresh
+from stand_in import BUILD, NVIDIA, assemble, run_jax
+
+
+def test_auto_leaves_the_driver_alone(tmp_path):
+    calls = tmp_path / "calls"
+    run_jax("jax.devices('kermes')", KERMES_BACKEND="auto", STAND_IN_CALLS=str(calls))
+    assert not calls.exists()
+
+
+@pytest.mark.parametrize("timeout", ["0", "600"])
+def test_the_runtime_passes_its_unit_tests(timeout):
+    done = run_fresh(BUILD.parent / "runtime_test", **NVIDIA, KERMES_TIMEOUT=timeout)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_two_cards_serve_many_threads_and_survive_running_out_of_memory():
+    script = """
+    from concurrent.futures import ThreadPoolExecutor
+
+    cards = jax.devices()
+    step = jax.jit(lambda x: x + 1, donate_argnums=0)
+
+    def count(size):
+        x = np.zeros(size, "int32")
+        for i in range(20):
+            x = step(jax.device_put(x, cards[(size + i // 5) % 2]))
+        return set(np.asarray(x).tolist())
+
+    assert list(ThreadPoolExecutor(4).map(count, range(100, 104))) == [{20}] * 4
+    with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED"):
+        jnp.ones(2**29 - 2**20)  # Less than the card has, but more than is free.
+
+    # More than the pinned ring holds, while the card has yet to take any of it.
+    arrays = [np.arange(size, dtype="int32") for size in (3, 2**20 + 1, 5, 3 * 2**20, 2**19)]
+    for array, copy in zip(arrays, jax.device_put(arrays)):
+        np.testing.assert_array_equal(copy, array)
+    """
+    run_jax(script, STAND_IN_CARDS="90,70")
+
+
+def test_runs_after_the_first_are_graphs_with_their_own_addresses(tmp_path):
+    script = """
+    def program(np, repeat, x, y, z):
+        def step(_, state):
+            x, y, z, w = state
+            return y, x, (np.roll(z, 1) * 3 + x.sum()).astype("int8"), np.roll(w, 2) + y.max()
+
+        return repeat(0, 90, step, (x, y, z, x[:7]))
+
+    def in_python(first, last, step, state):
+        for i in range(first, last):
+            state = step(i, state)
+        return state
+
+    compiled = jax.jit(lambda *arrays: program(jnp, jax.lax.fori_loop, *arrays))
+    rng = np.random.default_rng(0)
+    shapes = [(40, "int32"), (40, "int32"), (37, "int8")]
+    inputs = [[rng.integers(0, 99, *shape[:1], dtype=shape[1]) for shape in shapes] for _ in "abc"]
+    for arrays, results in zip(inputs, [compiled(*arrays) for arrays in inputs]):
+        for result, expected in zip(results, program(np, in_python, *arrays), strict=True):
+            np.testing.assert_array_equal(result, expected)
+    """
+    calls = tmp_path / "calls"
+    run_jax(script, STAND_IN_CALLS=str(calls), STAND_IN_KEEP=str(tmp_path))
+    names = calls.read_text().split()
+    count = {name: sum(call.startswith(name) for call in names) for name in set(names)}
+    assert count["cuGraphLaunch"] > count["cuGraphInstantiateWithFlags"] > 0
+    assert count["cuGraphExecKernelNodeSetParams_v2"] > count["cuGraphAddKernelNode_v2"]
+    assert count["cuLaunchKernel"] <= count["cuGraphAddKernelNode_v2"] + 20
+    (copier,) = (path for path in tmp_path.glob("*.ptx") if "copy_bytes" in path.read_text())
+    assert assemble(copier, "sm_90") == {"copy_bytes": 0}
+
+
+@pytest.mark.parametrize(
+    ("machine", "error"),
+    [
+        ({"STAND_IN_FAULT": "rows"}, "card 0 stopped.*CUDA_ERROR_ILLEGAL_ADDRESS"),
+        ({"STAND_IN_HANG": "rows", "KERMES_TIMEOUT": "1"}, "DEADLINE_EXCEEDED.*KERMES_TIMEOUT"),
+    ],
+    ids=["fault", "timeout"],
+)
+def test_a_failure_is_an_error_that_ends_the_use_of_one_card(machine, error):
+    script = f"""
+    @jax.jit
+    def many_launches(x):
+        return jax.lax.fori_loop(0, 2000, lambda _, x: jnp.roll(x, 1) + x.sum(), x)
+
+    for function in (many_launches, jnp.negative):
+        with pytest.raises(Exception, match="{error}"):
+            np.asarray(function(np.ones(2**15, "float32")))
+    assert jnp.negative(jax.device_put(2, jax.devices()[1])) == -2
+    """
+    run_jax(script, STAND_IN_CARDS="80,80", **machine)
+
+
+def test_exit_does_not_wait_for_an_endless_program():
+    script = """
+    import time
+    endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x))
+    result = endless(jnp.ones(8)) + 1
+    time.sleep(0.2)
+    assert not result.is_ready()
+    """
+    assert run_jax(script).stderr == ""
