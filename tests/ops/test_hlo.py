@@ -106,6 +106,13 @@ plus {
   ROOT c = f32[] add(a, b)
 }
 
+accumulate {
+  row = f32[3] parameter(0)
+  carry = f32[3] parameter(1)
+  sum = f32[3] add(row, carry)
+  ROOT both = (f32[3], f32[3]) tuple(sum, sum)
+}
+
 ENTRY main {
   nested = ((f32[2,3]), f32[3]) parameter(0)
   inner = (f32[2,3]) get-tuple-element(nested), index=0
@@ -120,7 +127,17 @@ ENTRY main {
   four = f32[3] constant({3.75, 3.75, 3.75})
   normal = f32[2,3] batch-norm-inference(x, v, v, v, four), epsilon=0.25, feature_index=1
   alone = f32[3] all-reduce(v), replica_groups={{0}}, channel_id=1, to_apply=plus
-  ROOT results = tuple(laid_out, pair, mapped, least, greatest, normal, alone)
+  scanned = (f32[2,3], f32[3]) scan(x, v), dimensions={0}, num_carries=1, is_reverse=true,
+      to_apply=accumulate
+  experts = f32[2,3,1] reshape(x)
+  groups = s32[2] constant({0, 2})
+  ragged = f32[2,1] ragged-dot(x, experts, groups), lhs_contracting_dims={1},
+      rhs_contracting_dims={1}, lhs_ragged_dims={0}, rhs_group_dims={0}
+  inexact = f32[4] constant({1.25, 1.25, -2.5, 300})
+  bits = u32[4] constant({1073741823, 1073741824, 0, 0})
+  rounded = s8[4] stochastic-convert(inexact, bits)
+  ROOT results = tuple(laid_out, pair, mapped, least, greatest, normal, alone, scanned, ragged,
+      rounded)
 }"""
 
 
@@ -139,6 +156,10 @@ def test_forms_of_other_clients():
         "its position": [[0], [1]],
         "normal": (x - v) / 2 * v + v,
         "alone": v,
+        "scanned": v + x[::-1].cumsum(0)[::-1],
+        "its carry": v + x.sum(0),
+        "ragged": x @ x[1:].T,
+        "rounded": [2, 1, -3, 127],
     }
     assert_results(run_written(OTHER_FORMS, x, v, form="hlo"), expected)
 

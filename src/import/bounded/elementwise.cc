@@ -79,11 +79,11 @@ constexpr std::string_view kElementwise[] = {
     "abs", "add", "and", "atan2", "cbrt", "ceil", "chlo.acos", "chlo.acosh", "chlo.asin",
     "chlo.asinh", "chlo.atan", "chlo.atanh", "chlo.cosh", "chlo.erf", "chlo.mulhi", "chlo.sinh",
     "clamp", "compare", "complex", "convert", "cosine", "count_leading_zeros", "divide",
-    "exponential", "exponential_minus_one", "floor", "imag", "is_finite", "log", "log_plus_one",
-    "logistic", "map", "maximum", "minimum", "multiply", "negate", "not", "or", "popcnt", "power",
-    "real", "reduce_precision", "remainder", "round_nearest_afz", "round_nearest_even", "rsqrt",
-    "select", "shift_left", "shift_right_arithmetic", "shift_right_logical", "sign", "sine", "sqrt",
-    "subtract", "tan", "tanh", "xor",
+    "exponential", "exponential_minus_one", "floor", "hlo.stochastic_convert", "imag", "is_finite",
+    "log", "log_plus_one", "logistic", "map", "maximum", "minimum", "multiply", "negate", "not",
+    "or", "popcnt", "power", "real", "reduce_precision", "remainder", "round_nearest_afz",
+    "round_nearest_even", "rsqrt", "select", "shift_left", "shift_right_arithmetic",
+    "shift_right_logical", "sign", "sine", "sqrt", "subtract", "tan", "tanh", "xor",
 };
 // clang-format on
 

@@ -135,6 +135,7 @@ constexpr Namesake kNamesakes[] = {
     {"slice", read_slice},
     {"sort", read_sort},
     {"sqrt"},
+    {"stochastic-convert", nullptr, "hlo.stochastic_convert"},
     {"subtract"},
     {"tan"},
     {"tanh"},

@@ -171,7 +171,25 @@ Values rng(Site& site) {
   return {(x + y * sqrt(-2 * log(1 - u)) * angle.apply(ir::Opcode::Cos)).convert(type.element)};
 }
 
-constexpr NamedRule kRules[] = {{"rng", rng}, {"rng_bit_generator", rng_bit_generator}};
+// HLO's. The magnitude goes up if the random bits, read as a fraction, are below its own.
+Values stochastic_convert(Site& site) {
+  Term x(site.b, site.operand(0)), bits(site.b, site.operand(1));
+  ir::ElementType to = site.result_type().element;
+  site.require(ir::is_float(x.element()) && ir::is_unsigned(bits.element()),
+               "it takes floats and unsigned integers");
+  if (!ir::is_integer(to)) site.unsupported("a result that is not of integers");
+  x = x.convert(F64);
+  Term whole = abs(x).apply(ir::Opcode::Floor);
+  Term threshold = (abs(x) - whole) * std::exp2(ir::bit_width(bits.element()));
+  Term rounded = (bits < threshold.convert(bits.element())).select(whole + 1, whole);
+  return {copy_sign(rounded, x).convert(to)};
+}
+
+constexpr NamedRule kRules[] = {
+    {"hlo.stochastic_convert", stochastic_convert},
+    {"rng", rng},
+    {"rng_bit_generator", rng_bit_generator},
+};
 
 }  // namespace
 

@@ -70,6 +70,25 @@ TEST(Hlo, ReadsALargeTupleInLinearSpace) {
   EXPECT_EQ(program.main->results, ir::Values{program.main->parameters.at(kMembers - 1)});
 }
 
+TEST(Hlo, TransfersToTheHostAndBack) {
+  std::string token = shape(17), started = tuple_shape({vector(), shape(8), token});
+  auto channel = [](int64_t id) { return encode(26, id) + encode(47, 1); };
+  ir::Program program =
+      read_program(module({x(),
+                           {"after-all", token},
+                           {"send", started, {0, 1}, channel(5)},
+                           {"send-done", token, {2}, channel(5)},
+                           {"recv", started, {3}, channel(6)},
+                           {"recv-done", tuple_shape({vector(), token}), {4}, channel(6)}}));
+  std::vector<std::string> transfers;
+  for (const auto& op : program.main->ops) {
+    if (ir::kind(op->opcode) != ir::OpKind::Control) continue;
+    transfers.push_back(cat(op->opcode, ' ', op->get<int64_t>()));
+  }
+  EXPECT_EQ(join(transfers), "send 5, recv 6");
+  EXPECT_TRUE(program.main->results.at(0).is(ir::Opcode::Recv));
+}
+
 TEST(Hlo, NamesWhatItDoesNotSupportAndWhere) {
   std::string where =
       encode(7, encode(1, "Op") + encode(2, "dense/Op") + encode(3, "a.py") + encode(4, 7));
