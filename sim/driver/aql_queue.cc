@@ -174,6 +174,7 @@ class AqlQueue final : public Queue {
         launched_, {}, [&](const Launch& launch) { return seed(launch.index); });
     const Launch launch = std::move(*chosen);
     launched_.erase(chosen);
+    if (!launch.kernel.identity.runtime) inject_fault(launch.kernel.description());
 
     const hsa_kernel_dispatch_packet_t& packet = launch.packet.dispatch;
     const uint64_t start = gpu_clock();

@@ -97,6 +97,7 @@ void Events::wait(kfd_ioctl_wait_events_args& request) {
     event.waiters.erase(&waiter);
     if (!waiter.activated[i]) continue;
     if (event.type == KFD_IOC_EVENT_MEMORY) list[i].memory_exception_data = event.fault;
+    if (event.type == KFD_IOC_EVENT_HW_EXCEPTION) list[i].hw_exception_data = event.reset;
     if (event.type == KFD_IOC_EVENT_SIGNAL && last_age(list[i]) != 0) {
       std::memcpy(&list[i], &event.age, sizeof event.age);
     }
@@ -110,6 +111,15 @@ void Events::report_page_fault(uint32_t gpu_id, uint64_t address) {
   for (auto& [id, event] : events_) {
     if (event.type != KFD_IOC_EVENT_MEMORY) continue;
     event.fault = {.failure = {.NotPresent = 1}, .va = address & -kPageBytes, .gpu_id = gpu_id};
+    activate(event);
+  }
+}
+
+void Events::report_reset(uint32_t gpu_id) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [id, event] : events_) {
+    if (event.type != KFD_IOC_EVENT_HW_EXCEPTION) continue;
+    event.reset = {.reset_cause = KFD_HW_EXCEPTION_GPU_HANG, .memory_lost = 1, .gpu_id = gpu_id};
     activate(event);
   }
 }

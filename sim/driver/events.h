@@ -21,6 +21,7 @@ class Events {
   void wait(kfd_ioctl_wait_events_args& request);
 
   void report_page_fault(uint32_t gpu_id, uint64_t address);
+  void report_reset(uint32_t gpu_id);
 
  private:
   struct Waiter;
@@ -31,6 +32,7 @@ class Events {
     uint64_t age = 1;                   // grows each time the event is set
     std::map<Waiter*, size_t> waiters;  // to the event's place in the waiter's list
     kfd_hsa_memory_exception_data fault = {};
+    kfd_hsa_hw_exception_data reset = {};
   };
 
   Event& find(uint32_t id);

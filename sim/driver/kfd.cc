@@ -168,7 +168,7 @@ void Kfd::create_queue(kfd_ioctl_create_queue_args& request) {
   const std::lock_guard lock(queues_mutex_);
   uint32_t id = 0;
   while (queues_.contains(id)) ++id;
-  if (id == kMaxQueues) throw_errno(ENOMEM);
+  if (id == kMaxQueues || !process_.machine.setup.has_queues) throw_errno(ENOMEM);
   const Ring ring{.gpu = gpu,
                   .address = request.ring_base_address,
                   .size = request.ring_size,

@@ -46,6 +46,9 @@ struct Process {
   Naps naps;
   StatsFile stats;
   std::atomic<uint64_t> code_invalidations = 0;
+  // For injected faults, of the first card.
+  std::atomic<uint64_t> kernels_begun = 0;
+  std::atomic<bool> first_card_is_dead = false;
 };
 
 // The cards' clock, which ticks at 100 MHz like a real one's.

@@ -19,6 +19,8 @@ constexpr int kNapFraction = 8;
 constexpr std::chrono::nanoseconds kShortestNap = 20us;
 constexpr std::chrono::nanoseconds kLongestNap = 20ms;
 
+constexpr uint64_t kFaultAddress = 0xdead000;
+
 }  // namespace
 
 Queue::Queue(Process& process, const Ring& ring)
@@ -70,7 +72,7 @@ uint64_t Queue::submitted() {
 void Queue::wait_until(const std::function<bool()>& condition) {
   const auto start = std::chrono::steady_clock::now();
   while (!interrupted_) {
-    if (condition()) return;
+    if (!(ring_.gpu == 0 && process_.first_card_is_dead) && condition()) return;
     const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
     process_.naps.take(std::clamp(waited / kNapFraction, kShortestNap, kLongestNap), naps_seen_);
   }
@@ -83,6 +85,21 @@ void Queue::end_lease(const std::string& user) {
                      user + ": the memory at " + hex(lost) + " was freed while in use", lost};
   }
   if (interrupted_) throw Stopped{};
+}
+
+void Queue::inject_fault(const std::string& kernel) {
+  using Kind = InjectedFault::Kind;
+  const std::optional<InjectedFault>& fault = process_.machine.fault;
+  if (!fault || ring_.gpu != 0 || ++process_.kernels_begun != fault->kernel) return;
+  if (fault->kind == Kind::kMemory) {
+    throw QueueFault{QueueError::kPageFault, kernel + ": an injected memory fault", kFaultAddress};
+  }
+  if (fault->kind == Kind::kInstruction) {
+    throw QueueFault{QueueError::kIllegalInstruction, kernel + ": an injected illegal instruction"};
+  }
+  process_.first_card_is_dead = true;
+  if (fault->kind == Kind::kLost) process_.events.report_reset(kFirstGpuId);
+  throw Stopped{};
 }
 
 std::byte* Queue::translate(uint64_t address, uint64_t size, const char* what) {

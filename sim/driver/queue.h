@@ -46,6 +46,8 @@ class Queue {
   void wait_until(const std::function<bool()>& condition);
   // Ends the lease, and throws if `user` lost memory or the queue was stopped meanwhile.
   void end_lease(const std::string& user);
+  // Before each of the application's kernels. Does not return if `--set fault` names this one.
+  void inject_fault(const std::string& kernel);
 
   template <typename T>
   T& at(uint64_t address, const char* what) {

@@ -62,6 +62,9 @@ void add_gpu(Files& files, const Machine& machine, size_t gpu) {
   const Card& card = *machine.cards[gpu];
   const std::string node = node_path(gpu + 1);
   const uint64_t first_simd = 0x80001000 + gpu * 0x1000;
+  const uint32_t target_version = gpu == 0
+                                      ? machine.setup.target_version.value_or(card.target_version())
+                                      : card.target_version();
   const uint32_t arrays = card.shader_engines * card.arrays_per_engine;
   // With no claim to shared virtual memory, ROCr pins host memory at a GPU address of its own.
   // That is the stricter case: code that passes a host pointer to the card faults.
@@ -85,7 +88,7 @@ void add_gpu(Files& files, const Machine& machine, size_t gpu) {
                   {"cu_per_simd_array", (card.compute_units + arrays - 1) / arrays},
                   {"simd_per_cu", card.unit.simds},
                   {"max_slots_scratch_cu", 32},
-                  {"gfx_target_version", card.target_version()},
+                  {"gfx_target_version", target_version},
                   {"vendor_id", 0x1002},
                   {"device_id", card.pci_device},
                   {"location_id", (gpu + 1) << 8},

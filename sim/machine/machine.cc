@@ -67,6 +67,55 @@ bool set_seed(Machine& machine, std::string_view value) {
   return seed.has_value();
 }
 
+// `names` are in the order of the enumerators.
+template <typename Enum>
+bool choose(Enum& choice, std::string_view value, std::initializer_list<std::string_view> names) {
+  const auto* found = std::ranges::find(names, value);
+  if (found != names.end()) choice = static_cast<Enum>(found - names.begin());
+  return found != names.end();
+}
+
+bool set_system(Machine& machine, std::string_view value) {
+  return choose(machine.setup.system, value, {"linux", "no-card", "wsl"});
+}
+
+bool set_driver(Machine& machine, std::string_view value) {
+  return choose(machine.setup.driver, value, {"amdgpu", "graphics", "none", "radeon", "vfio-pci"});
+}
+
+template <NodeState Setup::* kNode>
+bool set_node(Machine& machine, std::string_view value) {
+  return choose(machine.setup.*kNode, value, {"open", "missing", "forbidden"});
+}
+
+bool set_queues(Machine& machine, std::string_view value) {
+  return choose(machine.setup.has_queues, value, {"none", "free"});
+}
+
+bool set_group(Machine& machine, std::string_view value) {
+  const auto group = parse_number(value);
+  machine.setup.group = group.value_or(0);
+  return group == machine.setup.group;
+}
+
+// The last two digits of a target are hexadecimal.
+bool set_target(Machine& machine, std::string_view value) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  if (!value.starts_with("gfx") || value.size() < 6 || value.size() > 7) return false;
+  const uint64_t major = parse_number(value.substr(3, value.size() - 5)).value_or(0);
+  const size_t minor = kDigits.find(value[value.size() - 2]), stepping = kDigits.find(value.back());
+  machine.setup.target_version = major * 10000 + minor * 100 + stepping;
+  return major > 0 && minor != kDigits.npos && stepping != kDigits.npos;
+}
+
+bool set_fault(Machine& machine, std::string_view value) {
+  const size_t colon = value.find(':');
+  InjectedFault& fault = machine.fault.emplace();
+  if (colon != value.npos) fault.kernel = parse_number(value.substr(colon + 1)).value_or(0);
+  return fault.kernel > 0 &&
+         choose(fault.kind, value.substr(0, colon), {"memory", "instruction", "lost", "hang"});
+}
+
 struct Setting {
   std::string_view key;
   const char* values;
@@ -77,6 +126,14 @@ constexpr Setting kSettings[] = {
     {"memory", "a size from 16M to 1024G, such as 512M or 8G", set_memory},
     {"bar", "large or small", set_bar},
     {"seed", "a whole number", set_seed},
+    {"system", "linux, no-card or wsl", set_system},
+    {"driver", "amdgpu, graphics, none, radeon or vfio-pci", set_driver},
+    {"kfd", "open, missing or forbidden", set_node<&Setup::kfd>},
+    {"render", "open, missing or forbidden", set_node<&Setup::render>},
+    {"queues", "free or none", set_queues},
+    {"group", "a group's number", set_group},
+    {"target", "a name such as gfx803", set_target},
+    {"fault", "memory, instruction, lost or hang, and :N for the Nth kernel", set_fault},
 };
 
 void add_cards(Machine& machine, std::string_view item) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "machine/cards.h"
+#include "machine/faults.h"
 
 namespace kermes::sim {
 
@@ -18,6 +19,8 @@ struct Machine {
   std::optional<uint64_t> memory_bytes;  // of each card, in place of its own size
   bool large_bar = true;                 // whether the CPU can address the cards' memory
   uint64_t seed = 0;
+  Setup setup;
+  std::optional<InjectedFault> fault;
   std::string stats_path;  // empty for none
 
   uint64_t memory_of(size_t gpu) const {

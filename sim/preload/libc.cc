@@ -151,7 +151,8 @@ int ioctl(int fd, unsigned long request, ...) noexcept {
 
 // This is how rocminfo asks whether the driver is loaded.
 FILE* popen(const char* command, const char* mode) {
-  const bool asks = std::strcmp(command, "lsmod | grep amdgpu") == 0 && !machine().cards.empty();
+  const bool asks = std::strcmp(command, "lsmod | grep amdgpu") == 0 && !machine().cards.empty() &&
+                    machine().setup.has_amdgpu();
   return KERMES_NEXT(popen)(asks ? "echo amdgpu" : command, mode);
 }
 

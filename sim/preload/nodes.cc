@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
 #include "driver/kfd.h"
+#include "driver/sysfs.h"
 #include "driver/topology.h"
 
 namespace kermes::sim {
@@ -17,9 +17,7 @@ namespace {
 
 constexpr std::string_view kKfdNode = "/dev/kfd";
 constexpr std::string_view kRenderNode = "/dev/dri/renderD";
-constexpr std::string_view kModule = "/sys/module/amdgpu";
-constexpr std::string_view kTopologyRoots[] = {"/sys/devices/virtual/kfd/kfd",
-                                               "/sys/class/kfd/kfd"};
+constexpr std::string_view kWslNode = "/dev/dxg";
 
 // Like all state here it is never destroyed, since threads may use it while the process exits.
 struct OpenDriver {
@@ -48,14 +46,7 @@ OpenDriver* driver_of(int fd) {
 }
 
 const std::map<std::string, std::string>& sysfs() {
-  static const auto& files = *[] {
-    auto* files = new std::map<std::string, std::string>;
-    for (const auto& [path, text] : topology_files(machine())) {
-      for (std::string_view root : kTopologyRoots) (*files)[std::string(root) + path] = text;
-    }
-    (*files)[std::string(kModule) + "/initstate"] = "live\n";
-    return files;
-  }();
+  static const auto& files = *new auto(sysfs_files(machine()));
   return files;
 }
 
@@ -66,6 +57,15 @@ const Card* render_node_card(std::string_view path) {
     }
   }
   return nullptr;
+}
+
+NodeState state_of(std::string_view node) {
+  const Setup& setup = machine().setup;
+  if (node == kKfdNode && setup.computes()) return setup.kfd;
+  if (render_node_card(node) && setup.has_amdgpu()) return setup.render;
+  // Nothing can be done with WSL's node, but it is there.
+  const bool on_wsl = node == kWslNode && setup.system == System::kWsl;
+  return on_wsl ? NodeState::kForbidden : NodeState::kMissing;
 }
 
 int open_text(const std::string& text) {
@@ -91,18 +91,16 @@ const Machine& machine() {
 
 bool is_driver_path(const char* path) {
   const std::string_view name = path ? path : "";
-  const auto under = [&](std::string_view root) { return name.starts_with(root); };
-  return (name == kKfdNode || under(kRenderNode) || under(kModule) ||
-          std::ranges::any_of(kTopologyRoots, under)) &&
+  return (name == kKfdNode || name == kWslNode || name.starts_with(kRenderNode) ||
+          is_sysfs_path(name)) &&
          !machine().cards.empty();
 }
 
 int open_node(const char* path) {
   try {
     if (const auto file = sysfs().find(path); file != sysfs().end()) return open_text(file->second);
-    const Card* card = render_node_card(path);
-    if (card || path == kKfdNode) return open_device(card);
-    errno = ENOENT;
+    if (state_of(path) == NodeState::kOpen) return open_device(render_node_card(path));
+    errno = state_of(path) == NodeState::kForbidden ? EACCES : ENOENT;
   } catch (const std::system_error& error) {
     errno = error.code().value();
   }
@@ -124,8 +122,9 @@ std::optional<std::vector<std::string>> list_directory(const char* path) {
 
 int stat_node(const char* path, struct stat& status) {
   status = {.st_nlink = 1};
-  if (path == kKfdNode || render_node_card(path)) {
-    status.st_mode = S_IFCHR | 0666;
+  if (const NodeState state = state_of(path); state != NodeState::kMissing) {
+    status.st_mode = S_IFCHR | (state == NodeState::kOpen ? 0666 : 0660);
+    status.st_gid = machine().setup.group;
   } else if (sysfs().contains(path)) {
     status.st_mode = S_IFREG | 0444;
   } else if (list_directory(path)) {

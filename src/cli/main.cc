@@ -16,7 +16,7 @@ void add_sim(CLI::App& app, int& status, int& argc, char** argv) {
   }
   CLI::App* sim = app.add_subcommand("sim", "Run a command on simulated AMD cards");
   sim->add_option("cards", arguments->cards, "Such as gfx1100 or gfx942:2")->required();
-  sim->add_option("--set", arguments->settings, "Choose the machine: memory, bar or seed")
+  sim->add_option("--set", arguments->settings, "Choose the machine, or inject a fault")
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
   sim->add_option("--stats", arguments->stats, "Write each kernel's counts as JSON")
