@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -16,15 +17,42 @@ without_a_card = pytest.mark.skipif(
 )
 
 
+def toolchain(name):
+    """The prefix of one of the sets of tools/toolchain.py, which is fetched if need be."""
+    fetcher = Path(__file__).parents[1] / "tools" / "toolchain.py"
+    return Path(subprocess.check_output([sys.executable, fetcher, name], text=True).strip())
+
+
+def distribution(folder, name, version, entry_points="", **modules):
+    """Installs a made-up package in `folder`, for PYTHONPATH."""
+    record = folder / f"{name.replace('-', '_')}-{version}.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    (record / "entry_points.txt").write_text(entry_points)
+    for module, source in modules.items():
+        (folder / f"{module}.py").write_text(source)
+
+
+def run_jax(script, **machine):
+    """The script must succeed."""
+    code = "import jax, jax.numpy as jnp, numpy as np, pytest\n" + textwrap.dedent(script)
+    done = run_fresh(sys.executable, "-c", code, **machine)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
 def run_fresh(*command, cards=None, **variables):
-    """The only settings of Kermes and JAX are `variables`. `cards` are simulated."""
+    """The only settings of Kermes and JAX are `variables`.
+
+    `cards` are simulated, with any settings after them: "gfx1100:2 kfd=missing".
+    """
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("KERMES_", "JAX_", "HSA_", "LD_PRELOAD"))
+        if not name.startswith(("KERMES_", "JAX_", "HSA_", "ROCR_", "HIP_", "LD_PRELOAD"))
     }
     inherited["KERMES_CACHE_DIR"] = "off"  # Tests leave nothing in the user's home.
-    prefix = [KERMES, "sim", cards, "--"] if cards else []
+    prefix = [KERMES, "sim", *cards.replace(" ", " --set ").split(), "--"] if cards else []
     return subprocess.run(
         [*prefix, *command], env=inherited | variables, capture_output=True, text=True, timeout=300
     )

@@ -3,12 +3,11 @@
 import json
 import re
 import subprocess
-import sys
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from fresh_process import KERMES, run_fresh, without_a_card
+from fresh_process import KERMES, run_fresh, toolchain, without_a_card
 
 
 def kermes(*arguments, **machine):
@@ -70,16 +69,19 @@ def test_doctor_fails_on_a_bad_option():
 
 @pytest.fixture(scope="module")
 def readelf():
-    fetcher = Path(__file__).parents[1] / "tools" / "toolchain.py"
-    toolchain = subprocess.check_output([sys.executable, fetcher, "build"], text=True).strip()
-    tool = Path(toolchain, "bin", "llvm-readelf")
+    tool = toolchain("build") / "bin" / "llvm-readelf"
     return lambda *arguments: subprocess.check_output([tool, *arguments], text=True)
 
 
 def test_the_plugin_exports_only_its_entry_points(plugin, readelf):
     rows = [line.split() for line in readelf("--dyn-syms", plugin).splitlines()]
     defined = {row[7] for row in rows if len(row) > 7 and row[6].isdigit()}
-    assert defined == {"GetPjrtApi", "kermes_survey", "kermes_workbench"}
+    assert defined == {
+        "GetPjrtApi",
+        "kermes_cancel_on_interrupt",
+        "kermes_survey",
+        "kermes_workbench",
+    }
 
 
 def test_what_ships_needs_only_glibc_2_28(plugin, readelf):

@@ -1,23 +1,14 @@
 """The runtime in processes of its own, on the host and on simulated cards."""
 
-import sys
-import textwrap
 from pathlib import Path
 
 import pytest
-from fresh_process import run_fresh
+from fresh_process import run_fresh, run_jax
 
 BUILD = Path(__file__).parents[1] / "build"
 CARD = {"cards": "gfx1100"}
 HOST = {"KERMES_BACKEND": "host"}
 on_both = pytest.mark.parametrize("machine", [HOST, CARD], ids=["host", "card"])
-
-
-def run_jax(script, **machine):
-    code = "import jax, jax.numpy as jnp, numpy as np, pytest\n" + textwrap.dedent(script)
-    done = run_fresh(sys.executable, "-c", code, **machine)
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 @pytest.mark.parametrize("card", ["gfx1100", "gfx942"])
@@ -71,20 +62,11 @@ def test_exit_does_not_wait_for_an_endless_program(machine):
     assert run_jax(script, **machine).stderr == ""
 
 
-def test_a_timeout_is_an_error():
-    script = """
-    x = jnp.ones((2048, 2048))
-    with pytest.raises(jax.errors.JaxRuntimeError, match="DEADLINE_EXCEEDED.*KERMES_TIMEOUT"):
-        np.asarray(x @ x)
-    """
-    run_jax(script, KERMES_TIMEOUT="0.2", **CARD)
-
-
 def test_an_unknown_card_is_reported_beside_a_usable_one():
     done = run_jax(
         "assert [d.local_hardware_id for d in jax.devices()] == [1]", cards="gfx803,gfx942"
     )
-    assert "AMD card 0 (gfx803) cannot be used" in done.stderr
+    assert "AMD card 0 (gfx803) is too old" in done.stderr
 
 
 def test_visible_devices_chooses_and_orders_the_cards():

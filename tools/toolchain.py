@@ -42,6 +42,11 @@ PACKAGE_SETS = {
     "lint": ["clang-tools ==22.1.0", "clang-22 ==22.1.0"],
     # For the test of the SDK's pkg-config file.
     "pkg-config": ["pkg-config 0.29.*"],
+    # An older ROCr than the bundled one, for the tests.
+    "rocr-6.1": ["rocr-runtime ==6.1.0"],
+    # The ends of the range of Pythons that JAX allows, for the wheel's test.
+    "python-oldest": ["python 3.11.*"],
+    "python-newest": ["python 3.15.*"],
     # For the newest JAX, which needs a newer Python than some systems have.
     "python": ["python 3.12.*", "pip"],
 }

@@ -141,6 +141,19 @@ def drop_experimental_warning() -> None:
 
 
 @_feature(f"a GPU is used only with JAX_PLATFORMS={PLATFORM}")
+def after_other_plugins(action: Callable[[], None]) -> None:
+    """JAX loads the installed plugins in no fixed order, and then those that a variable names."""
+    bridge = _bridge()
+    load_named = bridge.register_pjrt_plugin_factories_from_env
+
+    def load_named_and_act() -> None:
+        load_named()
+        action()
+
+    bridge.register_pjrt_plugin_factories_from_env = load_named_and_act
+
+
+@_feature(f"a GPU is used only with JAX_PLATFORMS={PLATFORM}")
 def start_early(priority_for: Callable[[list[jax.Device] | Exception], int]) -> None:
     """Creates the client now, and sets its priority from its devices or its failure.
 

@@ -1,11 +1,13 @@
 #include <dlfcn.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/installation.h"
 #include "pjrt/survey.h"
+#include "runtime/diagnosis.h"
 #include "support/error.h"
 
 namespace kermes::cli {
@@ -13,64 +15,151 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+// Set by the Python launcher, since only it can tell what its environment holds.
+constexpr const char* kFrameworksVariable = "_KERMES_FRAMEWORKS";
+
+Json or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+Json or_null(std::optional<double> number) { return number ? Json(*number) : Json(); }
+
+const char* text(const Json& value) { return value.get_ref<const std::string&>().c_str(); }
+
 class Report final : public pjrt::SurveyListener {
  public:
+  void software(const pjrt::SurveyedSoftware& found) override {
+    json["backends"][found.backend] = {{"driver", or_null(found.driver)},
+                                       {"library", or_null(found.library)},
+                                       {"library_reason", or_null(found.library_reason)}};
+    if (found.backend == "amd") json["hsa_library"] = or_null(found.library);
+  }
+
+  void needs_newer_rocr(std::string_view target) override {
+    json["needs_newer_rocr"].push_back(target);
+  }
+
   void device(const pjrt::SurveyedDevice& device) override {
     json["devices"].push_back({{"backend", device.backend},
                                {"id", device.hardware_id},
                                {"kind", device.kind},
                                {"target", device.target},
                                {"compute_units", device.compute_units},
-                               {"memory_bytes", device.memory_bytes}});
+                               {"memory_bytes", device.memory_bytes},
+                               {"temperature_celsius", or_null(device.celsius)},
+                               {"power_watts", or_null(device.watts)},
+                               {"load_percent", or_null(device.load_percent)},
+                               {"check", device.computes_right ? "passed" : "failed"}});
   }
-  void hsa_library(std::string_view path) override { json["hsa_library"] = path; }
-  void no_card(std::string_view reason) override { json["no_card"] = reason; }
-  void problem(std::string_view message) override { json["problems"].push_back(message); }
 
-  Json json = {{"version", KERMES_VERSION}, {"plugin", plugin_path()}, {"hsa_library", nullptr},
-               {"devices", Json::array()},  {"no_card", nullptr},      {"problems", Json::array()}};
+  void diagnosis(const pjrt::SurveyedDiagnosis& found) override {
+    json["diagnoses"].push_back({{"name", found.name},
+                                 {"cause", found.cause},
+                                 {"cure", found.cure},
+                                 {"is_problem", found.is_fault}});
+    std::string message =
+        to_string(runtime::Diagnosis{found.name, cat(found.cause), cat(found.cure)});
+    if (found.is_fault) {
+      json["problems"].push_back(message);
+    } else if (found.backend == "amd") {
+      json["no_card"] = message;
+    }
+  }
+
+  Json json = {{"version", KERMES_VERSION},  {"plugin", nullptr},
+               {"hsa_library", nullptr},     {"needs_newer_rocr", Json::array()},
+               {"backends", Json::object()}, {"frameworks", Json::object()},
+               {"devices", Json::array()},   {"no_card", nullptr},
+               {"problems", Json::array()},  {"diagnoses", Json::array()}};
 };
 
-Json survey() {
-  Report report;
-  void* plugin = dlopen(plugin_path().c_str(), RTLD_LAZY);
-  void* entry = plugin ? dlsym(plugin, "kermes_survey") : nullptr;
-  if (entry) {
+void survey_machine(Report& report) {
+  try {
+    report.json["plugin"] = plugin_path();
+    void* plugin = dlopen(plugin_path().c_str(), RTLD_LAZY);
+    void* entry = plugin ? dlsym(plugin, "kermes_survey") : nullptr;
+    if (!entry) fail(ErrorCode::FailedPrecondition, "the plugin does not load: ", dlerror());
     reinterpret_cast<decltype(&kermes_survey)>(entry)(&report);
-  } else {
-    report.problem(cat("The plugin does not load: ", dlerror()));
+  } catch (const Error& error) {
+    report.diagnosis({.name = runtime::diagnoses::kBrokenInstallation,
+                      .cause = error.what(),
+                      .cure = "Run `pip install --force-reinstall` on Kermes's wheel",
+                      .is_fault = true});
   }
-  return report.json;
 }
 
-const char* text(const Json& value) { return value.get_ref<const std::string&>().c_str(); }
+void survey_frameworks(Report& report) {
+  const char* found = std::getenv(kFrameworksVariable);
+  if (!found) return;
+  const Json environment = Json::parse(found);
+  report.json["frameworks"] = environment.at("versions");
+  for (const Json& diagnosis : environment.at("diagnoses")) {
+    report.diagnosis({.name = text(diagnosis.at("name")),
+                      .cause = text(diagnosis.at("cause")),
+                      .cure = text(diagnosis.at("cure")),
+                      .is_fault = diagnosis.at("is_problem").get<bool>()});
+  }
+}
+
+void print_row(const std::string& label, const std::string& value) {
+  std::printf("%-12s%s\n", (label + ':').c_str(), value.c_str());
+}
+
+void print_software(const Json& report) {
+  if (!report["plugin"].is_null()) print_row("Plugin", report["plugin"]);
+  for (const auto& [backend, software] : report["backends"].items()) {
+    if (!software["driver"].is_null()) print_row("Driver", software["driver"]);
+    if (software["library"].is_null()) continue;
+    const Json& reason = software["library_reason"];
+    print_row(backend == "amd" ? "ROCr" : "Runtime",
+              cat(text(software["library"]), reason.is_null() ? "" : cat(" (", text(reason), ')')));
+  }
+  if (report["hsa_library"].is_null()) print_row("ROCr", "not loaded");
+  if (std::vector<std::string> targets = report["needs_newer_rocr"]; !targets.empty()) {
+    std::printf("%-12sCards that need a newer one than the bundled: %s\n", "",
+                join(targets).c_str());
+  }
+  for (const auto& [framework, version] : report["frameworks"].items()) {
+    print_row(framework, version.is_null() ? "not installed" : text(version));
+  }
+}
+
+void print_device(const Json& device) {
+  std::printf("  %-4s %d  %s (%d %s, %.1f GiB", text(device["backend"]), device["id"].get<int>(),
+              text(device["kind"]), device["compute_units"].get<int>(),
+              device["backend"] == "host" ? "threads" : "compute units",
+              device["memory_bytes"].get<double>() / (1 << 30));
+  for (auto [key, unit] : {std::pair{"temperature_celsius", " °C"},
+                           {"power_watts", " W"},
+                           {"load_percent", "% busy"}}) {
+    if (!device[key].is_null()) std::printf(", %.0f%s", device[key].get<double>(), unit);
+  }
+  std::printf("): check %s\n", text(device["check"]));
+}
 
 void print(const Json& report) {
-  const Json& rocr = report["hsa_library"];
   std::printf("Kermes %s\n", text(report["version"]));
-  std::printf("Plugin: %s\n", text(report["plugin"]));
-  std::printf("ROCr:   %s\n", rocr.is_null() ? "not loaded" : text(rocr));
+  print_software(report);
   if (!report["devices"].empty()) std::puts("\nDevices:");
-  for (const Json& device : report["devices"]) {
-    std::printf("  %-4s %d  %s (%d %s, %.1f GiB)\n", text(device["backend"]),
-                device["id"].get<int>(), text(device["kind"]), device["compute_units"].get<int>(),
-                device["backend"] == "host" ? "threads" : "compute units",
-                device["memory_bytes"].get<double>() / (1 << 30));
+  for (const Json& device : report["devices"]) print_device(device);
+  for (const Json& diagnosis : report["diagnoses"]) {
+    std::printf("\n%s: %s [%s]\n  %s\n", diagnosis["is_problem"] ? "Problem" : "Note",
+                text(diagnosis["cause"]), text(diagnosis["name"]), text(diagnosis["cure"]));
   }
-  if (!report["no_card"].is_null()) std::printf("\n%s\n", text(report["no_card"]));
-  for (const Json& problem : report["problems"]) std::printf("\nProblem: %s\n", text(problem));
+  if (!report["diagnoses"].empty()) {
+    std::puts("\nEach name in brackets is a section of docs/troubleshooting.md.");
+  }
 }
 
 }  // namespace
 
 int doctor(bool as_json) {
-  Json report = survey();
+  Report report;
+  survey_machine(report);
+  survey_frameworks(report);
   if (as_json) {
-    std::puts(report.dump(2, ' ', false, Json::error_handler_t::replace).c_str());
+    std::puts(report.json.dump(2, ' ', false, Json::error_handler_t::replace).c_str());
   } else {
-    print(report);
+    print(report.json);
   }
-  return report["problems"].empty() ? kSuccess : kFailure;
+  return report.json["problems"].empty() ? kSuccess : kFailure;
 }
 
 }  // namespace kermes::cli

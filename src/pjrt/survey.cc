@@ -1,44 +1,63 @@
 #include "pjrt/survey.h"
 
 #include "runtime/discovery.h"
+#include "runtime/hsa/library_choice.h"
+#include "runtime/hsa/sysfs.h"
+#include "tool/self_test.h"
 
 namespace kermes::pjrt {
 namespace {
 
-runtime::Discovery open_devices(Options options, Options::Backend backend) {
-  options.backend = backend;
-  return runtime::open_devices(options);
+namespace diagnoses = runtime::diagnoses;
+
+constexpr double kPatienceSeconds = 30;
+
+void tell(SurveyListener& listener, std::string_view backend, const runtime::Diagnosis& diagnosis,
+          bool is_fault = true) {
+  listener.diagnosis({backend, diagnosis.name, diagnosis.cause, diagnosis.cure, is_fault});
 }
 
-void report(const runtime::Discovery& found, std::string_view backend, SurveyListener& listener) {
+void examine(std::string_view backend, const runtime::Findings& found, SurveyListener& listener) {
   for (const auto& device : found.devices) {
     const runtime::DeviceInfo& info = device->info();
-    listener.device(
-        {backend, info.kind, info.target, info.hardware_id, info.compute_units, info.memory_bytes});
-  }
-}
-
-void survey_cards(const Options& options, SurveyListener& listener) {
-  runtime::Discovery found = open_devices(options, Options::Backend::Auto);
-  if (!found.hsa_library.empty()) listener.hsa_library(found.hsa_library);
-  for (const std::string& problem : found.problems) listener.problem(problem);
-  if (!found.devices[0]->info().is_host) return report(found, "amd", listener);
-  if (!found.problems.empty()) return;
-  try {
-    open_devices(options, Options::Backend::Amd);  // Only insisting on a card gives the reason.
-  } catch (const Error& error) {
-    if (options.backend == Options::Backend::Amd) return listener.problem(error.what());
-    listener.no_card(error.what());
+    runtime::hsa::Sensors sensors;
+    if (found.sysfs_folders.contains(info.hardware_id)) {
+      sensors = runtime::hsa::read_sensors(found.sysfs_folders.at(info.hardware_id));
+    }
+    std::optional<std::string> failure = tool::self_test(device);
+    listener.device({backend, info.kind, info.target, info.hardware_id, info.compute_units,
+                     info.memory_bytes, sensors.celsius, sensors.watts, sensors.load_percent,
+                     !failure});
+    if (!failure) continue;
+    tell(listener, backend,
+         {diagnoses::kCheckFailed,
+          cat(backend, ' ', info.hardware_id, " failed a small computation: ", *failure),
+          "Report it, with the output of `kermes doctor --json` and of `sudo dmesg | tail -50`"});
   }
 }
 
 void survey(SurveyListener& listener) {
   Options options = read_options();
   options.preallocate = false;
-  // The problems go to the listener, and would be logged as warnings too.
-  if (options.log == LogLevel::Warning) options.log = LogLevel::Off;
-  survey_cards(options, listener);
-  report(open_devices(options, Options::Backend::Host), "host", listener);
+  options.cache_dir.clear();  // The compiler is under test too.
+  if (options.timeout == 0) options.timeout = kPatienceSeconds;
+  set_log_level(options.log);
+
+  for (const std::string& target : runtime::hsa::beyond_bundled_library()) {
+    listener.needs_newer_rocr(target);
+  }
+  for (const runtime::Maker& maker : runtime::makers()) {
+    Options own = options;
+    if (!maker.is_chosen_by(options)) own.visible_devices.reset();  // Those are another's numbers.
+    runtime::Findings found = maker.open_cards(own);
+    listener.software({maker.name, found.driver, found.library, found.library_reason});
+    for (const runtime::Diagnosis& problem : found.problems) tell(listener, maker.name, problem);
+    if (found.absence) tell(listener, maker.name, *found.absence, options.backend == maker.backend);
+    examine(maker.name, found, listener);
+  }
+  options.backend = Options::Backend::Host;
+  options.visible_devices.reset();
+  examine("host", {.devices = runtime::open_devices(options).devices}, listener);
 }
 
 }  // namespace
@@ -49,6 +68,10 @@ extern "C" [[gnu::visibility("default")]] void kermes_survey(
   try {
     kermes::pjrt::survey(*listener);
   } catch (const std::exception& error) {
-    listener->problem(error.what());
+    listener->diagnosis(
+        {.name = kermes::runtime::diagnoses::kBadOption,
+         .cause = error.what(),
+         .cure = "Correct it or `unset` it; `env | grep ^KERMES_` shows what is set",
+         .is_fault = true});
   }
 }

@@ -4,22 +4,36 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace kermes::pjrt {
+
+// One maker's driver and runtime. What is not known is empty.
+struct SurveyedSoftware {
+  std::string_view backend, driver, library, library_reason;
+};
 
 struct SurveyedDevice {
   std::string_view backend, kind, target;
   int hardware_id, compute_units;
   int64_t memory_bytes;
+  std::optional<double> celsius, watts, load_percent;
+  bool computes_right;
+};
+
+// As in runtime/diagnosis.h.
+struct SurveyedDiagnosis {
+  std::string_view backend, name, cause, cure;
+  bool is_fault;  // Otherwise it says why there is no card.
 };
 
 class SurveyListener {
  public:
+  virtual void software(const SurveyedSoftware& software) = 0;
+  virtual void needs_newer_rocr(std::string_view target) = 0;  // Than the bundled one.
   virtual void device(const SurveyedDevice& device) = 0;
-  virtual void hsa_library(std::string_view path) = 0;
-  virtual void no_card(std::string_view reason) = 0;  // Which is not a fault in itself.
-  virtual void problem(std::string_view message) = 0;
+  virtual void diagnosis(const SurveyedDiagnosis& diagnosis) = 0;
 
  protected:
   ~SurveyListener() = default;
@@ -27,5 +41,5 @@ class SurveyListener {
 
 }  // namespace kermes::pjrt
 
-// Opens the devices of every back end, with the options in the environment.
+// Opens the devices of every back end, with the options in the environment, and tests each.
 extern "C" void kermes_survey(kermes::pjrt::SurveyListener* listener) noexcept;

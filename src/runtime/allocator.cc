@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t kMiB = 1 << 20;
 constexpr int64_t kSegmentUnit = 2 * kMiB;  // A huge page, on the host and on cards.
 constexpr int64_t kLargestSmall = kMiB / 2;
+constexpr size_t kSizesShown = 5;
 
 // How far the cache may outgrow twice the most that was ever in use. A program whose arrays keep
 // growing would otherwise fill the device with segments too small to use again.
@@ -57,9 +58,8 @@ void* Allocator::allocate(int64_t bytes) {
   std::unique_lock lock(mutex_);
   std::optional<uintptr_t> address = try_allocate(bytes);
   if (!address) {
-    Event freed = give_back(remove_unused());
     lock.unlock();
-    freed.wait();
+    trim();
     lock.lock();
     address = try_allocate(bytes);
   }
@@ -67,6 +67,7 @@ void* Allocator::allocate(int64_t bytes) {
     lock.unlock();
     throw_exhausted(bytes);
   }
+  if (bytes > kLargestSmall) large_in_use_.insert(bytes);
   stats_.in_use += bytes;
   stats_.peak_in_use = std::max(stats_.peak_in_use, stats_.in_use);
   stats_.largest_allocation = std::max(stats_.largest_allocation, bytes);
@@ -78,6 +79,7 @@ void Allocator::release(void* address, int64_t bytes) {
   if (bytes == 0) return;
   auto start = reinterpret_cast<uintptr_t>(address);
   std::lock_guard lock(mutex_);
+  if (bytes > kLargestSmall) large_in_use_.erase(large_in_use_.find(bytes));
   stats_.in_use -= bytes;
   if (isolates_) {
     int64_t mapped = round_up(bytes, backend_.page_bytes());
@@ -85,6 +87,13 @@ void Allocator::release(void* address, int64_t bytes) {
   } else {
     cache_for(bytes).put_back(start);
   }
+}
+
+void Allocator::trim() {
+  std::unique_lock lock(mutex_);
+  Event freed = give_back(remove_unused());
+  lock.unlock();
+  freed.wait();
 }
 
 MemoryStats Allocator::stats() const {
@@ -149,11 +158,27 @@ Event Allocator::give_back(std::vector<Segment> segments) {
   });
 }
 
+// As in "20 MiB, 3 of 12 MiB".
+std::string Allocator::largest_blocks() const {
+  std::lock_guard lock(mutex_);
+  std::vector<std::string> sizes;
+  for (auto end = large_in_use_.end();
+       end != large_in_use_.begin() && sizes.size() < kSizesShown;) {
+    int64_t bytes = *std::prev(end);
+    size_t count = large_in_use_.count(bytes);
+    sizes.push_back(cat(count > 1 ? cat(count, " of ") : "", in_units(bytes)));
+    end = large_in_use_.lower_bound(bytes);
+  }
+  return join(sizes);
+}
+
 void Allocator::throw_exhausted(int64_t bytes) const {
   MemoryStats now = stats();
+  std::string largest = largest_blocks();
   fail(ErrorCode::ResourceExhausted, "allocate: out of memory on ", backend_.info().kind, ": ",
        in_units(bytes), " were asked for, with ", in_units(now.in_use), " in use, ",
        in_units(now.reserved), " reserved and a limit of ", in_units(now.limit),
+       largest.empty() ? "" : cat(". The largest buffers: ", largest),
        ". Use smaller arrays, delete or donate some, or see what else uses the device",
        now.limit < backend_.info().memory_bytes ? ", or raise KERMES_MEMORY_FRACTION" : "");
 }

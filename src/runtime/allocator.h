@@ -4,6 +4,7 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 
 #include "runtime/block_cache.h"
 #include "runtime/event.h"
@@ -23,6 +24,8 @@ class Allocator {
 
   void* allocate(int64_t bytes);  // Null for 0 bytes. Throws ResourceExhausted.
   void release(void* address, int64_t bytes);
+  // Gives what is cached back to the device, for those who take memory from it directly.
+  void trim();
 
   // Whether each block ends where its mapping does, so that an overrun faults.
   bool isolates() const { return isolates_; }
@@ -39,6 +42,7 @@ class Allocator {
   std::optional<Segment> reserve(int64_t bytes);
   std::vector<Segment> remove_unused();
   Event give_back(std::vector<Segment> segments);
+  std::string largest_blocks() const;
   [[noreturn]] void throw_exhausted(int64_t bytes) const;
 
   Backend& backend_;
@@ -49,6 +53,7 @@ class Allocator {
   // Apart, so that a small and lasting buffer does not hold on to a large segment.
   BlockCache small_, large_;
   MemoryStats stats_;
+  std::multiset<int64_t> large_in_use_;  // Their sizes.
 };
 
 }  // namespace kermes::runtime

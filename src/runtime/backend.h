@@ -48,6 +48,12 @@ class Backend {
   virtual void when_done(Event::Callback callback) = 0;
   // Waits until every such callback has run and has been destroyed.
   virtual void drain() = 0;
+
+  // From any thread: stops the kernels under way and drops those to come, if the device can. What
+  // waits for them fails with `reason`. Nothing that they wrote may be used.
+  virtual void abandon(const Error& /*reason*/) {}
+  // An ordered call, after `abandon` and `drain`: takes kernels again.
+  virtual void resume() {}
 };
 
 }  // namespace kermes::runtime

@@ -7,6 +7,7 @@
 #include "import/import.h"
 #include "ir/printer.h"
 #include "passes/pipeline.h"
+#include "runtime/allocator.h"
 #include "runtime/disk_cache.h"
 #include "runtime/dump_folder.h"
 #include "runtime/kernel_cache.h"
@@ -136,13 +137,23 @@ class Compilation {
       disk.insert(kernel.code);
     }
     if (device_) {
-      kernel.loaded = device_->backend().load(kernel.code->binary);
+      kernel.loaded = load(kernel.code->binary);
       device_->kernels().insert(kernel);
     }
     return kernel;
   } catch (const Error& error) {
     fail(error.code(), error.what(), " (in kernel ", fusion.name,
          fusion.location ? cat(", from ", *fusion.location) : "", ')');
+  }
+
+  KernelPtr load(const Binary& binary) {
+    try {
+      return device_->backend().load(binary);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::ResourceExhausted) throw;
+    }
+    device_->allocator().trim();  // Code needs the memory that arrays have left in the cache.
+    return device_->backend().load(binary);
   }
 
   Binary generate(const plan::Fusion& fusion) {

@@ -65,7 +65,7 @@ Buffer Device::upload(const void* data, int64_t bytes) {
   auto memory = std::make_shared<Memory>(shared_from_this(), bytes);
   if (bytes == 0) return {memory};
   auto write = [this, to = memory->address(), data, bytes] { backend_->write(to, data, bytes); };
-  return {memory, stream_->submit({}, length_of_transfer(bytes), write)};
+  return {memory, stream_->transfer({}, length_of_transfer(bytes), write)};
 }
 
 Event Device::download(const Buffer& buffer, void* data) {
@@ -75,7 +75,7 @@ Event Device::download(const Buffer& buffer, void* data) {
   auto read = [this, data, from = buffer.memory->address(), bytes] {
     backend_->read(data, from, bytes);
   };
-  return stream_->submit({buffer.ready}, length_of_transfer(bytes), read);
+  return stream_->transfer({buffer.ready}, length_of_transfer(bytes), read);
 }
 
 Buffer Device::copy(const Buffer& buffer) {
@@ -97,7 +97,7 @@ Buffer Device::copy(const Buffer& buffer) {
   Event downloaded = source.download(buffer, staging.get());
   downloaded.on_ready([staging](const Error*) {});  // Even if this device closes first.
   auto write = [this, to, staging, bytes] { backend_->write(to, staging.get(), bytes); };
-  return {memory, stream_->submit({downloaded}, length, write)};
+  return {memory, stream_->transfer({downloaded}, length, write)};
 }
 
 }  // namespace kermes::runtime

@@ -1,20 +1,34 @@
 // Finding and opening the devices that the options ask for.
 #pragma once
 
-#include "runtime/device.h"
+#include <span>
+
+#include "runtime/findings.h"
 
 namespace kermes::runtime {
 
-struct Discovery {
-  std::vector<std::shared_ptr<Device>> devices;  // At least one, all of one back end.
-  // For each AMD card that is present but unusable: why, and what to do. Also logged as warnings.
-  // Empty on a machine without a card, and when the host was asked for.
-  std::vector<std::string> problems;
-  std::string hsa_library;  // The path of the ROCr in use, if any.
+// A maker of cards.
+struct Maker {
+  Options::Backend backend;
+  std::string_view name;  // As the option `backend` has it.
+  bool is_automatic;      // Whether backend=auto looks for its cards.
+  Findings (*open_cards)(const Options& options);
+
+  bool is_chosen_by(const Options& options) const {
+    return options.backend == backend ||
+           (options.backend == Options::Backend::Auto && is_automatic);
+  }
 };
 
-// Also sets the log level. With backend=amd and no usable card, throws FailedPrecondition with the
-// reasons.
+// In order of preference.
+std::span<const Maker> makers();
+
+struct Discovery {
+  std::vector<std::shared_ptr<Device>> devices;  // At least one, all of one back end.
+};
+
+// Also sets the log level, and logs each problem as a warning. If the options name a maker and none
+// of its cards is usable, throws FailedPrecondition with the diagnoses.
 Discovery open_devices(const Options& options);
 
 }  // namespace kermes::runtime

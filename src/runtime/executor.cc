@@ -48,14 +48,15 @@ class Executor {
 
  private:
   void run_singly(StepRange steps) {
-    stream_.throw_if_closed();
+    stream_.throw_if_stopped();
     for (const plan::Step& step : steps) {
       std::visit([this](const auto& action) { run(action); }, step.action);
+      stream_.throw_if_stopped();
     }
   }
 
   void replay(StepRange steps, int64_t times) {
-    stream_.throw_if_closed();
+    stream_.throw_if_stopped();
     if (Batch* batch =
             loaded_.replay.batch(backend_, loaded_.plan, loaded_.kernels, steps, times)) {
       return batch->submit(addresses_);

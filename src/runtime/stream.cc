@@ -8,12 +8,16 @@
 #include <map>
 
 #include "runtime/backend.h"
+#include "runtime/interrupt.h"
 
 namespace kermes::runtime {
 namespace {
 
 // A caller that ran ahead without bound would keep every batch that it had yet to upload.
 constexpr size_t kLongestBacklog = 256;
+
+// Most steps of training are shorter, so their results outlive a Ctrl-C.
+constexpr std::chrono::seconds kGrace{3};
 
 struct OpenStreams {
   std::mutex mutex;
@@ -41,6 +45,7 @@ Error closed_error() {
 Stream::Stream(Backend& backend) : backend_(backend), is_host_(backend.info().is_host) {
   std::lock_guard lock(open_streams().mutex);
   open_streams().owners[this] = getpid();
+  settled_interrupts_ = interrupt_count();
   // Anew for each stream: handlers run last to first, and its back end may have just added some.
   std::atexit(close_open_streams);
 }
@@ -54,10 +59,18 @@ Stream::~Stream() {
 }
 
 Event Stream::submit(std::vector<Event> inputs, Length length, Work work) {
-  Task task{.inputs = std::move(inputs), .work = std::move(work)};
+  return submit({.inputs = std::move(inputs), .work = std::move(work), .is_run = true}, length);
+}
+
+Event Stream::transfer(std::vector<Event> inputs, Length length, Work work) {
+  return submit({.inputs = std::move(inputs), .work = std::move(work)}, length);
+}
+
+Event Stream::submit(Task task, Length length) {
   std::unique_lock lock(mutex_);
+  task.interrupts = interrupt_count();
   bool run_here = length == Length::Brief && is_host_ && !running_ && tasks_.empty() &&
-                  std::ranges::all_of(task.inputs, &Event::is_ready);
+                  may_begin(task) && std::ranges::all_of(task.inputs, &Event::is_ready);
   if (!run_here) {
     if (tasks_.size() >= kLongestBacklog && !Event::inside_callback()) {
       caught_up_.wait(lock, [this] { return tasks_.size() <= kLongestBacklog / 2; });
@@ -66,9 +79,11 @@ Event Stream::submit(std::vector<Event> inputs, Length length, Work work) {
   }
 
   running_ = true;
+  runs_begun_ += task.is_run;
   lock.unlock();
   std::optional<Error> error = attempt(task);
   lock.lock();
+  runs_ended_ += task.is_run;
   running_ = false;
   if (!tasks_.empty() || closed_) wake_.notify_all();
   return error ? Event::failed(*error) : Event();
@@ -82,6 +97,7 @@ Event Stream::enqueue(Task task, std::unique_lock<std::mutex> lock) {
   if (closed_) return Event::failed(closed_error());
   if (!worker_.joinable()) worker_ = std::thread(&Stream::serve, this);
   Event done = task.done = Event::pending(this);
+  task.interrupts = interrupt_count();
   tasks_.push_back(std::move(task));
   lock.unlock();
   wake_.notify_all();
@@ -91,6 +107,7 @@ Event Stream::enqueue(Task task, std::unique_lock<std::mutex> lock) {
 void Stream::close() {
   std::unique_lock lock(mutex_);
   closed_ = true;
+  stop();
   std::thread worker = std::move(worker_);
   wake_.notify_all();
   lock.unlock();
@@ -98,29 +115,33 @@ void Stream::close() {
   backend_.drain();
 }
 
-void Stream::throw_closed() { throw closed_error(); }
-
 void Stream::serve() {
   pthread_setname_np(pthread_self(), "kermes-stream");
   std::unique_lock lock(mutex_);
   while (true) {
-    wake_.wait(lock, [this] { return !running_ && (closed_ || !tasks_.empty()); });
+    wake_.wait(lock, [this] {
+      return !running_ && (tasks_.empty() ? closed_.load() : may_begin(tasks_.front()));
+    });
     if (tasks_.empty()) return;
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
     if (tasks_.size() == kLongestBacklog / 2) caught_up_.notify_all();
     running_ = true;
+    runs_begun_ += task.is_run;
     lock.unlock();
 
-    // A failure is published at once, for the next task to see among its inputs.
     std::optional<Error> error = attempt(task);
+    // A transfer that waited for cancelled kernels may have no need of them.
+    if (error && !task.is_run && stopped_) error = attempt(task);
+    // A failure is published at once, for the next task to see among its inputs.
     if (error) task.done.finish(&*error);
     if (is_host_) {
       // The work is over, and whoever the event wakes should find the stream idle.
       std::lock_guard idle(mutex_);
       running_ = false;
     }
-    backend_.when_done([task = std::move(task)](const Error* fault) {
+    backend_.when_done([this, task = std::move(task)](const Error* fault) {
+      runs_ended_ += task.is_run;
       if (task.cleanup) task.cleanup();
       if (!task.done.is_ready()) task.done.finish(fault);
     });
@@ -130,14 +151,20 @@ void Stream::serve() {
   }
 }
 
-std::optional<Error> Stream::attempt(const Task& task) const {
+bool Stream::may_begin(const Task& task) const {
+  return task.interrupts <= settled_interrupts_ || closed_;
+}
+
+std::optional<Error> Stream::attempt(const Task& task) {
   try {
-    throw_if_closed();
+    if (stopped_) recover();
+    if (task.is_run && task.interrupts < cancelling_interrupts_) return stop_error();
     for (const Event& input : task.inputs) {
       if (input.stream() == this && !input.is_ready()) continue;
       if (const Error* error = input.wait()) return *error;
     }
     task.work();
+    if (task.is_run) throw_if_stopped();  // Its last kernel may have been cut short.
     return std::nullopt;
   } catch (const Error& error) {
     return error;
@@ -146,6 +173,54 @@ std::optional<Error> Stream::attempt(const Task& task) const {
   } catch (const std::exception& error) {
     return Error(ErrorCode::Internal, cat("device: ", error.what()));
   }
+}
+
+bool Stream::settle_all_interrupts() {
+  std::lock_guard lock(open_streams().mutex);
+  bool settled = true;
+  for (auto [stream, owner] : open_streams().owners) settled &= stream->settle_interrupts();
+  return settled;
+}
+
+bool Stream::settle_interrupts() {
+  std::lock_guard lock(mutex_);
+  auto is_running = [this] { return runs_begun_ != runs_ended_; };
+  while (settled_interrupts_ < interrupt_count() && !is_running() &&
+         (tasks_.empty() || tasks_.front().interrupts > settled_interrupts_)) {
+    ++settled_interrupts_;
+    wake_.notify_all();
+  }
+  bool settled = settled_interrupts_ == interrupt_count();
+  auto now = std::chrono::steady_clock::now();
+  if (settled || !is_running()) {
+    stall_.reset();
+  } else if (!stall_ || stall_->runs_ended != runs_ended_) {
+    stall_ = {runs_ended_, now};
+  } else if (now - stall_->since > kGrace) {
+    cancelling_interrupts_ = settled_interrupts_ + 1;
+    stop();
+  }
+  return settled;
+}
+
+// Under the mutex.
+void Stream::stop() {
+  if (!stopped_.exchange(true) && runs_begun_ != runs_ended_) backend_.abandon(stop_error());
+}
+
+void Stream::recover() {
+  if (closed_) throw closed_error();
+  backend_.drain();
+  std::lock_guard lock(mutex_);
+  if (closed_) throw closed_error();
+  backend_.resume();
+  stopped_ = false;
+}
+
+Error Stream::stop_error() const {
+  if (closed_) return closed_error();
+  return {ErrorCode::Cancelled,
+          cat("device: Ctrl-C cancelled the computation of this result on ", backend_.info().kind)};
 }
 
 }  // namespace kermes::runtime

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -33,15 +34,24 @@ class Stream {
   // caller is far ahead of the device.
   Event submit(std::vector<Event> inputs, Length length, Work work);
 
+  // The same for a copy to or from the host, which Ctrl-C never cancels. It may be begun twice.
+  Event transfer(std::vector<Event> inputs, Length length, Work work);
+
   // Runs `action` when the device has finished all earlier work, whatever the outcome.
   Event after_all(std::function<void()> action);
 
-  // Fails the work that is left, and waits for the device to stop.
+  // Fails the work that is left, and stops the device.
   void close();
   // For long work to call between its steps.
-  void throw_if_closed() const {
-    if (closed_.load(std::memory_order_relaxed)) throw_closed();
+  void throw_if_stopped() const {
+    if (stopped_) throw stop_error();
   }
+
+  // After Ctrl-C, the runs that were submitted before it go on for as long as one of them ends
+  // every few seconds, so that a program can still save what it has. Otherwise they are cancelled.
+  // Later work is held back until then. Call this often, until it returns that no stream has such
+  // runs.
+  static bool settle_all_interrupts();
 
  private:
   struct Task {
@@ -49,12 +59,26 @@ class Stream {
     Work work;
     Event done;
     std::function<void()> cleanup;
+    bool is_run = false;
+    int interrupts = 0;  // How many came before it.
   };
 
-  [[noreturn]] static void throw_closed();
+  // Since when the count of runs that have ended has stood still.
+  struct Stall {
+    int64_t runs_ended;
+    std::chrono::steady_clock::time_point since;
+  };
+
+  Event submit(Task task, Length length);
   Event enqueue(Task task, std::unique_lock<std::mutex> lock);
   void serve();
-  std::optional<Error> attempt(const Task& task) const;
+  bool may_begin(const Task& task) const;
+  std::optional<Error> attempt(const Task& task);
+
+  bool settle_interrupts();
+  void stop();
+  void recover();
+  Error stop_error() const;
 
   Backend& backend_;
   const bool is_host_;
@@ -63,6 +87,11 @@ class Stream {
   std::deque<Task> tasks_;
   bool running_ = false;  // Some thread is calling the back end.
   std::atomic<bool> closed_ = false;
+  std::atomic<bool> stopped_ = false;  // For ever if closed, and else until the next task.
+  std::atomic<int64_t> runs_begun_ = 0, runs_ended_ = 0;
+  int settled_interrupts_ = 0;
+  std::atomic<int> cancelling_interrupts_ = 0;  // A run that fewer came before is cancelled.
+  std::optional<Stall> stall_;
   std::thread worker_;  // Started by the first task that needs it.
 };
 

@@ -1,5 +1,6 @@
 #include "runtime/host/backend.h"
 
+#include <atomic>
 #include <cstring>
 
 #include "codegen/host/compile.h"
@@ -60,7 +61,7 @@ class HostBackend final : public Backend {
     pool_.run(kernel.groups, [entry = kernel.function.entry, table = arguments.data(), this](
                                  int64_t begin, int64_t end, int thread) {
       char* scratch = scratch_ + thread * scratch_each_;
-      for (int64_t group = begin; group < end; ++group) entry(table, group, scratch);
+      for (int64_t group = begin; group < end && !abandoned_; ++group) entry(table, group, scratch);
     });
   }
 
@@ -76,6 +77,8 @@ class HostBackend final : public Backend {
   void read(void* to, const void* from, int64_t bytes) override { copy(to, from, bytes); }
   void when_done(Event::Callback callback) override { callback(nullptr); }
   void drain() override {}
+  void abandon(const Error& /*reason*/) override { abandoned_ = true; }
+  void resume() override { abandoned_ = false; }
 
  private:
   void grow_scratch(int64_t bytes) {
@@ -100,6 +103,7 @@ class HostBackend final : public Backend {
   const DeviceInfo info_;
   char* scratch_ = nullptr;  // A part for each of the pool's threads.
   int64_t scratch_each_ = 0;
+  std::atomic<bool> abandoned_ = false;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "runtime/hsa/backend.h"
 
+#include <future>
+
 #include "kernel/builder.h"
 #include "runtime/hsa/code_object.h"
 #include "runtime/hsa/staging.h"
@@ -44,8 +46,17 @@ class CardBackend final : public Backend {
   const Target& target() const override { return target_; }
 
   KernelPtr load(const Binary& binary) override {
-    queue_.throw_if_failed();  // ROCr would wait for ever for a dead card to take the code.
-    return std::make_shared<CodeObject>(card_, binary);
+    // ROCr waits for ever for a dead card to take the code, so a thread that can be left does it.
+    queue_.throw_if_failed();
+    std::packaged_task<KernelPtr()> task(
+        [card = card_, binary] { return std::make_shared<CodeObject>(card, binary); });
+    std::future<KernelPtr> code = task.get_future();
+    std::thread(std::move(task)).detach();
+    Queue::Clock::time_point start = Queue::Clock::now();
+    while (code.wait_for(Queue::kCheckInterval) != std::future_status::ready) {
+      queue_.check_progress(start);
+    }
+    return code.get();
   }
 
   int64_t page_bytes() const override { return library().shares_blocks ? 2 << 20 : 4 << 10; }
@@ -90,6 +101,8 @@ class CardBackend final : public Backend {
   void read(void* to, const void* from, int64_t bytes) override { staging_.read(to, from, bytes); }
   void when_done(Event::Callback callback) override { queue_.when_done(std::move(callback)); }
   void drain() override { queue_.drain(); }
+  void abandon(const Error& reason) override { queue_.abandon(reason); }
+  void resume() override { queue_.resume(); }
 
  private:
   const Card card_;

@@ -3,23 +3,30 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <vector>
+#include <optional>
+
+#include "runtime/diagnosis.h"
 
 namespace kermes::runtime::hsa {
 
 struct DriverCard {
-  uint32_t id = 0;      // The driver's gpu_id.
-  std::string target;   // Such as "gfx1100".
-  std::string problem;  // Why this process cannot open it, if it cannot.
+  int node = 0;        // In the driver's topology.
+  uint32_t id = 0;     // The driver's gpu_id.
+  std::string target;  // Such as "gfx1100".
+  std::string uuid;    // Such as "GPU-00000000000003E8"; empty if the card has none.
+  std::string sysfs_folder;
 };
 
 struct Driver {
-  std::string problem;  // Why /dev/kfd cannot be used, if it cannot.
-  bool has_card = false;
-  std::vector<DriverCard> cards;
+  std::string version;               // Empty if the driver is not loaded.
+  std::vector<DriverCard> cards;     // Those that this process may open, in the driver's order.
+  std::vector<Diagnosis> problems;   // Why it may not open the others.
+  std::optional<Diagnosis> absence;  // If there is no sign of any card.
 };
 
 Driver inspect_driver();
+
+// "gfx90a" for 9, 0 and 10.
+std::string target_name(unsigned major, unsigned minor, unsigned stepping);
 
 }  // namespace kermes::runtime::hsa

@@ -1,46 +1,25 @@
 #include "runtime/hsa/library.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <array>
 #include <charconv>
 #include <cstdlib>
 #include <mutex>
 
+#include "runtime/hsa/library_choice.h"
+
 namespace kermes::runtime::hsa {
 namespace {
-
-constexpr const char* kSoname = "libhsa-runtime64.so.1";
 
 Library& instance() {
   static auto* library = new Library;
   return *library;
 }
 
-std::string file_of(const void* symbol) {
-  Dl_info info{};
-  return dladdr(symbol, &info) != 0 ? info.dli_fname : "";
-}
-
-std::string bundled_path() {
-  std::string self = file_of(kSoname);
-  size_t slash = self.rfind('/');
-  return cat(slash == std::string::npos ? "." : self.substr(0, slash), "/rocr/", kSoname);
-}
-
-void* open_library(const std::string& chosen) {
-  constexpr int kFlags = RTLD_NOW | RTLD_LOCAL;
-  std::string path = chosen;
-  if (path.empty()) {
-    // The driver serves only one copy of ROCr in a process.
-    if (void* loaded = dlopen(kSoname, kFlags | RTLD_NOLOAD)) return loaded;
-    path = bundled_path();
-    if (access(path.c_str(), F_OK) != 0) path = kSoname;
-  }
-  if (void* loaded = dlopen(path.c_str(), kFlags)) return loaded;
-  fail(ErrorCode::FailedPrecondition, "cannot load AMD's runtime: ", dlerror(),
-       ". Set KERMES_HSA_LIBRARY to a working ", kSoname, ", or unset it for the bundled one");
+void* open_library(const std::string& path) {
+  if (void* loaded = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return loaded;
+  fail(ErrorCode::FailedPrecondition, "cannot load AMD's runtime: ", dlerror());
 }
 
 template <typename Function>
@@ -48,7 +27,7 @@ void resolve(void* handle, const char* name, Function& function) {
   function = reinterpret_cast<Function>(dlsym(handle, name));
   if (function) return;
   fail(ErrorCode::FailedPrecondition, "cannot use AMD's runtime: ", dlerror(),
-       ". KERMES_HSA_LIBRARY must name a ", kSoname, " of ROCm 5 or later");
+       ", so it is not a libhsa-runtime64 of ROCm 5 or later");
 }
 
 // ROCr takes this setting from the environment alone, and only when it first starts.
@@ -73,20 +52,22 @@ std::string hexadecimal(uint64_t number) {
 
 // Without a handler that reports success, ROCr aborts the process.
 hsa_status_t on_system_event(const hsa_amd_event_t* event, void* /*data*/) {
-  std::string what;
+  std::string what, advice;
   if (event->event_type == HSA_AMD_GPU_MEMORY_FAULT_EVENT) {
     what = cat("a memory fault at address ", hexadecimal(event->memory_fault.virtual_address),
                " (reason ", hexadecimal(event->memory_fault.fault_reason_mask), ')');
+    advice = "Run again with KERMES_ALLOCATOR=platform and KERMES_LOG=debug, and report it";
   } else if (event->event_type == HSA_AMD_GPU_HW_EXCEPTION_EVENT) {
     bool ecc = event->hw_exception.reset_cause & HSA_AMD_HW_EXCEPTION_CAUSE_ECC;
-    what = cat("a reset after ", ecc ? "an ECC error" : "a hang");
+    what = cat("that a card was lost: it was reset after ", ecc ? "an ECC error" : "a hang");
+    advice = "Run `sudo dmesg | grep amdgpu` for the cause";
   } else {
     return HSA_STATUS_SUCCESS;  // The call that caused it fails too.
   }
   if (!instance().fault) {
-    instance().fault = new Error(
-        ErrorCode::DeviceFault,
-        cat("device: the driver reports ", what, ". No card can be used again in this process"));
+    instance().fault = new Error(ErrorCode::DeviceFault,
+                                 cat("device: the driver reports ", what,
+                                     ". No card can be used again in this process. ", advice));
   }
   return HSA_STATUS_SUCCESS;
 }

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <string>
+#include <utility>
 
 #include "support/error.h"
 
@@ -57,9 +58,7 @@ struct Library {
   std::atomic<const Error*> fault = nullptr;
 };
 
-// Loads and starts ROCr: from `path` if that is not empty, or else the copy that is already in the
-// process, the bundled one, or the system's. Throws FailedPrecondition. After one success, later
-// calls change nothing.
+// Loads and starts ROCr. Throws FailedPrecondition. After one success, later calls change nothing.
 void load_library(const std::string& path, bool avoid_shared_blocks);
 
 // After load_library.
@@ -83,6 +82,7 @@ class Owned {
 
   Handle get() const { return handle_; }
   Handle* receiver() { return &handle_; }  // For the call that creates it.
+  void swap(Owned& other) { std::swap(handle_, other.handle_); }
   void leak() { handle_ = {}; }
 
  private:

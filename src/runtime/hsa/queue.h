@@ -4,10 +4,12 @@
 // Visibility: kernels fence at agent scope, which is enough for one another. A marker releases at
 // system scope, for the host and the copy engines, and the first kernel after `synchronize`
 // acquires at system scope, to see what they wrote.
-// Failure is final: after a fault or a timeout, every call throws that same error.
+// Failure is final: after a fault or a timeout, every call throws that same error. Abandonment is
+// not: it takes the queue off the card, kernels and all, and `resume` makes a new one.
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -20,9 +22,12 @@
 
 namespace kermes::runtime::hsa {
 
-// For one thread at a time, but for `drain` and the checks for failure.
+// For one thread at a time, but for `drain`, `abandon` and the checks for failure.
 class Queue {
  public:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kCheckInterval{50};
+
   Queue(const Card& card, double timeout_seconds);
   ~Queue();
 
@@ -34,13 +39,21 @@ class Queue {
   // As in Backend.
   void when_done(Event::Callback callback);
   void drain();
+  void abandon(const Error& reason);
+  void resume();
 
   // Waits until `signal` is at most `value`, or else the card fails. Returns what the signal holds.
-  hsa_signal_value_t wait(hsa_signal_t signal, hsa_signal_value_t value);
+  hsa_signal_value_t wait(hsa_signal_t signal, hsa_signal_value_t value) {
+    return wait(signal, value, /*needs_kernels=*/false);
+  }
+  // Throws if the card has failed, as it has if it has been silent for too long `since`.
+  void check_progress(Clock::time_point since);
   bool failed() const;
   void throw_if_failed() const;
 
  private:
+  using Ring = Owned<hsa_queue_t*, &Library::hsa_queue_destroy>;
+
   // A signal that counts down as the card passes markers. Each has one waiting thread, because on
   // older drivers a second waiter spins.
   struct Timeline {
@@ -58,23 +71,28 @@ class Queue {
   static constexpr int kSections = 4;
   static constexpr int64_t kSectionBytes = 256 << 10;
 
+  void create_ring();
   void* reserve_arguments(int64_t bytes);
   hsa_signal_value_t mark(Timeline& timeline);
   void push(const void* packet, uint16_t header);
+  void wait_for_marker(const Timeline& timeline, hsa_signal_value_t marker);
+  hsa_signal_value_t wait(hsa_signal_t signal, hsa_signal_value_t value, bool needs_kernels);
   void run_completions();
 
   static void on_queue_error(hsa_status_t status, hsa_queue_t* queue, void* self);
   void record(const Error& error);
   const Error* failure() const;
 
-  const std::string name_;
+  const Card& card_;
   const double timeout_seconds_;
   std::optional<Error> own_failure_;  // Fixed once `has_failed_`.
   std::atomic<bool> has_failed_ = false;
+  std::optional<Error> abandonment_;  // Fixed while `abandoned_`.
+  std::atomic<bool> abandoned_ = false;
 
   PoolMemory arguments_;
   Timeline submitter_, completer_;
-  Owned<hsa_queue_t*, &Library::hsa_queue_destroy> queue_;
+  Ring queue_;  // Replaced only under `mutex_`.
 
   uint64_t write_index_ = 0;
   uint64_t read_index_ = 0;  // As last seen.

@@ -113,7 +113,7 @@ TEST(Device, HoldsBackACallerThatIsFarAhead) {
 TEST(Device, ClosingCancelsEndlessWork) {
   auto device = open();
   Event done = device->stream().submit({}, kLong, [&stream = device->stream()] {
-    for (;; std::this_thread::yield()) stream.throw_if_closed();
+    for (;; std::this_thread::yield()) stream.throw_if_stopped();
   });
   device.reset();
   ASSERT_TRUE(done.is_ready());

@@ -1,0 +1,147 @@
+"""Faults while running: each is an exception, after which the next computation works or fails."""
+
+import pytest
+from fresh_process import run_jax
+
+CARD = {"cards": "gfx1100"}
+HOST = {"KERMES_BACKEND": "host"}
+
+
+def test_running_out_of_memory_names_the_largest_buffers():
+    script = """
+    def upload(mebibytes):
+        return jax.device_put(np.ones(mebibytes << 18, np.float32))
+
+    held = [upload(12), upload(20), upload(12)]
+    with pytest.raises(jax.errors.JaxRuntimeError) as raised:
+        upload(30)
+    message = str(raised.value)
+    assert message.startswith("RESOURCE_EXHAUSTED") and "gfx1100" in message
+    assert "30 MiB were asked for, with 44 MiB in use" in message
+    assert "The largest buffers: 20 MiB, 2 of 12 MiB." in message
+    held.pop(1)
+    assert upload(30)[-1] == held[0][-1] == 1
+
+    # The cache of a card that was filled to the brim gives way to new code.
+    with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED"):
+        while True:
+            held.append(upload(1))
+    held.clear()
+    assert (jnp.arange(3) * 7).tolist() == [0, 7, 14]
+    """
+    run_jax(script, cards="gfx1100 memory=64M")
+
+
+@pytest.mark.parametrize(
+    ("fault", "message", "spares_other_cards"),
+    [
+        ("memory", "INTERNAL: .*memory fault at address 0xdead000.*KERMES_ALLOCATOR", False),
+        ("instruction", "INTERNAL: .*gfx1100 stopped.*ILLEGAL_INSTRUCTION", True),
+        ("lost", "INTERNAL: .*a card was lost.*dmesg", False),
+        ("hang", "DEADLINE_EXCEEDED: .*gfx1100 finished nothing for 4 s.*KERMES_TIMEOUT", True),
+    ],
+)
+def test_a_fault_fails_its_result_and_all_later_work(fault, message, spares_other_cards):
+    script = f"""
+    def fails(action):
+        with pytest.raises(jax.errors.JaxRuntimeError, match={message!r}):
+            action().tolist()
+
+    first, second = jax.devices()
+    double = jax.jit(lambda x: x * 2)
+    x = double(np.arange(3))
+    assert x.tolist() == [0, 2, 4]
+    struck = double(x)
+    fails(lambda: struck - 1)  # Its code goes to a card that may never take it.
+    fails(lambda: struck)
+    fails(lambda: double(np.arange(3)))
+
+    elsewhere = lambda: double(jax.device_put(np.arange(3), second))
+    if {spares_other_cards}:
+        assert elsewhere().tolist() == [0, 2, 4]
+    else:
+        fails(elsewhere)
+    assert double(jax.device_put(np.arange(3), jax.devices("cpu")[0])).tolist() == [0, 2, 4]
+    """
+    timeout = "4" if fault == "hang" else "0"
+    run_jax(script, cards=f"gfx1100:2 fault={fault}:2", KERMES_TIMEOUT=timeout)
+
+
+PRESS = """
+    import os, signal, threading
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+
+    def press_ctrl_c_soon():
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+"""
+
+
+WHILE = "lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x)"
+COUNTED = "lambda x: jax.lax.fori_loop(0, 2**31 - 1, lambda _, x: jnp.sin(x), x)"
+ONE_KERNEL = "lambda x: jnp.sin(x[:, None, None] * x[:, None] + x).sum((1, 2))"
+
+
+@pytest.mark.parametrize(
+    ("machine", "endless"),
+    [(HOST, WHILE), (CARD, WHILE), (CARD, COUNTED), (CARD, ONE_KERNEL)],
+    ids=["host", "card", "card_with_a_full_queue", "card_in_one_kernel"],
+)
+def test_ctrl_c_cancels_a_long_computation_and_nothing_else(machine, endless):
+    script = f"""{PRESS}
+    before = jnp.arange(3) + 1
+    x = jnp.full(2**14, 0.5).block_until_ready()
+    result = jax.jit({endless})(x)
+    uploaded = jax.device_put(np.arange(3))
+    with pytest.raises(KeyboardInterrupt):
+        press_ctrl_c_soon()
+        result.block_until_ready()
+
+    assert (before * uploaded).tolist() == [0, 2, 6]
+    for cancelled in (result, result + 1):
+        with pytest.raises(jax.errors.JaxRuntimeError, match="CANCELLED: .*Ctrl-C"):
+            cancelled.tolist()
+    """
+    assert run_jax(script, **machine).stderr == ""
+
+
+@pytest.mark.parametrize("machine", [HOST, CARD], ids=["host", "card"])
+def test_ctrl_c_spares_short_steps(machine):
+    """So that `except KeyboardInterrupt` can save a checkpoint."""
+    script = f"""{PRESS}
+    step = jax.jit(lambda x: x + 1, donate_argnums=0)
+    states = [step(jnp.zeros(64, int))]
+    with pytest.raises(KeyboardInterrupt):
+        press_ctrl_c_soon()
+        while True:
+            states.append(step(states[-1].copy()))
+    assert states[-1][0] == len(states)
+    """
+    run_jax(script, **machine)
+
+
+def test_ctrl_c_is_left_to_a_handler_of_the_programs():
+    script = f"""{PRESS}
+    import time
+    pressed = threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: pressed.set())
+    result = jax.jit(lambda x: jax.lax.while_loop(lambda x: x < 2, jnp.sin, x))(0.5)
+    press_ctrl_c_soon()
+    pressed.wait()
+    time.sleep(4)
+    assert not result.is_ready()
+    """
+    run_jax(script, cards="gfx1100 fault=hang")
+
+
+@pytest.mark.parametrize("cards", ["gfx1100", "gfx1100 fault=hang:3"], ids=["busy", "dead"])
+def test_exit_leaves_the_kernels_that_are_on_the_card(cards):
+    script = f"""
+    import time
+    x = jax.device_put(np.ones(2**14, np.float32))
+    add = jax.jit(lambda x: x + 1).lower(x).compile()
+    long = jax.jit({ONE_KERNEL})
+    result = add(long(add(add(x))))
+    time.sleep(0.3)
+    assert not result.is_ready()
+    """
+    assert run_jax(script, cards=cards).stderr == ""
