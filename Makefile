@@ -7,7 +7,7 @@ SIMULATED := test-gfx1100 test-gfx942
 SUITES := test-unit $(SIMULATED) test-sm_90 test-host test-product
 
 .PHONY: $(SUITES) test-card test-newest-jax run build wheel sdk docs test lint fuzz bench-main-loops
-.PHONY: test-stand-in nvidia-kit
+.PHONY: test-stand-in nvidia-kit test-wheel
 .DELETE_ON_ERROR:
 
 build: $(VENV)/.installed build/build.ninja
@@ -25,7 +25,7 @@ test-unit:
 	KERMES_CACHE_DIR=off $(VENV)/bin/ctest --test-dir build --output-on-failure
 
 test-product:
-	$(PYTEST) tests --ignore=tests/ops
+	$(PYTEST) tests --ignore=tests/ops --ignore=tests/wheel
 
 test-host:
 	KERMES_BACKEND=host $(PYTEST) tests/ops --device-kind=host
@@ -97,6 +97,10 @@ sdk: build
 # Writes the tables in docs/options.md again. The same test fails if they are stale.
 docs: build
 	UPDATE_DOCS=1 build/tests/support_test --gtest_filter='OptionsPage.*'
+
+test-wheel: wheel
+	$(VENV)/bin/pip install --quiet 'auditwheel>=6'
+	$(PYTEST) tests/wheel
 
 $(VENV)/.installed: requirements-dev.txt examples/requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)
