@@ -19,7 +19,8 @@ namespace intrinsic = llvm::Intrinsic;
 
 constexpr unsigned kGlobalSpace = 1;
 constexpr unsigned kSharedSpace = 3;
-constexpr int64_t kSharedAlignment = 16;
+constexpr int64_t kSharedAlignment = kernel::kArrayAlignment;
+constexpr int64_t kLargeTileBytes = 256;  // A quarter of the registers that a thread can have.
 
 // The first version, that of CUDA 12.1, in which a kernel may take more than 512 pointers.
 constexpr const char* kPtxVersion = "+ptx81";
@@ -29,6 +30,16 @@ constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
 
 int64_t padded_bytes(const kernel::Array& array) {
   return round_up(array.size * byte_size(array.element), kSharedAlignment);
+}
+
+// The most bytes that a thread has in variables at once.
+int64_t variable_bytes(const kernel::Block& block) {
+  int64_t own = 0, nested = 0;
+  for (const auto& x : block) {
+    if (x->op == kernel::Op::Variable) own += x->type.lanes * byte_size(x->type.element);
+    nested = std::max({nested, variable_bytes(x->body), variable_bytes(x->otherwise)});
+  }
+  return own + nested;
 }
 
 class NvidiaTarget : public Target {
@@ -52,6 +63,8 @@ class NvidiaTarget : public Target {
     function->setDoesNotThrow();
     // The driver then uses no more registers than a block of this size can have.
     function->addFnAttr("nvvm.reqntid", cat(kernel.threads));
+    // Left to itself, the driver spills from a large tile to make room for a second block.
+    if (variable_bytes(kernel.body) >= kLargeTileBytes) function->addFnAttr("nvvm.minctasm", "1");
     // Or LLVM turns masking a float's bits into `abs` and `neg`, which lose those of a NaN.
     function->addFnAttr(llvm::Attribute::NoImplicitFloat);
     b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "entry", function));
