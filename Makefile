@@ -40,7 +40,7 @@ $(sort $(SIMULATED) $(filter test-gfx%,$(MAKECMDGOALS))): test-%:
 ON_STAND_IN := KERMES_BACKEND=nvidia KERMES_ALLOCATOR=platform \
   LD_LIBRARY_PATH=$(CURDIR)/build/tests/cuda/stand-in $(PYTEST) --device-kind=sm_ -m "not large"
 test-sm_90:
-	$(ON_STAND_IN) $(patsubst %,tests/ops/test_%.py,elementwise reductions dot sort control_flow)
+	$(ON_STAND_IN) $(patsubst %,tests/ops/test_%.py,elementwise reductions dot)
 test-stand-in: build
 	$(ON_STAND_IN) tests/ops
 

@@ -98,6 +98,12 @@ def compare(sides: list[ProcessPoolExecutor], name: str, scale: int) -> Comparis
     return Comparison(all(agree(*pair) for pair in zip(*results, strict=True)), compiles, runs)
 
 
+def open_side(platform: str) -> ProcessPoolExecutor:
+    side = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    print(f"{platform}: {side.submit(start, platform).result()}")
+    return side
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", default="cpu", help="the other platform, such as cpu or cuda")
@@ -105,9 +111,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="the programs to run; all if none is given")
     options = parser.parse_args()
 
-    sides = [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(2)]
-    for side, platform in zip(sides, ("kermes", options.peer), strict=True):
-        print(f"{platform}: {side.submit(start, platform).result()}")
+    sides = [open_side("kermes"), open_side(options.peer)]
     print(f"{'':26}{'compile ms':>11}{'peer':>8}{'run ms':>11}{'peer':>10}{'speed':>8}")
     names = options.names or sides[0].submit(list_programs).result()
     right = []
@@ -116,6 +120,8 @@ def main() -> int:
             found = compare(sides, name, options.scale)
         except RuntimeError as error:
             print(f"{name:26}FAILED: {error}", flush=True)
+            sides[0].shutdown()  # A fault ends a process's use of its card.
+            sides[0] = open_side("kermes")
             continue
         compiles, runs = found.compile_seconds, found.run_seconds
         print(

@@ -8,6 +8,7 @@ temporary folder, so nothing is installed.
 import argparse
 import importlib.util
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -51,21 +52,27 @@ class Trial:
         """Runs Python for at most a share of the time left, and prints the end of its output."""
         log = self.logs / f"{name}.txt"
         with log.open("w") as output:
-            try:
-                passed = not subprocess.run(
-                    [sys.executable, *arguments],
-                    cwd=ROOT,
-                    env=self.variables,
-                    stdout=output,
-                    stderr=subprocess.STDOUT,
-                    timeout=share * (self.deadline - time.monotonic()),
-                ).returncode
-                outcome = "passed" if passed else "FAILED"
-            except subprocess.TimeoutExpired:
-                passed, outcome = False, "RAN OUT OF TIME"
+            process = subprocess.Popen(
+                [sys.executable, *arguments],
+                cwd=ROOT,
+                env=self.variables,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        try:
+            failed = process.wait(share * (self.deadline - time.monotonic()))
+            outcome = "FAILED" if failed else "passed"
+        except subprocess.TimeoutExpired:
+            outcome = "RAN OUT OF TIME"
+        finally:
+            if process.poll() is None:
+                os.killpg(
+                    process.pid, signal.SIGKILL
+                )  # With its children, which may hold the card.
         ending = log.read_text().splitlines()[-lines:]
         print("\n  ".join([f"{name}: {outcome}", *ending]), flush=True)
-        return passed
+        return outcome == "passed"
 
     def test(self, file: Path) -> bool:
         options = "--quiet", "--tb=short", "--device-kind=sm_", "-p", "no:cacheprovider"
@@ -93,7 +100,7 @@ def main() -> int:
         passed = [trial.run("doctor", "-m", "kermes", "doctor", lines=30, share=0.1)]
         # Alone on the card, and first: the suite uses whatever time is left.
         comparison = ROOT / "bench" / "beside.py", "--peer", options.peer, "--scale", options.scale
-        passed.append(trial.run("benchmark", *comparison, lines=20, share=0.4))
+        passed.append(trial.run("benchmark", *comparison, lines=40, share=0.4))
         # A process for each file, since one fault ends a process's use of the card.
         with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 16)) as pool:
             passed += pool.map(trial.test, files)

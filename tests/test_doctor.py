@@ -178,6 +178,5 @@ def test_each_diagnosis_is_documented_and_tested():
     assert {"no-card", "nvidia-stub", "two-plugins"} < names
     manual = (ROOT / "docs" / "troubleshooting.md").read_text()
     assert set(re.findall(r"^### ([a-z-]+)$", manual, re.M)) == names
-    names = {name for name in names if not name.startswith("nvidia")}  # Those are in tests/cuda.
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     assert {name for name in names if not re.search(rf'["\[]{name}["\]]', tests)} == set()

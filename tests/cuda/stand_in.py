@@ -2,21 +2,16 @@
 
 import re
 import subprocess
-import sys
-import textwrap
 from pathlib import Path
 
-from fresh_process import run_fresh
+import fresh_process
 
 BUILD = Path(__file__).parents[2] / "build" / "tests" / "cuda"
 NVIDIA = {"KERMES_BACKEND": "nvidia", "LD_LIBRARY_PATH": str(BUILD / "stand-in")}
 
 
 def run_jax(script, **variables):
-    code = "import jax, jax.numpy as jnp, numpy as np, pytest\n" + textwrap.dedent(script)
-    done = run_fresh(sys.executable, "-c", code, **NVIDIA | variables)
-    assert done.returncode == 0, done.stderr
-    return done
+    return fresh_process.run_jax(script, **NVIDIA | variables)
 
 
 def assemble(ptx, target):

@@ -100,3 +100,12 @@ def test_atomics_keep_denormals_and_their_neighbours():
         assert result.tobytes() == expected.tobytes(), (result, expected)
     """
     run_jax(script, KERMES_ALLOCATOR="platform")
+
+
+def test_a_tile_may_take_more_than_48_kib_of_shared_memory(tmp_path):
+    script = """
+    a, b = np.random.default_rng(0).integers(-3, 4, (2, 512, 256)).astype("float16")
+    np.testing.assert_array_equal(jax.jit(jnp.inner)(a, b), np.inner(a.astype("f4"), b))
+    """
+    run_jax(script, STAND_IN_CALLS=str(tmp_path / "calls"))
+    assert "cuFuncSetAttribute" in (tmp_path / "calls").read_text()

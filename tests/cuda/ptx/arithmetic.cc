@@ -5,6 +5,7 @@
 #include <cfenv>
 #include <cmath>
 #include <map>
+#include <span>
 
 #include "ptx/program.h"
 
@@ -12,8 +13,12 @@ namespace ptx {
 namespace {
 
 using X = const Sources&;
-using Functions = std::map<std::string_view, Function>;
 using Wide = __int128;
+
+struct Entry {
+  std::string_view name;
+  Function function;
+};
 
 enum Relation { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
 
@@ -84,7 +89,7 @@ Word by_halves(X x) {
   return apply(16) << 16 | apply(0);
 }
 
-const Functions kIntegerFunctions = {
+constexpr Entry kIntegerFunctions[] = {
     {"mov", [](X x) { return x.a; }},
     {"selp", [](X x) { return x.c ? x.a : x.b; }},
     {"add", [](X x) { return x.a + x.b; }},
@@ -167,7 +172,7 @@ T least(T a, T b) {
   return a == b ? (std::signbit(a) ? a : b) : std::fmin(a, b);
 }
 
-const Functions kFloatFunctions = {
+constexpr Entry kFloatFunctions[] = {
     {"add", real<[](auto a, auto b, auto) { return a + b; }>},
     {"sub", real<[](auto a, auto b, auto) { return a - b; }>},
     {"mul", real<[](auto a, auto b, auto) { return a * b; }>},
@@ -251,8 +256,10 @@ Function find_function(Instruction& x) {
   // With no rounding named, the assembler is free to fuse these, and the result is not known.
   if (is_float && x.name.size() == 2 && (key == "add" || key == "sub" || key == "mul"))
     return nullptr;
-  const Functions& functions = is_float ? kFloatFunctions : kIntegerFunctions;
-  return functions.contains(key) ? functions.at(key) : nullptr;
+  using Table = std::span<const Entry>;
+  Table table = is_float ? Table(kFloatFunctions) : Table(kIntegerFunctions);
+  auto found = std::ranges::find(table, key, &Entry::name);
+  return found == table.end() ? nullptr : found->function;
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ std::shared_ptr<Device> open(const OptionValues& options = {}) {
 
 std::shared_ptr<Device> open_with_limit(int64_t bytes, OptionValues options = {}) {
   double fraction = (bytes + 0.5) / open()->info().memory_bytes;
-  options.emplace_back("memory_fraction", to_string(fraction));
+  options.emplace_back("memory_fraction", cat(fraction));
   return open(options);
 }
 
