@@ -61,11 +61,7 @@ class CardBackend final : public Backend {
 
   int64_t page_bytes() const override { return library().shares_blocks ? 2 << 20 : 4 << 10; }
 
-  void* allocate(int64_t bytes) override {
-    void* address = nullptr;
-    hsa_status_t status = library().hsa_amd_memory_pool_allocate(card_.memory, bytes, 0, &address);
-    return status == HSA_STATUS_SUCCESS ? address : nullptr;
-  }
+  void* allocate(int64_t bytes) override { return allocate_on(card_, bytes); }
 
   void free(void* address, int64_t /*bytes*/) override {
     library().hsa_amd_memory_pool_free(address);

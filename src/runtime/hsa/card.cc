@@ -1,9 +1,14 @@
 #include "runtime/hsa/card.h"
 
+#include <algorithm>
 #include <array>
 
 namespace kermes::runtime::hsa {
 namespace {
+
+// Of an integrated card's own memory, for the display and for ROCr's code objects and scratch,
+// which can lie nowhere else.
+constexpr uint64_t kLeftToOthers = 512 << 20;
 
 template <typename T>
 hsa_status_t append(T item, void* items) {
@@ -62,6 +67,21 @@ void choose_host(const std::vector<hsa_agent_t>& agents, Card& card) {
   }
 }
 
+bool is_integrated(hsa_agent_t agent) {
+  auto flags = query<std::array<uint8_t, 8>>(agent, HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES);
+  return hsa_flag_isset64(flags.data(), HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU);
+}
+
+size_t size_of(hsa_amd_memory_pool_t pool) {
+  return pool.handle ? query<size_t>(pool, HSA_AMD_MEMORY_POOL_INFO_SIZE) : 0;
+}
+
+void* try_allocate(hsa_amd_memory_pool_t pool, int64_t bytes) {
+  void* address = nullptr;
+  hsa_status_t status = library().hsa_amd_memory_pool_allocate(pool, bytes, 0, &address);
+  return status == HSA_STATUS_SUCCESS ? address : nullptr;
+}
+
 }  // namespace
 
 std::vector<Card> list_cards() {
@@ -76,14 +96,32 @@ std::vector<Card> list_cards() {
               .driver_id = query<uint32_t>(agent, HSA_AMD_AGENT_INFO_DRIVER_UID),
               .compute_units = query<uint32_t>(agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT),
               .largest_queue = query<uint32_t>(agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE),
+              .is_integrated = is_integrated(agent),
               .memory = find_pool(agent, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED)};
-    if (card.memory.handle) {
-      card.memory_bytes = query<size_t>(card.memory, HSA_AMD_MEMORY_POOL_INFO_SIZE);
-    }
     choose_host(agents, card);
+    if (card.is_integrated && card.host.handle) {
+      card.shared_memory = find_pool(card.host, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED);
+    }
+    // Not the sum, since newer drivers take an integrated card's own pool from the host's memory
+    // too. That cannot be swapped out, so the host keeps a quarter.
+    card.memory_bytes = std::max(size_of(card.memory), size_of(card.shared_memory) / 4 * 3);
     cards.push_back(std::move(card));
   }
   return cards;
+}
+
+void* allocate_on(const Card& card, int64_t bytes) {
+  if (!card.shared_memory.handle) return try_allocate(card.memory, bytes);
+  if (query<uint64_t>(card.agent, HSA_AMD_AGENT_INFO_MEMORY_AVAIL) >= bytes + kLeftToOthers) {
+    if (void* own = try_allocate(card.memory, bytes)) return own;
+  }
+  void* shared = try_allocate(card.shared_memory, bytes);
+  if (shared && library().hsa_amd_agents_allow_access(1, &card.agent, nullptr, shared) !=
+                    HSA_STATUS_SUCCESS) {
+    library().hsa_amd_memory_pool_free(shared);
+    return nullptr;
+  }
+  return shared;
 }
 
 void allocate_pinned(const Card& card, int64_t bytes, PoolMemory& memory) {

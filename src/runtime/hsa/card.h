@@ -14,15 +14,22 @@ struct Card {
   uint32_t driver_id = 0;  // The driver's gpu_id, or 0 if this ROCr does not tell.
   uint32_t compute_units = 0;
   uint32_t largest_queue = 0;  // In packets.
-  size_t memory_bytes = 0;
+  bool is_integrated = false;
+  size_t memory_bytes = 0;  // Over both of the next two pools.
   // Coarse-grained, and perhaps beyond the host's reach.
   hsa_amd_memory_pool_t memory{};
+  // The host's, and coarse-grained. Only an integrated card uses it.
+  hsa_amd_memory_pool_t shared_memory{};
   // The host's: coherent, and fit for kernel arguments.
   hsa_amd_memory_pool_t pinned_memory{};
 };
 
 // In the driver's order. A pool that was not found has the handle 0.
 std::vector<Card> list_cards();
+
+// Memory for `card`'s kernels to work on, which hsa_amd_memory_pool_free frees. Null if none is
+// left.
+void* allocate_on(const Card& card, int64_t bytes);
 
 // Host memory that `card` can reach.
 void allocate_pinned(const Card& card, int64_t bytes, PoolMemory& memory);

@@ -138,6 +138,10 @@ class Search {
       names.push_back(cat(all.size(), " (", listed_[place].target, ')'));
       all.push_back(static_cast<int>(all.size()));
     }
+    // The first device is the default one, so it is a discrete card unless the user gave an order.
+    if (!std::getenv(kRocrVisible) && !std::getenv(kHipVisible)) {
+      std::ranges::stable_partition(all, [&](int i) { return !listed_[places[i]].is_integrated; });
+    }
     for (int number : options_.visible_devices.value_or(all)) {
       if (number >= std::ssize(all)) {
         invalid_argument("visible_devices: there is no card ", number, "; the cards are ",
