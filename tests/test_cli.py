@@ -79,6 +79,7 @@ def test_the_plugin_exports_only_its_entry_points(plugin, readelf):
     assert defined == {
         "GetPjrtApi",
         "kermes_cancel_on_interrupt",
+        "kermes_restart_seeds",
         "kermes_survey",
         "kermes_workbench",
     }

@@ -1,6 +1,5 @@
 #include "runtime/executable.h"
 
-#include <random>
 #include <utility>
 
 #include "ir/effects.h"
@@ -8,6 +7,7 @@
 #include "runtime/compiler.h"
 #include "runtime/executor.h"
 #include "runtime/run_time_sizes.h"
+#include "runtime/seeds.h"
 #include "runtime/stream.h"
 
 namespace kermes::runtime {
@@ -73,8 +73,7 @@ class Frame {
 };
 
 Buffer fresh_seed(Device& device) {
-  thread_local std::random_device entropy;
-  auto seed = std::make_shared<const uint64_t>(std::uniform_int_distribution<uint64_t>()(entropy));
+  auto seed = std::make_shared<const uint64_t>(next_seed());
   Buffer buffer = device.upload(seed.get(), sizeof(*seed));
   buffer.ready.on_ready([seed](const Error*) {});
   return buffer;
