@@ -4,14 +4,20 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
 PYTEST := $(VENV)/bin/pytest --quiet --tb=short
 SIMULATED := test-gfx1100 test-gfx942
-SUITES := test-unit $(SIMULATED) test-sm_90 test-host test-product
+SUITES := test-unit $(SIMULATED) test-sm_90 test-host test-product test-tensorflow
 
 .PHONY: $(SUITES) test-card test-newest-jax run build wheel sdk docs test lint fuzz bench-main-loops
 .PHONY: test-stand-in nvidia-kit test-wheel
+.PHONY: test-tensorflow-wheels bench-tensorflow
 .DELETE_ON_ERROR:
 
 build: $(VENV)/.installed build/build.ninja
 	$(VENV)/bin/cmake --build build
+	@$(call link_loader,$(VENV))
+
+# Puts the adapter's loader in an environment's tensorflow-plugins, as installing the wheel does.
+link_loader = plugins=$$(echo $1/lib/python3*/site-packages)/tensorflow-plugins && \
+  mkdir -p $$plugins && ln -sf $(CURDIR)/build/native/lib/libkermes_loader.so $$plugins
 
 run: build
 	$(VENV)/bin/python tools/demo.py
@@ -65,6 +71,43 @@ test-newest-jax: build
 	  --requirement examples/requirements.txt
 	$(NEWEST)/bin/pip install --quiet --no-build-isolation --config-settings wheel.cmake=false --editable .
 	KERMES_BACKEND=host $(NEWEST)/bin/pytest --quiet --tb=short tests/ops tests/test_features.py
+
+# TensorFlow has an environment of its own. Importing it takes three times as long without bytecode.
+TENSORFLOW := build/tensorflow
+WITH_TENSORFLOW := jax==0.10.2 jaxlib==0.10.2 pytest~=9.2
+test-tensorflow bench-tensorflow: export PYTHONDONTWRITEBYTECODE =
+
+define test_tensorflow
+KERMES_BACKEND=host $1/bin/pytest --quiet --tb=short tests/tensorflow --device-kind=host
+KERMES_BACKEND=amd KERMES_ALLOCATOR=platform $1/bin/kermes sim gfx1100:2 -- \
+  $1/bin/pytest --quiet --tb=short tests/tensorflow --device-kind=gfx1100 -m card
+endef
+
+test-tensorflow: $(TENSORFLOW)/.installed
+	@$(call link_loader,$(TENSORFLOW))
+	$(call test_tensorflow,$(TENSORFLOW))
+
+bench-tensorflow: build $(TENSORFLOW)/.installed
+	@$(call link_loader,$(TENSORFLOW))
+	KERMES_BACKEND=$${KERMES_BACKEND:-auto} $(TENSORFLOW)/bin/python bench/tensorflow_speed.py $(ARGS)
+
+$(TENSORFLOW)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(TENSORFLOW)
+	$(TENSORFLOW)/bin/pip install --quiet --no-compile "tensorflow-cpu==2.21.*" $(WITH_TENSORFLOW) scikit-build-core
+	$(TENSORFLOW)/bin/pip install --quiet --no-build-isolation --config-settings wheel.cmake=false --editable .
+	touch $@
+
+# The same from the installed wheel, with each package that Kermes supports, or with one:
+# `make test-tensorflow-cpu-2.21`.
+TENSORFLOWS := $(addprefix test-tensorflow-,cpu-2.21 2.21)
+test-tensorflow-wheels: $(TENSORFLOWS)
+
+$(TENSORFLOWS): export PYTHONDONTWRITEBYTECODE =
+$(TENSORFLOWS): test-%: wheel
+	$(PYTHON) -m venv build/$*
+	build/$*/bin/pip install --quiet --no-compile "$(subst -2.,==2.,$*).*" $(WITH_TENSORFLOW)
+	build/$*/bin/pip install --quiet --force-reinstall dist/kermes-*.whl
+	$(call test_tensorflow,build/$*)
 
 # `make lint FILES="..."` lints those files alone.
 lint: $(VENV)/.installed build/build.ninja

@@ -28,3 +28,4 @@ set_source_files_properties(codegen/nvptx/libdevice.cc PROPERTIES
   COMPILE_DEFINITIONS KERMES_LIBDEVICE_PATH="${KERMES_CUDA}/nvvm/libdevice/libdevice.10.bc")
 
 add_subdirectory(cli)
+add_subdirectory(tensorflow)

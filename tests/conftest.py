@@ -1,12 +1,17 @@
 """Points JAX at Kermes, with JAX's own CPU back end beside it as a reference."""
 
 import os
+import sys
 
 import jax
 import pytest
 
 os.environ.setdefault("KERMES_CACHE_DIR", "off")
 jax.config.update("jax_platforms", "kermes,cpu")
+
+# That folder has an environment of its own. Here, libraries would take it for TensorFlow itself.
+collect_ignore = ["tensorflow"]
+sys.modules["tensorflow"] = None
 
 
 def pytest_addoption(parser):

@@ -1,4 +1,4 @@
-"""Kermes runs stock JAX on AMD GPUs. JAX finds it by itself: there is nothing to import."""
+"""Kermes runs stock JAX and TensorFlow on AMD GPUs. They find it: there is nothing to import."""
 
 from pathlib import Path
 

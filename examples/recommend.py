@@ -1,0 +1,113 @@
+"""Train a neural collaborative filtering recommender with Keras, and recommend to one user."""
+
+import argparse
+import csv
+import math
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import numpy.typing as npt
+from keras import layers
+
+BATCH_SIZE = 64
+LEARNING_RATE = 1e-2
+WIDTH = 16
+MIN_RATINGS = 10
+
+
+class Ratings(NamedTuple):
+    users: npt.NDArray[np.int64]  # Numbered from 0, as are the items.
+    items: npt.NDArray[np.int64]
+    scores: npt.NDArray[np.float32]
+
+
+def generate_ratings(users: int = 400, items: int = 300, count: int = 20_000) -> Ratings:
+    """From 1 to 5: an item's quality, plus how well it suits the user's taste, plus noise."""
+    random = np.random.default_rng(0)
+    tastes, traits = random.normal(size=(users, 2)), random.normal(size=(items, 2))
+    quality = random.normal(size=items)
+    user, item = random.integers(users, size=count), random.integers(items, size=count)
+    liking = quality[item] + (tastes[user] * traits[item]).sum(1) + random.normal(0, 0.3, count)
+    return Ratings(user, item, np.clip(3 + liking / 2, 1, 5).astype(np.float32))
+
+
+def read_ratings(path: Path) -> tuple[Ratings, list[str], list[str]]:
+    """Also gives the names of the users and of the items. The first line may be a header."""
+    users: dict[str, int] = {}
+    items: dict[str, int] = {}
+    rows = []
+    with path.open(newline="") as file:
+        for line, row in enumerate(csv.reader(file), 1):
+            try:
+                score = float(row[2])
+            except (IndexError, ValueError):
+                score = math.nan
+            if math.isfinite(score):
+                user = users.setdefault(row[0], len(users))
+                rows.append((user, items.setdefault(row[1], len(items)), score))
+            elif row and line > 1:
+                raise ValueError(f"line {line} is not user,item,rating")
+    if len(rows) < MIN_RATINGS:
+        raise ValueError(f"there are {len(rows)} ratings, and at least {MIN_RATINGS} are needed")
+    user_ids, item_ids, scores = zip(*rows, strict=True)
+    ratings = Ratings(np.array(user_ids), np.array(item_ids), np.array(scores, np.float32))
+    return ratings, list(users), list(items)
+
+
+def build_model(users: int, items: int, width: int = WIDTH) -> keras.Model:
+    """A matrix factorisation and a perceptron side by side, each with embeddings of its own."""
+    user, item = keras.Input((), dtype="int64"), keras.Input((), dtype="int64")
+
+    def embed() -> list[keras.KerasTensor]:
+        return [layers.Embedding(users, width)(user), layers.Embedding(items, width)(item)]
+
+    factors = layers.Multiply()(embed())
+    hidden = layers.Dense(2 * width, "relu")(layers.Concatenate()(embed()))
+    hidden = layers.Dense(width, "relu")(hidden)
+    return keras.Model((user, item), layers.Dense(1)(layers.Concatenate()([factors, hidden])))
+
+
+def main(argv: list[str] | None = None) -> tuple[float, float]:
+    """Gives the error on ratings that were held out, and that of always guessing the mean."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", nargs="?", type=Path, help="CSV rows that start user,item,rating")
+    parser.add_argument("--epochs", type=int, default=3)
+    arguments = parser.parse_args(argv)
+    if arguments.file:
+        try:
+            ratings, user_names, item_names = read_ratings(arguments.file)
+        except (OSError, ValueError, csv.Error) as error:
+            sys.exit(f"{arguments.file}: {error}")
+    else:
+        ratings = generate_ratings()
+        user_names = [f"user {user}" for user in range(ratings.users.max() + 1)]
+        item_names = [f"item {item}" for item in range(ratings.items.max() + 1)]
+
+    keras.utils.set_random_seed(0)
+    order = np.random.default_rng(0).permutation(len(ratings.scores))
+    held_out, kept = np.split(order, [len(order) // 10])
+    test, train = (Ratings(*(column[rows] for column in ratings)) for rows in (held_out, kept))
+    mean = train.scores.mean()
+
+    model = build_model(len(user_names), len(item_names))
+    print(f"Training on {model.weights[0].value.device}")
+    model.compile(keras.optimizers.Adam(LEARNING_RATE), "mse")
+    model.fit(train[:2], train.scores - mean, BATCH_SIZE, arguments.epochs, verbose=2)
+
+    error_found = math.sqrt(model.evaluate(test[:2], test.scores - mean, BATCH_SIZE, verbose=0))
+    baseline = math.sqrt(np.mean((test.scores - mean) ** 2))
+    print(f"Held-out RMSE: {error_found:.3f}. Guessing the mean gives {baseline:.3f}.")
+
+    unrated = np.setdiff1d(np.arange(len(item_names)), ratings.items[ratings.users == 0])
+    predicted = mean + model((np.zeros_like(unrated), unrated)).numpy()[:, 0]
+    print(f"For {user_names[0]}:")
+    for best in np.argsort(-predicted)[:5]:
+        print(f"  {item_names[unrated[best]]}: {predicted[best]:.1f}")
+    return error_found, baseline
+
+
+if __name__ == "__main__":
+    main()

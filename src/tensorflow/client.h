@@ -1,0 +1,65 @@
+// The adapter's way into libkermes.so: one PJRT client, which TensorFlow shares.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "tensorflow/type.h"
+
+namespace kermes::tensorflow {
+
+struct BufferDeleter {
+  void operator()(PJRT_Buffer* buffer) const;
+};
+using Buffer = std::unique_ptr<PJRT_Buffer, BufferDeleter>;
+
+struct MemoryUse {
+  int64_t current, peak;
+};
+
+// All but `show` are safe from any thread. Devices are numbered as TensorFlow numbers them.
+class Client {
+ public:
+  // Loads the library that lies beside the adapter, and opens the devices that the options name.
+  Client();
+  ~Client();
+
+  const PJRT_Api& api() const { return *api_; }
+  PJRT_Client* handle() const { return handle_; }
+
+  int device_count() const { return devices_.size(); }
+  std::string_view device_kind(int index) const;
+
+  // Chooses the devices that TensorFlow uses. It numbers them from 0, and calls that the ordinal.
+  void show(std::span<const int> indices);
+  bool shows_any() const { return !shown_.empty(); }
+  PJRT_Device* device(int ordinal) const;  // Null if there is none.
+
+  MemoryUse memory_use(int ordinal) const;
+
+  Buffer upload(int ordinal, const Type& type, const void* data) const;
+  void download(PJRT_Buffer* buffer, std::span<std::byte> to) const;
+  Buffer copy(PJRT_Buffer* buffer) const;
+
+  // Runs a StableHLO program that has one result. It is compiled the first time.
+  Buffer run(int ordinal, const std::string& program, std::span<PJRT_Buffer* const> arguments);
+
+ private:
+  template <typename Args>
+  Args call(PJRT_Error* (*function)(Args*), std::type_identity_t<Args> args) const;
+  void await(PJRT_Event* event) const;
+  PJRT_LoadedExecutable* compile(const std::string& program);
+
+  const PJRT_Api* api_;
+  PJRT_Client* handle_;
+  std::vector<PJRT_Device*> devices_, shown_;
+  std::mutex mutex_;
+  std::map<std::string, PJRT_LoadedExecutable*> executables_;
+};
+
+// Set before TensorFlow learns of the device, and never destroyed.
+inline Client* client = nullptr;
+
+}  // namespace kermes::tensorflow

@@ -1,0 +1,216 @@
+#include "tensorflow/internals.h"
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+
+#include "tensorflow/c_api.h"
+
+namespace kermes::tensorflow::internals {
+namespace {
+
+// TensorFlow's wheels use libstdc++ as Kermes does, so its types pass as they are. Others are
+// `void`, or stand-ins that are passed in the same way.
+
+// Room for an object whose size does not matter here, because its owner is TensorFlow.
+struct alignas(16) Storage {
+  std::byte bytes[4096];
+};
+
+// absl::Status and absl::StatusOr<T*>. Having a destructor, they are returned through memory.
+struct Result {
+  ~Result() {}
+  void* get() const {
+    check(reinterpret_cast<const TSL_Status*>(&status));
+    return value;
+  }
+  uintptr_t status;
+  void* value;
+};
+
+// An empty KernelList, which holds nothing that needs freeing.
+struct KernelList : Storage {
+  ~KernelList() {}
+};
+
+// What looking up a key of an absl::flat_hash_set<std::string> gives.
+struct Slot {
+  void* control;
+  std::string* key;
+  bool is_new;
+};
+
+// A std::unique_ptr that is passed by value.
+using Owner = std::unique_ptr<void, decltype([](void*) {})>;
+
+const Release& find_release() {
+  const char* (*get_version)() = Symbol("TF_Version");
+  std::string_view version = get_version();
+  std::vector<std::string_view> known;
+  for (const Release& release : kReleases) {
+    if (version.starts_with(cat(release.version, '.'))) return release;
+    known.push_back(release.version);
+  }
+  fail(ErrorCode::FailedPrecondition, "this is TensorFlow ", version, ", and Kermes knows ",
+       join(known));
+}
+
+#define STRING "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+#define STRING_VIEW "St17basic_string_viewIcSt11char_traitsIcEE"
+
+struct Symbols {
+  const Release& release = find_release();
+  std::string absl = cat("N4absl", release.abseil.size(), release.abseil);
+
+  Result (*register_plugin)(void* library) =
+      Symbol("_ZN10tensorflow29RegisterPluggableDevicePluginEPv");
+  void (*construct_client)(void* self, const PJRT_Api*, PJRT_Client*, Owner key_values) = Symbol(
+      "_ZN3xla14PjRtCApiClientC1EPK8PJRT_ApiP11PJRT_ClientSt10unique_ptrIN4pjrt25PJRT_"
+      "KeyValueCallbackDataESt14default_deleteIS8_EE");
+  Result (*set_client)(const std::string& device_type, Owner client) = Symbol(
+      "_ZN10tensorflow38SetPjRtClientInTFGlobalResourceManagerERKN3tsl10DeviceTypeESt10unique_"
+      "ptrIN3xla10PjRtClientESt14default_deleteIS6_EE");
+  XlaFlags* (*xla_flags)() = Symbol("_ZN10tensorflow20GetXlaOpsCommonFlagsEv");
+  Slot (*find_or_prepare_insert)(void* set, const std::string& key) =
+      Symbol("_Z" + absl +
+             "18container_internal12raw_hash_setINS1_17FlatHashSetPolicyI" STRING
+             "EENS1_10StringHashENS1_8StringEqESaIS9_EE22find_or_prepare_insertIS9_EESt4pairINSE_"
+             "8iteratorEbERKT_");
+
+  bool (*has_backend)(const std::string&) =
+      Symbol("_ZN10tensorflow13XlaOpRegistry19IsBackendRegisteredERK" STRING);
+  void (*register_backend)(const std::string&, std::span<const DataType>, bool (*)(void*)) =
+      Symbol("_ZN10tensorflow13XlaOpRegistry15RegisterBackendERK" STRING + absl +
+             "4SpanIKNS_8DataTypeEEEPFbPNS_9KernelDefEE");
+  bool (*allow_constant_strings)(void* definition) =
+      Symbol("_ZN10tensorflow11CpuOpFilterEPNS_9KernelDefE");
+  void* (*register_on_demand_kernels)(const char* device_type, const char* compiler) =
+      Symbol("_ZN10tensorflow24RegisterXlaDeviceKernelsEPKcS1_");
+
+  KernelList (*filter_kernels)(const std::function<bool(char& definition)>&) =
+      Symbol("_ZN10tensorflow28GetFilteredRegisteredKernelsERKSt8functionIFbRKNS_9KernelDefEEE");
+  // Leaves a pointer to a new KernelDef in `builder`.
+  void (*start_definition)(void** builder,
+                           const char* op) = Symbol("_ZN10tensorflow16KernelDefBuilderC1EPKc");
+  void (*register_kernel)(void* self, void* definition, std::string_view name, Owner factory) =
+      Symbol(
+          "_ZN10tensorflow14kernel_factory17OpKernelRegistrar12InitInternalEPKNS_"
+          "9KernelDefE" STRING_VIEW
+          "St10unique_ptrINS0_15OpKernelFactoryESt14default_deleteISA_EE");
+  std::string (*serialize)(void* message) =
+      Symbol("_ZNK6google8protobuf11MessageLite17SerializeAsStringB5cxx11Ev");
+  bool (*parse)(void* message, const void* bytes,
+                int size) = Symbol("_ZN6google8protobuf11MessageLite14ParseFromArrayEPKvi");
+
+  void* (*input)(TF_OpKernelContext*,
+                 int index) = Symbol("_ZNK10tensorflow15OpKernelContext5inputEi");
+  Result (*output)(TF_OpKernelContext*, std::string_view name, void** tensor) =
+      Symbol("_ZN10tensorflow15OpKernelContext14mutable_outputE" STRING_VIEW "PPNS_6TensorE");
+  Result (*get_buffer)(void* tensor) =
+      Symbol("_ZN10tensorflow24GetPjRtCBufferFromTensorEPKNS_6TensorE");
+  Result (*set_buffer)(PJRT_Buffer*, void* client, void* tensor) = Symbol(
+      "_ZN10tensorflow22SetPjRtCBufferToTensorEP11PJRT_BufferPN3xla14PjRtCApiClientEPNS_6TensorE");
+};
+
+const Symbols& symbols() {
+  static const Symbols found;
+  return found;
+}
+
+Storage wrapped_client;  // The xla::PjRtCApiClient, which TensorFlow never deletes.
+
+// In the table of kernels, a KernelDef is followed by its class's name, and that by its factory.
+// No header says so, and so the place is found from a name that is short enough to lie in line.
+size_t find_factory_offset() {
+  constexpr std::string_view kName("NoOp", sizeof "NoOp");
+  constexpr size_t kInlineText = 16, kMaxDefinition = 128;
+  size_t found = 0;
+  symbols().filter_kernels([&](char& definition) {
+    if (found || symbols().serialize(&definition).find("NoOp") != 2) return false;
+    for (size_t at = 0; !found && at <= kMaxDefinition; at += sizeof(void*)) {
+      const char *name = &definition + at, *text = *reinterpret_cast<const char* const*>(name);
+      if (text == name + kInlineText && kName.compare(0, kName.size(), text, kName.size()) == 0) {
+        found = at + sizeof(std::string);
+      }
+    }
+    return false;
+  });
+  if (!found) fail(ErrorCode::FailedPrecondition, "its table of kernels has an unknown layout");
+  return found;
+}
+
+size_t factory_offset() {
+  static const size_t offset = find_factory_offset();
+  return offset;
+}
+
+}  // namespace
+
+void verify() {
+  symbols();
+  c_api();
+  factory_offset();
+  if (!std::ranges::all_of(symbols().xla_flags()->is_enabled, std::identity())) {
+    fail(ErrorCode::FailedPrecondition, "TF_XLA_FLAGS turns off a tf_xla_use_device_api_for flag");
+  }
+}
+
+const Release& release() { return symbols().release; }
+
+void register_device(void* adapter, const char* device_type, const PJRT_Api* api,
+                     PJRT_Client* client) {
+  for (XlaFlags::StringSet& set : symbols().xla_flags()->device_types) {
+    Slot slot = symbols().find_or_prepare_insert(&set, device_type);
+    if (slot.is_new) std::construct_at(slot.key, device_type);
+  }
+  symbols().construct_client(&wrapped_client, api, client, nullptr);
+  symbols().set_client(device_type, Owner(&wrapped_client)).get();
+  symbols().register_plugin(adapter).get();
+}
+
+void register_on_demand_kernels(const char* device_type, const char* compiler,
+                                std::span<const DataType> types) {
+  if (!symbols().has_backend(compiler)) {
+    symbols().register_backend(compiler, types, symbols().allow_constant_strings);
+  }
+  symbols().register_on_demand_kernels(device_type, compiler);
+}
+
+std::vector<Registration> registered_kernels() {
+  std::vector<Registration> all;
+  symbols().filter_kernels([&all, offset = factory_offset()](char& definition) {
+    all.push_back({&definition, symbols().serialize(&definition),
+                   *reinterpret_cast<KernelFactory**>(&definition + offset)});
+    return false;
+  });
+  return all;
+}
+
+// The table is never destroyed, so two entries may own one factory.
+void register_kernel(const std::string& definition, KernelFactory* factory) {
+  void* message = nullptr;
+  symbols().start_definition(&message, "");
+  KERMES_CHECK(symbols().parse(message, definition.data(), definition.size()));
+  char registrar = 0;
+  symbols().register_kernel(&registrar, message, "Kermes", Owner(factory));
+}
+
+void redefine_kernel(const Registration& kernel, const std::string& definition) {
+  KERMES_CHECK(symbols().parse(kernel.entry, definition.data(), definition.size()));
+}
+
+PJRT_Buffer* input_buffer(TF_OpKernelContext* context, int index) {
+  return static_cast<PJRT_Buffer*>(symbols().get_buffer(symbols().input(context, index)).get());
+}
+
+void replace_input_buffer(TF_OpKernelContext* context, int index, PJRT_Buffer* buffer) {
+  symbols().set_buffer(buffer, &wrapped_client, symbols().input(context, index)).get();
+}
+
+void set_output_buffer(TF_OpKernelContext* context, std::string_view name, PJRT_Buffer* buffer) {
+  void* tensor = nullptr;
+  symbols().output(context, name, &tensor).get();
+  symbols().set_buffer(buffer, &wrapped_client, tensor).get();
+}
+
+}  // namespace kermes::tensorflow::internals

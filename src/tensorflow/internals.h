@@ -1,0 +1,43 @@
+// All that the adapter needs of TensorFlow beyond its C API. Every C++ symbol is in internals.cc.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tensorflow/abi.h"
+
+namespace kermes::tensorflow::internals {
+
+// Throws FailedPrecondition unless this is a known release, with every symbol and layout as
+// expected. It changes nothing in TensorFlow, and must come before the other functions here.
+void verify();
+const Release& release();
+
+// Makes `adapter`, a handle from dlopen, a plugin whose devices compile and run through `client`.
+void register_device(void* adapter, const char* device_type, const PJRT_Api* api,
+                     PJRT_Client* client);
+
+// Gives `device_type` a kernel for each op that XLA's back end `compiler` can compile, which
+// compiles the op alone and runs it. If that back end is missing, it is added, with these types.
+void register_on_demand_kernels(const char* device_type, const char* compiler,
+                                std::span<const DataType> types);
+
+// An entry of TensorFlow's table of kernels. Definitions are serialised KernelDefs.
+struct Registration {
+  void* entry;
+  std::string definition;
+  KernelFactory* factory;
+};
+
+std::vector<Registration> registered_kernels();
+void register_kernel(const std::string& definition, KernelFactory* factory);
+// The op and the device type must stay as they are.
+void redefine_kernel(const Registration& kernel, const std::string& definition);
+
+// The buffers of tensors in device memory that are not empty. A tensor owns what it is given.
+PJRT_Buffer* input_buffer(TF_OpKernelContext* context, int index);
+void replace_input_buffer(TF_OpKernelContext* context, int index, PJRT_Buffer* buffer);
+void set_output_buffer(TF_OpKernelContext* context, std::string_view name, PJRT_Buffer* buffer);
+
+}  // namespace kermes::tensorflow::internals

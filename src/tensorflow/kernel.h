@@ -1,0 +1,62 @@
+// How the adapter's own kernels are written.
+#pragma once
+
+#include <functional>
+
+#include "support/protobuf.h"
+#include "tensorflow/client.h"
+#include "tensorflow/definition.h"
+
+namespace kermes::tensorflow {
+
+// A node of a graph, for which a kernel is being made.
+class Node {
+ public:
+  explicit Node(TF_OpKernelConstruction* construction);
+
+  std::string_view op() const;
+  // Attributes. One that is absent reads as zero.
+  int64_t integer(std::string_view name) const;
+  bool flag(std::string_view name) const;
+  DataType type(std::string_view name) const;
+  Dims shape(std::string_view name) const;
+
+  TF_OpKernelConstruction* construction() const { return construction_; }
+
+ private:
+  protobuf::Message attribute(std::string_view name) const;
+
+  TF_OpKernelConstruction* construction_;
+  std::string definition_;
+};
+
+// One run of a kernel.
+class Call {
+ public:
+  explicit Call(TF_OpKernelContext* context) : context_(context) {}
+
+  TF_OpKernelContext* context() const { return context_; }
+  int ordinal() const;
+  int input_count() const;
+
+  Type type(int input) const;
+  // The shape that a resource variable was made with. An unknown size is -1, and an unknown rank
+  // gives no dimensions.
+  Dims variable_dims(int input) const;
+  // The elements of an input of integers. If it is in device memory, this waits for the device.
+  std::vector<int64_t> integers(int input) const;
+  int64_t scalar(int input) const;
+
+  void set_output(std::string_view name, const Type& type, Buffer buffer) const;
+
+ private:
+  TF_OpKernelContext* context_;
+};
+
+// A kernel may run on several threads at once. What it throws fails the op.
+using Kernel = std::function<void(const Call&)>;
+
+// One op has one `make`, however many definitions.
+void register_kernel(const Definition& definition, std::function<Kernel(const Node&)> make);
+
+}  // namespace kermes::tensorflow

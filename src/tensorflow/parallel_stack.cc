@@ -1,0 +1,42 @@
+#include "tensorflow/parallel_stack.h"
+
+#include "tensorflow/internals.h"
+#include "tensorflow/program.h"
+
+namespace kermes::tensorflow {
+namespace {
+
+Kernel make_start(const Node& node) {
+  return [type = Type{node.type("dtype"), node.shape("shape")}](const Call& call) {
+    Program p(call);
+    p.finish("output", p.zeros(type));
+  };
+}
+
+// Only the change to the first input counts: nothing reads the output.
+Kernel make_update(const Node& node) {
+  return [row = node.integer("loc")](const Call& call) {
+    static std::mutex mutex;  // The rows of one tensor arrive on different threads.
+    std::lock_guard lock(mutex);
+    Program p(call);
+    std::vector operands{p.input(0), p.input(1), p.upload({DataType::Int64, {}}, &row)};
+    Type type = operands[0].type;
+    operands.resize(2 + type.dims.size(), p.zeros({DataType::Int64, {}}));
+    if (type.size() != 0) {
+      Buffer filled = p.run(p.op("dynamic_update_slice", operands, type));
+      internals::replace_input_buffer(call.context(), 0, filled.release());
+    }
+    call.set_output("output", {type.element, {0}}, nullptr);
+  };
+}
+
+}  // namespace
+
+void register_parallel_stack_kernels() {
+  std::vector<DataType> types = number_types();
+  types.push_back(DataType::Bool);
+  register_kernel({.op = "_ParallelConcatStart", .types = {{"dtype", types}}}, make_start);
+  register_kernel({.op = "_ParallelConcatUpdate", .types = {{"T", types}}}, make_update);
+}
+
+}  // namespace kermes::tensorflow

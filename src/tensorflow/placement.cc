@@ -1,0 +1,129 @@
+#include "tensorflow/placement.h"
+
+#include <algorithm>
+
+#include "tensorflow/gathers.h"
+#include "tensorflow/internals.h"
+#include "tensorflow/parallel_stack.h"
+#include "tensorflow/random.h"
+#include "tensorflow/segments.h"
+#include "tensorflow/type.h"
+
+namespace kermes::tensorflow {
+namespace {
+
+using enum DataType;
+using internals::Registration;
+
+// No device has this type. It is given all of XLA's kernels, and the device borrows those it wants.
+constexpr char kOnDemand[] = "KERMES_ON_DEMAND";
+
+constexpr DataType kTypes[] = {Bool,   Int8,      Int16,      Int32,      Int64,
+                               Uint8,  Uint16,    Uint32,     Uint64,     Qint8,
+                               Quint8, Qint32,    Half,       Bfloat16,   Float,
+                               Double, Complex64, Complex128, Float8E5M2, Float8E4M3FN};
+
+// clang-format off
+// Ops that are not compiled one by one, though XLA could. Under jit_compile they are.
+constexpr std::string_view kNotCompiled[] = {
+    // These would check nothing.
+    "Assert", "CheckNumerics",
+    // This would read an int32 in host memory as if that were on the device.
+    "_EagerConst",
+    // These would compile whole functions, in which no op could fall back to the CPU.
+    "Case", "If", "While", "StatelessCase", "StatelessIf", "StatelessWhile",
+    "PartitionedCall", "StatefulPartitionedCall", "SymbolicGradient",
+    // These would refuse attributes that are in common use.
+    "Dequantize", "NonMaxSuppressionV4", "ResizeBilinearGrad", "TridiagonalSolve",
+    // These would be compiled again for each value of their inputs.
+    "BroadcastArgs", "BroadcastGradientArgs", "ConcatOffset", "InvertPermutation", "ListDiff",
+    "DynamicStitch", "ParallelDynamicStitch",
+    // These would copy a tensor that TensorFlow's own kernels just pass on or look at.
+    "DeviceIndex", "EnsureShape", "PlaceholderWithDefault", "PreventGradient", "StopGradient",
+    "VarIsInitializedOp",
+};
+
+// TensorFlow has these for GPUs only, though they just pass tensors along. With them, a dataset
+// can be prefetched to the device.
+constexpr std::string_view kDatasetOps[] = {
+    "GeneratorDataset", "PrefetchDataset", "OptionsDataset", "FinalizeDataset", "GetOptions",
+    "AnonymousIterator", "AnonymousIteratorV2", "AnonymousIteratorV3", "IteratorV2",
+    "MakeIterator", "DeleteIterator", "IteratorToStringHandle", "IteratorFromStringHandleV2",
+    "IteratorGetNext", "IteratorGetNextSync", "IteratorGetNextAsOptional",
+    "OptionalFromValue", "OptionalNone", "OptionalHasValue", "OptionalGetValue",
+};
+// clang-format on
+
+bool contains(std::span<const std::string_view> ops, std::string_view op) {
+  return std::ranges::find(ops, op) != ops.end();
+}
+
+bool has(std::string_view op, std::string_view part) { return op.find(part) != op.npos; }
+
+// Lists, stacks and TensorFlow 1's arrays exist in XLA only within one program.
+bool is_container_op(std::string_view op) {
+  return has(op, "TensorList") || op.starts_with("TensorArray") || op.starts_with("Stack");
+}
+
+// XLA's forms ignore their seeds, or make other numbers of them. Those on a generator's variable
+// must run where it is.
+bool is_random_op(std::string_view op) {
+  return !op.starts_with("Stateful") && op != "RandomGammaGrad" &&
+         (has(op, "Random") || has(op, "Normal") || has(op, "Multinomial"));
+}
+
+void borrow(const Registration& kernel, Definition definition) {
+  definition.device_type = kDeviceType;
+  if (is_gather(definition.op)) return register_checked_gather(definition, kernel.factory);
+  internals::register_kernel(definition.serialize(), kernel.factory);
+}
+
+void adopt_on_demand(const Registration& kernel, Definition definition) {
+  std::string_view op = definition.op;
+  if (contains(kNotCompiled, op) || is_container_op(op) || is_random_op(op)) return;
+  if (op == "MaxPool" || op == "MaxPoolGrad") definition.texts["padding"] = {"SAME", "VALID"};
+  // For a complex matrix it would give real eigenvalues, which TensorFlow would read as complex.
+  if (op == "SelfAdjointEigV2") std::erase_if(definition.types["T"], is_complex);
+  auto is_array = [](DataType type) { return std::ranges::count(kTypes, type) > 0; };
+  if (definition.keep_types(is_array)) borrow(kernel, std::move(definition));
+}
+
+// A DEFAULT kernel serves every device that has none of its own for the op.
+void adjust_default(const Registration& kernel, Definition definition) {
+  bool is_list_op = has(definition.op, "TensorList");
+  if (is_list_op && definition.types.contains("element_dtype")) {
+    // It would take a tensor's handle for its address, and crash. So lists live on the CPU.
+    definition.types["element_dtype"] = {Unused};
+    internals::redefine_kernel(kernel, definition.serialize());
+  } else if (definition.op == "VarHandleOp" && definition.allows(Float)) {
+    // Or a compiled function could not use an int32 variable, which would be on the CPU.
+    definition.types["dtype"] = {Int32};
+    borrow(kernel, std::move(definition));
+  } else if (is_list_op || (definition.allows(Variant) && !definition.op.starts_with('_') &&
+                            definition.types.contains("T"))) {
+    // Prefer the CPU, or each turn of a loop would copy its lists to the device and back.
+    definition.priority = -1;
+    borrow(kernel, std::move(definition));
+  }
+}
+
+}  // namespace
+
+void register_kernels() {
+  internals::register_on_demand_kernels(kOnDemand, kCompiler, kTypes);
+  for (const Registration& kernel : internals::registered_kernels()) {
+    Definition definition = Definition::parse(kernel.definition);
+    if (definition.device_type == kOnDemand) {
+      adopt_on_demand(kernel, std::move(definition));
+    } else if (definition.device_type == "DEFAULT") {
+      adjust_default(kernel, std::move(definition));
+    } else if (definition.device_type == "GPU" && contains(kDatasetOps, definition.op)) {
+      borrow(kernel, std::move(definition));
+    }
+  }
+  register_parallel_stack_kernels();
+  register_random_kernels();
+  register_segment_kernels();
+}
+
+}  // namespace kermes::tensorflow

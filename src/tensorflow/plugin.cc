@@ -1,0 +1,129 @@
+// The adapter's entry points: for the loader, for TensorFlow, and for kermes/_tensorflow.py.
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "support/options.h"
+#include "tensorflow/c_api.h"
+#include "tensorflow/client.h"
+#include "tensorflow/definition.h"
+#include "tensorflow/internals.h"
+#include "tensorflow/placement.h"
+
+#define KERMES_EXPORT extern "C" [[gnu::visibility("default")]]
+
+namespace kermes::tensorflow {
+namespace {
+
+// The default device is of the type with the highest. TensorFlow's GPU has 210, and its CPU less.
+constexpr int kPriority = 300;
+
+PJRT_Buffer* copy_buffer(PJRT_Buffer* buffer, PJRT_Client*, TSL_Status* status) noexcept {
+  try {
+    return client->copy(buffer).release();
+  } catch (...) {
+    set_to_current_error(status);
+    return nullptr;
+  }
+}
+
+// Arrays have their usual shape on the device. The caller frees both, so this is a move.
+void device_shape(void* shape, int, bool, int, void* on_device, TSL_Status*) {
+  size_t bytes = internals::release().shape_bytes;
+  std::memcpy(on_device, shape, bytes);
+  std::memset(shape, 0, bytes);
+}
+
+// TensorFlow picks the visible ones from these, but takes an empty choice to mean all.
+int32_t count_devices(TSL_Status*) { return client->shows_any() ? client->device_count() : 0; }
+
+// TensorFlow asks by ordinal, where PJRT expects the number of a card.
+PJRT_Error* look_up_device(PJRT_Client_LookupAddressableDevice_Args* args) {
+  args->addressable_device = client->device(args->local_hardware_id);
+  return args->addressable_device ? nullptr
+                                  : client->api().PJRT_Client_LookupAddressableDevice(args);
+}
+
+const PJRT_Api* pjrt_api() {
+  static const PJRT_Api api = [] {
+    PJRT_Api copy = client->api();
+    copy.PJRT_Client_LookupAddressableDevice = look_up_device;
+    return copy;
+  }();
+  return &api;
+}
+
+void start_python_side() {
+  auto* is_running = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "Py_IsInitialized"));
+  if (!is_running || !is_running()) return;
+  auto* lock = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "PyGILState_Ensure"));
+  auto* run = reinterpret_cast<int (*)(const char*)>(dlsym(RTLD_DEFAULT, "PyRun_SimpleString"));
+  auto* unlock = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "PyGILState_Release"));
+  int state = lock();
+  run("__import__('kermes._tensorflow')._tensorflow.initialize()");  // It prints what it raises.
+  unlock(state);
+}
+
+void start(void* adapter) {
+  set_log_level(read_options().log);
+  auto opened = std::make_unique<Client>();
+  const char* backend = std::getenv("KERMES_BACKEND");
+  bool is_requested = backend && *backend;
+  if (!is_requested && opened->device_kind(0).starts_with("host")) return;
+
+  internals::verify();
+  client = opened.release();
+  register_kernels();
+  internals::register_device(adapter, kDeviceType, pjrt_api(), client->handle());
+  start_python_side();
+}
+
+}  // namespace
+
+KERMES_EXPORT void kermes_tensorflow_start(void* adapter) noexcept {
+  // TensorFlow loads a plugin once for each path that leads to it, under a lock.
+  static bool has_started = false;
+  if (std::exchange(has_started, true)) return;
+  try {
+    start(adapter);
+  } catch (const std::exception& error) {
+    log(LogLevel::Warning, "TensorFlow runs without Kermes: ", error.what());
+  }
+}
+
+KERMES_EXPORT const PJRT_Api* GetPjrtApi() { return pjrt_api(); }
+
+KERMES_EXPORT const PluginApi* TFNPD_InitPlugin(PluginParams* params, TSL_Status*) {
+  params->device_type = kDeviceType;
+  params->compilation_device = kCompiler;
+  params->priority = kPriority;
+  params->is_pluggable_device = true;
+  params->registers_on_demand_kernels = false;
+  static constexpr PluginApi kApi{.struct_size = sizeof kApi,
+                                  .copy_buffer = copy_buffer,
+                                  .device_shape = device_shape,
+                                  .count_devices = count_devices,
+                                  .initialize = [](TSL_Status*) {}};
+  return &kApi;
+}
+
+// Python checks the numbers of devices before it calls these.
+
+KERMES_EXPORT size_t kermes_tensorflow_device_kind(int index, const char** kind) {
+  std::string_view text = client->device_kind(index);
+  *kind = text.data();
+  return text.size();
+}
+
+KERMES_EXPORT void kermes_tensorflow_show(const int* indices, int count) {
+  client->show({indices, indices + count});
+}
+
+KERMES_EXPORT void kermes_tensorflow_memory_use(int ordinal, MemoryUse* use) {
+  *use = client->memory_use(ordinal);
+}
+
+}  // namespace kermes::tensorflow

@@ -1,0 +1,120 @@
+"""What would give wrong numbers in silence, if the device just ran XLA's form of each op."""
+
+import numpy as np
+import pytest
+from reference import MODES, check, device_type, floats, in_mode
+
+import tensorflow as tf
+
+X = floats(4, 3)
+uncompiled = pytest.mark.parametrize("mode", ["eager", "graph"])
+
+
+@pytest.mark.card
+@pytest.mark.parametrize("mode", MODES)
+def test_int32_is_right_in_host_and_device_memory(mode):
+    def mix(x, i):
+        size = tf.shape(x)[0] + i
+        return tf.constant([7, 9]) + size, tf.size(x), tf.reshape(x, [tf.size(x) // 2, 2]), i
+
+    assert tf.constant([7, 9]).numpy().tolist() == [7, 9]
+    check(mix, X, np.int32([1, 2]), mode=mode)
+
+
+@uncompiled
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_check_numerics(mode, bad):
+    checked = in_mode(lambda x: tf.debugging.check_numerics(x * 2, "doubled"), mode)
+    assert checked(tf.constant(1.0)) == 2
+    with pytest.raises(tf.errors.InvalidArgumentError, match="doubled"):
+        checked(tf.constant(bad))
+
+
+@uncompiled
+def test_assert(mode):
+    def checked(x):
+        tf.raw_ops.Assert(condition=x[0] > 0, data=[x])
+        tf.debugging.assert_less(x, 9.0, "too large")
+        return x * 2
+
+    checked = in_mode(checked, mode)
+    assert checked(tf.constant([1.0])) == 2
+    for x, message in [(-1.0, "assertion failed"), (10.0, "too large")]:
+        with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+            checked(tf.constant([x]))
+
+
+def test_a_function_with_an_assertion_compiles():
+    def checked(x):
+        tf.debugging.assert_less(x, 9.0, "too large")
+        return x * 2
+
+    check(checked, X, mode="jit")
+
+
+GATHERS = {
+    "rows": lambda x, i: tf.gather(x, [0, i + 1]),
+    "columns": lambda x, i: tf.gather(x, [i], axis=-1),
+    "batched": lambda x, i: tf.gather(x, [[0], [0], [i], [1]], batch_dims=1),
+    "elements": lambda x, i: tf.gather_nd(x, [[3, 0], [0, i]]),
+}
+
+
+@uncompiled
+@pytest.mark.parametrize("holder", [tf.constant, tf.Variable])
+@pytest.mark.parametrize("name", GATHERS)
+def test_a_gather_refuses_an_index_out_of_range(name, holder, mode):
+    x = holder(X)
+    gather = in_mode(lambda i: GATHERS[name](x, i), mode)
+    result = gather(tf.constant(2))
+    assert device_type(result.device) == "KERMES"
+    with tf.device("CPU:0"):
+        np.testing.assert_array_equal(result, GATHERS[name](X, 2))
+    for i in (3, -2):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="is not in"):
+            gather(tf.constant(i))
+
+
+def test_parallel_stack():
+    stack = in_mode(lambda x: tf.parallel_stack([x, x * 2, -x]), "graph")
+    for x in (X, X + 1):
+        np.testing.assert_array_equal(stack(tf.constant(x)), [x, x * 2, -x])
+
+
+def test_what_a_gpu_does_not_check_is_as_documented():
+    ids = tf.constant([0, 5, -1])
+    assert tf.scatter_nd(ids[:, None], [1, 2, 3], [2]).numpy().tolist() == [1, 0]
+    assert tf.math.unsorted_segment_sum([1, 2, 3], ids, 2).numpy().tolist() == [1, 0]
+    assert tf.math.bincount(ids - 4, minlength=2).numpy().tolist() == [0, 1]
+    assert tf.truncatediv(ids, 0).numpy().tolist() == [-1, -1, -1]
+    assert tf.cast(tf.constant([-3.0, 300.0]), tf.uint8).numpy().tolist() == [0, 255]
+    assert np.isnan(tf.nn.sparse_softmax_cross_entropy_with_logits(ids, X[:3])[1:]).all()
+    assert not np.isfinite(tf.linalg.inv(tf.zeros([2, 2]))).any()
+    assert in_mode(tf.gather, "jit")([1, 2, 3], ids).numpy().tolist() == [1, 3, 1]
+
+
+def all_reduce_on(strategy):
+    def step():
+        replica = tf.distribute.get_replica_context()
+        share = tf.cast(replica.replica_id_in_sync_group + 1, tf.float32) * tf.ones(2)
+        return replica.all_reduce("SUM", share)
+
+    sums = in_mode(lambda: strategy.run(step), "graph")()
+    return strategy.experimental_local_results(sums)
+
+
+def test_collectives_are_refused():
+    with pytest.raises(tf.errors.OpError, match=r"all.reduce|2 replica"):
+        all_reduce_on(tf.distribute.MirroredStrategy(["KERMES:0", "KERMES:1"]))
+
+
+@pytest.mark.card
+def test_two_devices_reduce_through_one():
+    reduction = tf.distribute.ReductionToOneDevice()
+    strategy = tf.distribute.MirroredStrategy(["KERMES:0", "KERMES:1"], reduction)
+    np.testing.assert_array_equal(all_reduce_on(strategy), [[3, 3], [3, 3]])
+    with strategy.scope():
+        variable = tf.Variable(X)
+    squares = strategy.experimental_local_results(strategy.run(lambda: variable * variable))
+    assert [square.device[-8:] for square in squares] == ["KERMES:0", "KERMES:1"]
+    np.testing.assert_array_equal(squares, [X * X, X * X])
