@@ -148,6 +148,11 @@ class Lowering {
         return nullptr;
       case Op::ExchangeLanes:
         return exchange_lanes(in[0], static_cast<int>(x.number));
+      case Op::Larger:
+        return b_.CreateMaxNum(in[0], in[1]);
+      case Op::Exp2:
+        return from_lanes(b_, x.type.lanes,
+                          [&](int lane) { return target_.exp2(b_, lane_of(b_, in[0], lane)); });
       case Op::CompareExchange:
         return compare_exchange(x);
       case Op::AtomicAdd:
@@ -381,6 +386,7 @@ class Lowering {
 Value* Target::thread_id(LlvmBuilder&) { needs_gpu(); }
 void Target::barrier(LlvmBuilder&, bool) { needs_gpu(); }
 Value* Target::exchange_lanes(LlvmBuilder&, Value*, int) { needs_gpu(); }
+Value* Target::exp2(LlvmBuilder&, Value*) { needs_gpu(); }
 void Target::atomic_add(LlvmBuilder&, Value*, Value*) { needs_gpu(); }
 Value* Target::multiply(LlvmBuilder&, const Instruction&, LlvmValues) { needs_gpu(); }
 llvm::SyncScope::ID Target::device_scope(LlvmBuilder&) { needs_gpu(); }

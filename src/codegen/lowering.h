@@ -33,6 +33,7 @@ class Target {
   virtual llvm::Value* thread_id(LlvmBuilder& b);
   virtual void barrier(LlvmBuilder& b, bool shared_only);
   virtual llvm::Value* exchange_lanes(LlvmBuilder& b, llvm::Value* word, int lane_xor);
+  virtual llvm::Value* exp2(LlvmBuilder& b, llvm::Value* scalar);
   virtual void atomic_add(LlvmBuilder& b, llvm::Value* pointer, llvm::Value* value);
   virtual llvm::SyncScope::ID device_scope(LlvmBuilder& b);
   // For a target that must know which lanes of a wave are running. The first is called before each

@@ -201,6 +201,13 @@ Value Builder::exchange_lanes(Value x, int lane_xor) {
   return append({.op = Op::ExchangeLanes, .type = x->type, .operands = {x}, .number = lane_xor});
 }
 
+Value Builder::larger(Value a, Value b) {
+  Values operands = with_equal_lanes({a, b});
+  return pure({Op::Larger, operands[0]->type, operands});
+}
+
+Value Builder::exp2(Value x) { return pure({Op::Exp2, x->type, {x}}); }
+
 Value Builder::multiply(const MatrixInstruction& x, Value left, Value right, Value sums) {
   KERMES_CHECK((left->type == Type{x.operand, x.left.elements()} &&
                 right->type == Type{x.operand, x.right.elements()} &&

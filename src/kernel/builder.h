@@ -77,6 +77,8 @@ class Builder {
   void barrier();
   void full_barrier();
   Value exchange_lanes(Value x, int lane_xor);
+  Value larger(Value a, Value b);
+  Value exp2(Value x);
   Value compare_exchange(const ArrayRef& array, const Index& offset, Value expected, Value desired);
   void atomic_add(const ArrayRef& array, const Index& offset, Value value);
   // Every lane of the wave must reach this together.

@@ -78,6 +78,8 @@ enum class Op {
   Barrier,          // Waits for the workgroup, and orders its accesses to shared arrays.
   FullBarrier,      // Also those to arguments.
   ExchangeLanes,    // (value): that of the lane of this wave whose number is ours xor `number`.
+  Larger,           // (a, b) of F32: the larger, or the one that is not NaN.
+  Exp2,             // (x) of F32: 2^x to an ulp or two, and perhaps 0 in place of a denormal.
   CompareExchange,  // (offset, expected, desired) on `array`, by bits, atomically: the old value.
   AtomicAdd,        // (offset, value) on `array`, whose elements have 32 or 64 bits.
   Matrix,           // (left, right, sums): the new sums, by the instruction `name` of matrix.h.

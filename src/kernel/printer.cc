@@ -92,6 +92,10 @@ class Printer {
         return "full_barrier";
       case Op::ExchangeLanes:
         return define(in[0], " of lane ^ ", x.number);
+      case Op::Larger:
+        return define("larger(", join(in), ')');
+      case Op::Exp2:
+        return define("exp2(", in[0], ')');
       case Op::CompareExchange:
         return define("compare_exchange(", element(), ", ", in[1], ", ", in[2], ')');
       case Op::AtomicAdd:

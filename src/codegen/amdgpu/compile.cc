@@ -127,6 +127,10 @@ class AmdTarget : public Target {
     return b.CreateIntrinsic(intrinsic::amdgcn_ds_bpermute, {b.CreateShl(lane, 2), word});
   }
 
+  Value* exp2(LlvmBuilder& b, Value* scalar) override {
+    return b.CreateUnaryIntrinsic(intrinsic::amdgcn_exp2, scalar);
+  }
+
   void atomic_add(LlvmBuilder& b, Value* pointer, Value* value) override {
     using llvm::AtomicRMWInst;
     auto op = value->getType()->isIntegerTy() ? AtomicRMWInst::Add : AtomicRMWInst::FAdd;

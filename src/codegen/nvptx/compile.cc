@@ -121,6 +121,10 @@ class NvidiaTarget : public Target {
     return warp_->exchange_lanes(b, word, lane_xor);
   }
 
+  Value* exp2(LlvmBuilder& b, Value* scalar) override {
+    return b.CreateUnaryIntrinsic(llvm::Intrinsic::nvvm_ex2_approx_ftz, scalar);
+  }
+
   void atomic_add(LlvmBuilder& b, Value* pointer, Value* value) override {
     if (value->getType()->isFloatTy()) return add_keeping_denormals(b, pointer, value);
     add_by_instruction(b, pointer, value);
