@@ -65,6 +65,8 @@ class NvidiaTarget : public Target {
     function->addFnAttr("nvvm.reqntid", cat(kernel.threads));
     // Left to itself, the driver spills from a large tile to make room for a second block.
     if (variable_bytes(kernel.body) >= kLargeTileBytes) function->addFnAttr("nvvm.minctasm", "1");
+    // Plain branches, even among the many loops of a bundle: the driver sees where each one goes.
+    function->addFnAttr("no-jump-tables", "true");
     // Or LLVM turns masking a float's bits into `abs` and `neg`, which lose those of a NaN.
     function->addFnAttr(llvm::Attribute::NoImplicitFloat);
     b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "entry", function));

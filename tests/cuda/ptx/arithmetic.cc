@@ -80,11 +80,12 @@ Word compare(X x, T a, T b) {
 
 // On the two halves of a word, for names such as `max.s16x2`.
 Word by_halves(X x) {
-  Type half(x.instruction.name[1][0], 16);
+  Type half(x.instruction.name.back()[0], 16);
   const std::string& name = x.instruction.name[0];
   auto apply = [&](int shift) {
     int64_t a = half.extend(x.a >> shift), b = half.extend(x.b >> shift);
-    return (name == "add" ? a + b : name == "min" ? std::min(a, b) : std::max(a, b)) & half.mask;
+    int64_t result = name == "add" ? a + b : name == "min" ? std::min(a, b) : std::max(a, b);
+    return (x.instruction.has("relu") && result < 0 ? 0 : result) & half.mask;
   };
   return apply(16) << 16 | apply(0);
 }
@@ -116,6 +117,9 @@ constexpr Entry kIntegerFunctions[] = {
     {"rem", [](X x) -> Word { return x.b ? number(x, x.a) % number(x, x.b) : 0xdead; }},
     {"min", [](X x) { return number(x, x.a) < number(x, x.b) ? x.a : x.b; }},
     {"max", [](X x) { return number(x, x.a) > number(x, x.b) ? x.a : x.b; }},
+    {"min.relu",
+     [](X x) -> Word { return std::max<Wide>(std::min(number(x, x.a), number(x, x.b)), 0); }},
+    {"max.relu", [](X x) -> Word { return std::max<Wide>({number(x, x.a), number(x, x.b), 0}); }},
     {"and", [](X x) { return x.a & x.b; }},
     {"or", [](X x) { return x.a | x.b; }},
     {"xor", [](X x) { return x.a ^ x.b; }},
@@ -246,7 +250,7 @@ Function find_function(Instruction& x) {
   if (key == "cvt.f16x2")
     return [](X in) { return to_f16(as_real(in, in.a)) << 16 | to_f16(as_real(in, in.b)); };
   if (x.has("s16x2") || x.has("u16x2")) {
-    return key == "add" || key == "min" || key == "max" ? by_halves : nullptr;
+    return key == "add" || key.starts_with("min") || key.starts_with("max") ? by_halves : nullptr;
   }
   if (x.types.size() == 2) {
     return key == "cvt" || (key == "cvt.sat" && x.types[0].kind == 'f') ? convert : nullptr;

@@ -42,9 +42,10 @@ Texts split_operands(Text text) {
 }
 
 Kind kind_of(const Instruction& x) {
-  static const std::map<Text, Kind> kinds = {
-      {"ld", Kind::Load},    {"st", Kind::Store},    {"atom", Kind::Atomic}, {"bra", Kind::Branch},
-      {"ret", Kind::Return}, {"bar", Kind::Barrier}, {"mma", Kind::Multiply}};
+  static const std::map<Text, Kind> kinds = {{"ld", Kind::Load},     {"st", Kind::Store},
+                                             {"atom", Kind::Atomic}, {"bra", Kind::Branch},
+                                             {"ret", Kind::Return},  {"exit", Kind::Return},
+                                             {"bar", Kind::Barrier}, {"mma", Kind::Multiply}};
   if (auto known = kinds.find(x.name[0]); known != kinds.end()) return known->second;
   if (x.name[0] == "shfl" && x.has("sync") && x.has("bfly")) return Kind::Shuffle;
   if (x.name[0] == "vote" && x.has("sync") && x.has("ballot")) return Kind::Ballot;
