@@ -1,7 +1,13 @@
-"""The counts behind bench/main_loops.py, on assembly small enough to count by eye."""
+"""The counts behind bench/main_loops.py: on assembly small enough to count by eye, and for the
+product that it compares with Triton's."""
 
+import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
+
+import pytest
 
 main_loops = runpy.run_path(Path(__file__).parents[1] / "bench" / "amd_assembly.py")["main_loops"]
 
@@ -52,3 +58,31 @@ def test_shared_memory_limits_occupancy():
 
 def test_a_loop_around_another_is_not_counted():
     assert main_loops(KERNEL.replace("INNER", ".LBB0_3:\n s_cbranch_scc1 .LBB0_3"), "gfx942") == []
+
+
+PRODUCT = """
+func.func @main(%a: MATRIX, %b: MATRIX) -> MATRIX {
+  %c = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : (MATRIX, MATRIX) -> MATRIX
+  return %c : MATRIX
+}
+""".replace("MATRIX", "tensor<4096x4096xf16>")
+
+# Other instructions and global bytes in Triton 3.9.0's best tiling, from `make bench-main-loops`.
+TRITON = {"gfx1100": (2.97, 64), "gfx942": (0.78, 64), "gfx1201": (2.20, 64)}
+
+
+@pytest.mark.parametrize("target", TRITON)
+def test_a_large_product_is_as_lean_as_tritons(target, tmp_path):
+    (tmp_path / "product.mlir").write_text(PRODUCT)
+    kermes = Path(sys.executable).with_name("kermes")
+    command = [kermes, "compile", "product.mlir", "--target", target]
+    assembly = subprocess.check_output(command, cwd=tmp_path, text=True)
+    [loop] = main_loops(assembly, target)
+    others, global_bytes = TRITON[target]
+    assert loop.others <= 1.1 * others
+    assert loop.global_bytes <= 1.1 * global_bytes
+    assert loop.spills == 0
+
+    # Counts do not show whether a load has time to arrive: all must start before the multiplying.
+    body = re.search(r"^(\.LBB\w+):(.*?)s_cbranch\w+ \1$", assembly, re.MULTILINE | re.DOTALL)[2]
+    assert body.rindex("global_load") < re.search("v_mfma|v_wmma", body).start()

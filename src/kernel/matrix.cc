@@ -18,6 +18,13 @@ MatrixInstruction mfma(std::string_view name, ElementType operand, ElementType s
   return {name, operand, sum, 16, 16, depth, factor, factor, sums};
 }
 
+// The same for a square of 32, which the halves of the wave share.
+MatrixInstruction mfma32(std::string_view name, ElementType operand, ElementType sum, int depth) {
+  Layout factor{down(32) + across(2, depth / 2), across(depth / 2)};
+  Layout sums{across(32) + down(2, 4), down(4) + down(4, 8)};
+  return {name, operand, sum, 32, 32, depth, factor, factor, sums};
+}
+
 // RDNA3. Both halves of the wave hold all of each operand, and they take turns at the sums' rows.
 MatrixInstruction wmma3(std::string_view name, ElementType operand, ElementType sum) {
   Layout factor{down(16) + copies(2), across(16)};
@@ -106,8 +113,12 @@ Instructions matrix_instructions(const Gpu& gpu) {
     case Cdna2:
       return {mfma("mfma.f32.16x16x16f16", F16, F32, 16),
               mfma("mfma.f32.16x16x16bf16.1k", BF16, F32, 16),
-              mfma("mfma.i32.16x16x16i8", I8, I32, 16), mfma("mfma.f32.16x16x4f32", F32, F32, 4),
-              mfma("mfma.f64.16x16x4f64", F64, F64, 4)};
+              mfma("mfma.i32.16x16x16i8", I8, I32, 16),
+              mfma("mfma.f32.16x16x4f32", F32, F32, 4),
+              mfma("mfma.f64.16x16x4f64", F64, F64, 4),
+              mfma32("mfma.f32.32x32x8f16", F16, F32, 8),
+              mfma32("mfma.f32.32x32x8bf16.1k", BF16, F32, 8),
+              mfma32("mfma.i32.32x32x8i8", I8, I32, 8)};
     case Cdna3:
       return {mfma("mfma.f32.16x16x16f16", F16, F32, 16),
               mfma("mfma.f32.16x16x16bf16.1k", BF16, F32, 16),
@@ -115,7 +126,12 @@ Instructions matrix_instructions(const Gpu& gpu) {
               mfma("mfma.f32.16x16x32.fp8.fp8", F8E4M3FNUZ, F32, 32),
               mfma("mfma.f32.16x16x32.bf8.bf8", F8E5M2FNUZ, F32, 32),
               mfma("mfma.f32.16x16x4f32", F32, F32, 4),
-              mfma("mfma.f64.16x16x4f64", F64, F64, 4)};
+              mfma("mfma.f64.16x16x4f64", F64, F64, 4),
+              mfma32("mfma.f32.32x32x8f16", F16, F32, 8),
+              mfma32("mfma.f32.32x32x8bf16.1k", BF16, F32, 8),
+              mfma32("mfma.i32.32x32x16.i8", I8, I32, 16),
+              mfma32("mfma.f32.32x32x16.fp8.fp8", F8E4M3FNUZ, F32, 16),
+              mfma32("mfma.f32.32x32x16.bf8.bf8", F8E5M2FNUZ, F32, 16)};
     case Cdna4:
       return {mfma("mfma.f32.16x16x32.f16", F16, F32, 32),
               mfma("mfma.f32.16x16x32.bf16", BF16, F32, 32),
@@ -123,7 +139,12 @@ Instructions matrix_instructions(const Gpu& gpu) {
               mfma("mfma.f32.16x16x32.fp8.fp8", F8E4M3FN, F32, 32),
               mfma("mfma.f32.16x16x32.bf8.bf8", F8E5M2, F32, 32),
               mfma("mfma.f32.16x16x4f32", F32, F32, 4),
-              mfma("mfma.f64.16x16x4f64", F64, F64, 4)};
+              mfma("mfma.f64.16x16x4f64", F64, F64, 4),
+              mfma32("mfma.f32.32x32x16.f16", F16, F32, 16),
+              mfma32("mfma.f32.32x32x16.bf16", BF16, F32, 16),
+              mfma32("mfma.i32.32x32x32.i8", I8, I32, 32),
+              mfma32("mfma.f32.32x32x16.fp8.fp8", F8E4M3FN, F32, 16),
+              mfma32("mfma.f32.32x32x16.bf8.bf8", F8E5M2, F32, 16)};
     case Rdna3:
       return {wmma3("wmma.f32.16x16x16.f16", F16, F32), wmma3("wmma.f32.16x16x16.bf16", BF16, F32),
               wmma3("wmma.i32.16x16x16.iu8", I8, I32), wmma3("wmma.i32.16x16x16.iu8", U8, I32)};

@@ -52,7 +52,7 @@ struct MatrixInstruction {
   bool uses_matrix_core() const { return sums.elements() > 1; }
 };
 
-// All that the card has, but the multiply-adds.
+// All that the card has, but the multiply-adds. Of those for one type, the smallest is first.
 std::vector<MatrixInstruction> matrix_instructions(const Gpu& gpu);
 
 // The card's fastest way to sum products of `operand` as `sum`, which has 32 or 64 bits. If it has

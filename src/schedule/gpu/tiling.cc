@@ -32,7 +32,12 @@ class Chooser {
       : gemm_(gemm),
         gpu_(gpu),
         instruction_(matrix_instruction(gpu, gemm.left_value().element(), gemm.accumulator)),
-        bytes_(byte_size(instruction_.operand)) {}
+        largest_(instruction_),
+        bytes_(byte_size(instruction_.operand)) {
+    for (const kernel::MatrixInstruction& x : matrix_instructions(gpu)) {
+      if (x.operand == instruction_.operand) largest_ = x;
+    }
+  }
 
   // The registers bound a tile's area. Only the fastest instructions are worth all of them.
   int largest_area() const {
@@ -45,7 +50,8 @@ class Chooser {
 
   // None if the operands come in such small pieces that a thread could not hold them.
   std::optional<Tiling> tiling(int rows, int columns) const {
-    Tiling t{instruction_, {rows, instruction_.rows}, {columns, instruction_.columns}};
+    const kernel::MatrixInstruction& x = rows * columns == 256 * 256 ? largest_ : instruction_;
+    Tiling t{x, {rows, x.rows}, {columns, x.columns}};
     share_among_waves(t);
     choose_depth(t);
     if (t.sums_per_thread() == kMaxSums && loads(t) > kMaxLoads / 2) return std::nullopt;
@@ -135,6 +141,9 @@ class Chooser {
   const Gemm& gemm_;
   const kernel::Gpu& gpu_;
   kernel::MatrixInstruction instruction_;
+  // For the tile that takes all the registers. LLVM updates the sums of a large MFMA in place, but
+  // moves those of a small one about, and then spills.
+  kernel::MatrixInstruction largest_;
   int bytes_;  // Of an operand's element in shared memory.
 };
 

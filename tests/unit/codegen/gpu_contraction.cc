@@ -97,12 +97,16 @@ class GpuContraction : public sim::isa::CardTest {
 
 class EveryFamily : public GpuContraction {};
 
-KERMES_TEST_ON(EveryFamily, "gfx1100", "gfx942");
-KERMES_TEST_ON(GpuContraction, "gfx1100", "gfx942");
+KERMES_TEST_ON(EveryFamily, "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100",
+               "gfx1201");
+KERMES_TEST_ON(GpuContraction, "gfx942", "gfx1100", "gfx1201");
 
 TEST_P(EveryFamily, HasTheRightLayoutForEachInstruction) {
   for (int i = 0; const kernel::MatrixInstruction& x : matrix_instructions(gpu_)) {
-    check({x.operand, x.sum, {40, 56, 280}, kLayouts[i++ % 4]});
+    // An instruction of 32 rows is for the largest tile alone.
+    ir::Dims sizes = x.rows == 32 ? ir::Dims{256, 256, 256} : ir::Dims{40, 56, 280};
+    kernel::Kernel kernel = check({x.operand, x.sum, sizes, kLayouts[i++ % 4]});
+    EXPECT_GT(count(to_string(kernel), cat(x.name, '(')), 0) << x.name;
   }
 }
 
