@@ -1,5 +1,8 @@
 #include "passes/expand_narrow.h"
 
+#include <algorithm>
+
+#include "passes/expand_thin_dots.h"
 #include "passes/narrow_floats.h"
 #include "passes/type_expansion.h"
 
@@ -87,6 +90,19 @@ Term in_wide_type(Builder& b, Op op) {
   return convert({b, b.add(std::move(op)).result()}, type);
 }
 
+// A Dot's operand, from its bytes: as it is, or in BF16, which holds it exactly. This is done
+// beneath any views, since windows have many times the elements of what they slide over.
+Value factor(Builder& b, Value bytes, ElementType type, bool is_native) {
+  if (kind(bytes.op->opcode) != OpKind::View) {
+    Term byte(b, bytes);
+    return is_native ? byte.bitcast(type) : decode_float(byte, type).convert(ElementType::BF16);
+  }
+  Op view = *bytes.op;
+  view.operands[0] = factor(b, view.operands[0], type, is_native);
+  view.types[0].element = view.operands[0].element();
+  return b.add(std::move(view)).result();
+}
+
 bool is_plain_reduction(const Op& op) {
   std::optional<Opcode> opcode = binary_opcode(*op.regions[0]);
   return opcode && identity_of(*opcode, op.type().element);
@@ -100,7 +116,8 @@ bool is_index(const Op& op, size_t operand) {
 
 class NarrowExpansion final : public TypeExpansion {
  public:
-  NarrowExpansion() : TypeExpansion(Opcode::Bitcast, 1) {}
+  explicit NarrowExpansion(const std::vector<ElementType>& dot_types)
+      : TypeExpansion(Opcode::Bitcast, 1), dot_types_(dot_types) {}
 
  private:
   bool covers(ElementType type) const override { return is_narrow(type); }
@@ -119,8 +136,9 @@ class NarrowExpansion final : public TypeExpansion {
       case Opcode::Bitcast:
         return {bitcast(b, op.operands[0], op.type().element)};
       case Opcode::Iota:
-      case Opcode::Dot:
         return {in_wide_type(b, std::move(op))};
+      case Opcode::Dot:
+        return {dot(b, std::move(op))};
       case Opcode::Reduce:
         if (is_plain_reduction(op)) return {in_wide_type(b, std::move(op))};
         break;
@@ -135,10 +153,22 @@ class NarrowExpansion final : public TypeExpansion {
     }
     return on_all_parts(b, std::move(op));
   }
+
+  Value dot(Builder& b, Op op) const {
+    ElementType type = op.operands[0].element();
+    if (!is_float(type) || is_narrow(op.type().element)) return in_wide_type(b, std::move(op));
+    bool is_native = std::ranges::count(dot_types_, type) > 0 && !is_thin(op);
+    for (Value& x : op.operands) x = factor(b, x.operand(0), type, is_native);
+    return b.add(std::move(op)).result();
+  }
+
+  const std::vector<ElementType>& dot_types_;
 };
 
 }  // namespace
 
-RegionPtr expand_narrow(const Region& main) { return NarrowExpansion().run(main); }
+RegionPtr expand_narrow(const Region& main, const std::vector<ElementType>& dot_types) {
+  return NarrowExpansion(dot_types).run(main);
+}
 
 }  // namespace kermes::passes

@@ -1,5 +1,7 @@
 #include "passes/expand_thin_dots.h"
 
+#include <algorithm>
+
 #include "ir/dot.h"
 #include "ir/rewrite.h"
 
@@ -9,16 +11,17 @@ using namespace ir;
 
 namespace {
 
+constexpr int64_t kFewFilters = 4;  // In a group: they would leave three quarters of a tile empty.
+
+bool slides(Value x) {
+  bool is_alike = x.is(Opcode::Reshape) || x.is(Opcode::Bitcast);
+  return is_alike ? slides(x.operand(0)) : x.is(Opcode::Windows);
+}
+
 Dims positions(const Dims& labels, const Dims& order) {
   Dims found;
   for (int64_t label : labels) found.push_back(position(order, label));
   return found;
-}
-
-bool is_thin(const Op& dot) {
-  DotLabels labels(dot);
-  return labels.extent(labels.summed) == 1 || labels.extent(labels.lhs_only) == 1 ||
-         labels.extent(labels.rhs_only) == 1;
 }
 
 Values expand(Builder& b, Op op) {
@@ -43,6 +46,13 @@ Values expand(Builder& b, Op op) {
 }
 
 }  // namespace
+
+bool is_thin(const Op& dot) {
+  DotLabels labels(dot);
+  int64_t side = std::min(labels.extent(labels.lhs_only), labels.extent(labels.rhs_only));
+  bool is_grouped = labels.extent(labels.batch) > 1 && std::ranges::any_of(dot.operands, slides);
+  return labels.extent(labels.summed) == 1 || side <= (is_grouped ? kFewFilters : 1);
+}
 
 RegionPtr expand_thin_dots(const Region& region) {
   return rewrite_nested(region, [](Builder& b, Op op) {

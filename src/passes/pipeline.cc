@@ -21,7 +21,7 @@ ir::Program optimize(ir::Program program, const Options& options) {
   };
   run("expand_complex", expand_complex);
   // Second, since a complex number may be converted to a narrow type.
-  run("expand_narrow", expand_narrow);
+  run("expand_narrow", expand_narrow, options.dot_types);
   run("remove_empty", remove_empty);
   // Before simplify, which can then fold the constants that have entered loops.
   run("simplify_control", simplify_control);

@@ -12,6 +12,8 @@ struct Options {
   // How many results a reduction or contraction needs before it fills the device. Longer sums
   // with fewer results are split in two stages.
   int64_t parallel_results = 1;
+  // The operands that the device's matrix instructions take. Narrow floats among them stay narrow.
+  std::vector<ir::ElementType> dot_types;
   // Called after each pass, if set.
   std::function<void(std::string_view pass, const ir::Program&)> observe;
 };

@@ -140,6 +140,16 @@ Value simplify_reduce(Builder& b, const Op& op) {
   return simplify_op(b, {*opcode, {once, reduced}, op.types});
 }
 
+// Matrix units multiply bytes far faster than words, and to the same result.
+Value simplify_dot(Builder& b, const Op& op) {
+  Value lhs = op.operands[0], rhs = op.operands[1];
+  if (!lhs.is(Opcode::Convert) || !rhs.is(Opcode::Convert)) return {};
+  ElementType from = lhs.operand(0).element(), to = lhs.element();
+  bool are_bytes = is_integer(from) && bit_width(from) == 8 && rhs.operand(0).element() == from;
+  if (!are_bytes || !is_integer(to) || to != op.type().element) return {};
+  return b.dot(lhs.operand(0), rhs.operand(0), op.get<Contraction>(), op.type());
+}
+
 // A simpler value for an op of one result, or none.
 Value replacement(Builder& b, const Op& op) {
   if (is_elementwise(op.opcode)) return simplify_elementwise(b, op);
@@ -158,6 +168,8 @@ Value replacement(Builder& b, const Op& op) {
       return in[1].type() == op.type() ? in[1] : Value{};
     case Opcode::Reduce:
       return simplify_reduce(b, op);
+    case Opcode::Dot:
+      return simplify_dot(b, op);
     default:
       return {};
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/dot.h"
+
 namespace kermes::plan {
 
 using namespace ir;
@@ -13,6 +15,7 @@ constexpr int kBudgetReadOnce = 200;  // This only bounds the size of a kernel.
 constexpr int kBudgetScalar = 16;
 constexpr int kBudgetReadAgain = 4;
 constexpr int kBudgetReadOften = 1;
+constexpr int64_t kManyTiles = 1024;  // In rows or columns of a Dot.
 
 // Inlined ops are walked by recursion, and a chain of views has no cost to end it.
 constexpr int kLongestChain = 256;
@@ -46,6 +49,22 @@ bool reads_often(const Op& op, Value operand) {
   if (op.opcode == Opcode::Concatenate || (op.opcode == Opcode::Pad && operand.rank() > 0))
     return false;
   return op.type().size() > operand.type().size() && kind(op.opcode) != OpKind::Anchor;
+}
+
+// A Dot reads an operand again for each tile along the other. If those are many, an operand that is
+// narrowed on its way in is better narrowed once: each pass then reads half as much.
+Values narrowed_often(const Op& dot) {
+  DotLabels labels(dot);
+  Values narrowed;
+  for (auto [x, other] :
+       {std::pair(dot.operands[0], labels.rhs_only), std::pair(dot.operands[1], labels.lhs_only)}) {
+    while (is_transparent(*x.op)) x = x.operand(0);
+    if (x.is(Opcode::Convert) && byte_size(x.element()) < byte_size(x.operand(0).element()) &&
+        labels.extent(other) >= kManyTiles) {
+      narrowed.push_back(x);
+    }
+  }
+  return narrowed;
 }
 
 struct Demand {
@@ -117,6 +136,7 @@ Roots::Roots(const Region& region) : is_root_(region.ops.size()) {
     }
     size_t in_memory = of == OpKind::Control ? op->operands.size() : targets_of(*op);
     for (size_t i = 0; i < in_memory; ++i) require(op->operands[i]);
+    if (op->opcode == Opcode::Dot) std::ranges::for_each(narrowed_often(*op), require);
   }
 
   std::vector<Demand> demands = find_demands(region, is_root_);

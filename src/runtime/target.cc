@@ -3,6 +3,7 @@
 #include "codegen/amdgpu/compile.h"
 #include "codegen/host/compile.h"
 #include "codegen/nvptx/compile.h"
+#include "kernel/matrix.h"
 #include "schedule/schedule.h"
 #include "support/text.h"
 
@@ -23,8 +24,10 @@ std::string Target::tuning() const {
 }
 
 passes::Options Target::pass_options() const {
-  return {.parallel_results =
-              gpu() ? schedule::parallel_results(*gpu()) : schedule::parallel_results(cpu())};
+  if (!gpu()) return {.parallel_results = schedule::parallel_results(cpu())};
+  passes::Options options{.parallel_results = schedule::parallel_results(*gpu())};
+  for (const auto& row : matrix_instructions(*gpu())) options.dot_types.push_back(row.operand);
+  return options;
 }
 
 plan::Plan Target::plan(const ir::Program& optimized) const {

@@ -49,13 +49,17 @@ ElementType sum_type(ElementType lhs, ElementType rhs, ElementType result) {
 // The operands of a dot or a convolution, in one type.
 struct Factors {
   explicit Factors(Site& site) : lhs(site.operand(0)), rhs(site.operand(1)) {
-    for (Value* x : {&lhs, &rhs}) {
-      if (is_narrow_float(x->element())) *x = site.b.convert(*x, ElementType::BF16);  // Exactly.
+    // BF16 holds every narrower float exactly.
+    auto widened = [](Value x) {
+      return is_narrow_float(x.element()) ? ElementType::BF16 : x.element();
+    };
+    sum = sum_type(widened(lhs), widened(rhs), site.result_type().element);
+    if (lhs.element() != rhs.element()) {
+      for (Value* x : {&lhs, &rhs}) *x = site.b.convert(*x, widened(*x));
     }
-    sum = sum_type(lhs.element(), rhs.element(), site.result_type().element);
-    // Matrix units take 16-bit floats and bytes as they are, and sum in 32 bits.
+    // Matrix units take short floats and bytes as they are, and sum in 32 bits.
     bool is_native = ir::is_float(lhs.element())
-                         ? sum == ElementType::F32
+                         ? sum == ElementType::F32 || sum == widened(lhs)
                          : is_byte(lhs.element()) && ir::is_integer(sum) && !ir::is_narrow(sum);
     if (is_native && lhs.element() == rhs.element()) return;
     lhs = site.b.convert(lhs, sum);
