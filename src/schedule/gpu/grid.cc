@@ -18,10 +18,15 @@ constexpr int64_t kMaxGridThreads = INT32_MAX;
 constexpr int64_t kMaxCost = 512;
 constexpr int kMaxElements = 16;
 
+// A value that stays in registers counts for less, so that bf16 summed as f32 is read in full.
 int widest_bytes(const plan::Fusion& fusion) {
   int bytes = 1;
   for (const auto& op : fusion.body->ops) {
-    if (op->type().size() > 1) bytes = std::max(bytes, byte_size(op->type().element));
+    if (op->type().size() <= 1) continue;
+    bool is_read = op->opcode == ir::Opcode::Parameter;
+    bool is_stored = op->opcode != ir::Opcode::Reduce &&
+                     std::ranges::count(fusion.body->results, op.get(), &ir::Value::op) > 0;
+    bytes = std::max(bytes, byte_size(op->type().element) / (is_read || is_stored ? 1 : 2));
   }
   return bytes;
 }

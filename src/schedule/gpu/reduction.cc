@@ -5,6 +5,7 @@
 
 #include "schedule/accumulator.h"
 #include "schedule/gpu/schedules.h"
+#include "schedule/gpu/sliding.h"
 #include "schedule/gpu/team.h"
 #include "support/arithmetic.h"
 
@@ -106,6 +107,7 @@ void rows(Context& c) {
 void reduction(Context& c) {
   const ir::Op& reduce = anchor_of(c.fusion);
   ReductionAxes axes = reduction_axes(c.fusion);
+  if (reduce_in_strips(c, axes)) return;
   Probe::Axis result = axes.kept.back(), term = axes.reduced.back();
   if (term.size < kMinTerms || (result.size > 1 && result.scattered <= term.scattered)) {
     return reduce_across_results(c, reduce, result);
