@@ -25,7 +25,7 @@ PROGRAMS = {
     "a @ b": (jnp.matmul, [(256, 128), (128, 256)], 1),
     "a.T @ b.T": (lambda a, b: a.T @ b.T, [(128, 256), (256, 128)], 1),
     "odd sizes": (lambda a, b: a @ b.T, [(201, 127), (301, 127)], 0.15),
-    # A third of its bytes are panels, which are half a line deep.
+    # Without matrix cores a third of its bytes are panels that are half a line deep.
     "large a @ b.T": (lambda a, b: a @ b.T, [(3200, 32), (3200, 32)], 0.75),
 }
 
