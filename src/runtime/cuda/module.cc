@@ -44,7 +44,9 @@ Module::Module(Context& context, const Binary& binary) : module_(context) {
 
 void** point_to(std::span<void* const> arguments, std::vector<void*>& pointers) {
   pointers.clear();
-  for (void* const& argument : arguments) pointers.push_back(const_cast<void**>(&argument));
+  for (void* const& argument : arguments) {
+    pointers.push_back(static_cast<void*>(const_cast<void**>(&argument)));
+  }
   return pointers.data();
 }
 
