@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import toolchain
 from jax import lax
-from jaxlib import _hlo, _jax
+from jaxlib import _hlo, _jax  # type: ignore[attr-defined]
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "fuzz"

@@ -64,6 +64,7 @@ Values gather(SizedSite& op) {
 Values scatter(SizedSite& op) {
   const Site& site = op.site;
   size_t indices = site.result_types.size(), updates = indices + 1;
+  site.require(indices > 0, "too few results");
   op.unify_all(0, indices);
   op.unify_all(updates, updates + indices);
   Dims batch = site.dims("input_batching_dims");

@@ -12,6 +12,7 @@ using ir::Value;
 using ir::Values;
 
 Values broadcast_in_dim(SizedSite& op) {
+  op.site.require(op.sizes.size() == 1, "it has one operand");
   Sizes sizes = op.no_sizes();
   for (int64_t from = 0; int64_t to : op.site.dims("broadcast_dimensions")) {
     bool grows = op.site.operand(0).dims()[from] != op.site.result_type().dims[to];

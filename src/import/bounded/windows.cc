@@ -75,6 +75,7 @@ class Slider {
       starts[dim] = slide.span - low;
       x = b.dynamic_slice(b.pad(x, fills_[input], {before, after, none}), starts, dims);
     }
+    op_.site.require(2 * i + 1 < padding_.size(), "the padding is missing");
     padding_[2 * i] = padding_[2 * i + 1] = 0;
     return fitted(count, bound);
   }
