@@ -1,5 +1,5 @@
 // Stockham's algorithm. A batch of signals has the shape [outer, n, inner], and each stage takes
-// one factor r out of n: a product with the DFT matrix of r points, then twiddle factors. The r
+// one factor r out of n: a transform of r points, then twiddle factors. The r
 // frequencies that it finds join `inner`, so the last stage leaves all in their natural order.
 // Bluestein's algorithm turns a length with a large prime factor into a power of two.
 #include "import/fourier.h"
@@ -12,6 +12,7 @@
 
 #include "import/translate.h"
 #include "ir/complex.h"
+#include "ir/fourier.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 
@@ -24,9 +25,7 @@ using ir::ElementType;
 using ir::Term;
 using Complex = std::complex<double>;
 
-// Up to here a stage's arithmetic costs about as much as its pass over memory.
-constexpr int64_t kUsualRadix = 32;
-// Up to here one stage costs less than Bluestein's three transforms.
+// Up to here a product with a DFT matrix costs less than Bluestein's three transforms.
 constexpr int64_t kMaxRadix = 127;
 // A longer table of twiddle factors is the product of two short ones.
 constexpr int64_t kMaxTable = 1 << 16;
@@ -79,15 +78,22 @@ bool is_smooth(int64_t n) {
   return n == 1;
 }
 
+// The part of a length that the Fourier op can take.
+int64_t small_factors(int64_t n) {
+  int64_t factor = largest_divisor(n, ir::kMaxFourierFactor);
+  return factor == 1 ? 1 : factor * small_factors(n / factor);
+}
+
 // The next factor of a smooth length: one that shares the work evenly among the fewest stages.
-int64_t choose_radix(int64_t n) {
+int64_t choose_radix(int64_t length) {
+  int64_t n = small_factors(length);
+  if (n == 1) return largest_divisor(length, kMaxRadix);
   int stages = 1;
-  for (int64_t reach = kUsualRadix; reach < n; reach *= kUsualRadix) ++stages;
-  for (int64_t radix = 2; radix <= kUsualRadix; ++radix) {
+  for (int64_t reach = ir::kMaxFourierLength; reach < n; reach *= ir::kMaxFourierLength) ++stages;
+  for (int64_t radix = 2; radix <= ir::kMaxFourierLength; ++radix) {
     if (n % radix == 0 && std::pow(radix, stages) >= n) return radix;
   }
-  int64_t radix = largest_divisor(n, kUsualRadix);
-  return radix > 1 ? radix : largest_divisor(n, kMaxRadix);
+  return largest_divisor(n, ir::kMaxFourierLength);
 }
 
 // From [outer, r, m, inner] to [outer, m, r, inner]. The complex product is one real one, in which
@@ -107,6 +113,24 @@ Term apply_dft_matrix(Term x, Direction direction, double scale, bool real_resul
                         {parts.element(), {parts_out, dims[0], dims[2], r, dims[3]}}));
   Term re = unstack(product, 0, 0);
   return real_result ? re : ir::complex(re, unstack(product, 0, 1));
+}
+
+// The same as apply_dft_matrix, in O(log r) for each point where r has only small factors.
+Term short_transform(Term x, Direction direction, double scale, bool real_result) {
+  const Dims& dims = x.dims();
+  int64_t r = dims[1];
+  if (r == 1 || small_factors(r) < r) return apply_dft_matrix(x, direction, scale, real_result);
+  Builder& b = x.builder();
+  x = reshape(x, {dims[0], r, dims[2] * dims[3]});
+  Term roots = tabulate(b, {real_type(x.element()), {r, 2}}, [&](int64_t i) {
+    Complex root = root_of_unity(i / 2, r, Direction::Forward);
+    return i % 2 == 0 ? root.real() : root.imag();
+  });
+  // Swapping the parts, before and after, inverts the transform.
+  bool swaps = direction == Direction::Inverse;
+  ir::Values parts = ir::fourier(b, swaps ? imag(x) : real(x), swaps ? real(x) : imag(x), roots);
+  Term re = Term(b, parts[swaps]) * scale, im = Term(b, parts[!swaps]) * scale;
+  return {b, b.transpose(reshape(real_result ? re : ir::complex(re, im), dims), {0, 2, 1, 3})};
 }
 
 // Multiplies [outer, m, r, inner] by w^(m r), where w is the root of unity of both together.
@@ -129,11 +153,11 @@ Term stockham(Term x, Direction direction, bool real_result = false) {
   int64_t outer = dims[0], n = dims[1], inner = dims[2];
   for (int64_t r = choose_radix(n); r < n; r = choose_radix(n)) {
     n /= r;
-    x = twiddle(apply_dft_matrix(reshape(x, {outer, r, n, inner}), direction, 1, false), direction);
+    x = twiddle(short_transform(reshape(x, {outer, r, n, inner}), direction, 1, false), direction);
     inner *= r;
   }
   double scale = direction == Direction::Inverse ? 1.0 / dims[1] : 1;
-  x = apply_dft_matrix(reshape(x, {outer, n, 1, inner}), direction, scale, real_result);
+  x = short_transform(reshape(x, {outer, n, 1, inner}), direction, scale, real_result);
   return reshape(x, dims);
 }
 
@@ -173,16 +197,15 @@ Term fourier_transform(Term x, int64_t dim, Direction direction) {
   return transform(x, dim, direction, false);
 }
 
+// A frequency and its conjugate have one real part, so it is enough to count the first twice.
 // Keeping the real part also ignores the imaginary parts of the first and the middle frequency.
 Term real_inverse_transform(Term half, int64_t length) {
   Builder& b = half.builder();
   int64_t last = half.type().rank() - 1;
-  Dims starts(last + 1), limits = half.dims();
-  starts[last] = 1;
-  limits[last] = ceil_div(length, 2);
-  Term mirrored(b, b.reverse(b.slice(half, starts, limits), {last}));
-  Term whole(b, b.concatenate({half, conj(mirrored)}, last));
-  return transform(whole, last, Direction::Inverse, true);
+  Term k(b, b.iota({ElementType::I64, {half.dims()[last]}}, 0));
+  Term counts = ((k > 0) & (k < ceil_div(length, 2))).convert(real_type(half.element())) + 1;
+  half = ir::complex(times(real(half), counts, {last}), times(imag(half), counts, {last}));
+  return transform(resize(half, last, length), last, Direction::Inverse, true);
 }
 
 }  // namespace kermes::import

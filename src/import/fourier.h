@@ -1,4 +1,4 @@
-// Discrete Fourier transforms of any length in O(n log n), as small matrix products.
+// Discrete Fourier transforms of any length in O(n log n).
 #pragma once
 
 #include "ir/term.h"

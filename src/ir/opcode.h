@@ -78,6 +78,7 @@ namespace kermes::ir {
   X(Attention, "attention", Anchor, -1, Any)                   \
   X(Scan, "scan", Anchor, -1, Any)                             \
   X(Sort, "sort", Anchor, -1, Any)                             \
+  X(Fourier, "fourier", Anchor, 3, Any)                        \
   X(Barrier, "barrier", Control, -1, Any)                      \
   X(Send, "send", Control, -1, Any)                            \
   X(Recv, "recv", Control, -1, Any)                            \

@@ -76,6 +76,10 @@ class Verifier {
         return scan();
       case Opcode::Sort:
         return sort();
+      case Opcode::Fourier:
+        return require(
+            in(0).rank() == 3 && in(1) == in(0) && in(2) == Type{in(0).element, {in(0).dims[1], 2}},
+            "it needs two parts of three dimensions, and a root for each point");
       case Opcode::Dot:
         return dot();
       case Opcode::Each:

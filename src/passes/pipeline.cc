@@ -5,6 +5,7 @@
 #include "passes/expand_narrow.h"
 #include "passes/expand_thin_dots.h"
 #include "passes/fold_transposes.h"
+#include "passes/keep_loops_resident.h"
 #include "passes/merge_duplicates.h"
 #include "passes/order_by_position.h"
 #include "passes/remove_empty.h"
@@ -28,6 +29,8 @@ ir::Program optimize(ir::Program program, const Options& options) {
   run("simplify", simplify);
   run("merge_duplicates", merge_duplicates);
   run("fold_transposes", fold_transposes);
+  // Before expand_thin_dots, which rewrites every dot that has come to be in an Each.
+  run("keep_loops_resident", keep_loops_resident);
   run("expand_thin_dots", expand_thin_dots);
   // Before split_long_sums, which hides the positions behind a reshape.
   run("order_by_position", order_by_position);

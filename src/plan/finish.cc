@@ -11,9 +11,9 @@ namespace kermes::plan {
 namespace {
 
 std::string describe(const Fusion& fusion) {
-  constexpr const char* kAnchors[] = {"loop",      "rows",    "reduction", "contraction",
-                                      "attention", "scan",    "sort",      "bundle",
-                                      "update",    "scatter", "each"};
+  constexpr const char* kAnchors[] = {"loop",      "rows",   "reduction", "contraction",
+                                      "attention", "scan",   "sort",      "fourier",
+                                      "bundle",    "update", "scatter",   "each"};
   return kAnchors[static_cast<int>(fusion.anchor)];
 }
 

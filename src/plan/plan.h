@@ -15,6 +15,7 @@ enum class Anchor {
   Attention,    // One Attention, and element-wise work on its results.
   Scan,         // One Scan, and element-wise work on its results.
   Sort,         // One Sort.
+  Fourier,      // One Fourier, and element-wise work on its results.
   Bundle,       // Small Loops that do not depend on each other. Results may differ in size.
   Update,       // One Update, in place.
   Scatter,      // One Scatter, in place.

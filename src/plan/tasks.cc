@@ -59,6 +59,8 @@ Anchor anchor_for(Opcode opcode) {
       return Anchor::Scan;
     case Opcode::Sort:
       return Anchor::Sort;
+    case Opcode::Fourier:
+      return Anchor::Fourier;
     case Opcode::Update:
       return Anchor::Update;
     default:

@@ -128,3 +128,26 @@ def test_rematerialisation_and_barriers():
         return with_gradients(lambda x, w: layer(layer(x, w), w), x, w), kept
 
     check(program, small(5, 9), small(9, 9))
+
+
+def test_a_small_loop_with_tables_a_branch_and_an_inner_loop():
+    table, matrix = np.arange(5, dtype="int32") ** 2, np.array([[1, 2], [3, 1]], "int32")
+
+    def step(state, x):
+        state = lax.fori_loop(0, 3, lambda i, s: (matrix @ s + jnp.asarray(table)[i]) % 101, state)
+        state = lax.cond(x > 0, lambda s: s + table[3:], lambda s: s[::-1], state)
+        return state, state.sum()
+
+    check(lambda s, xs: lax.scan(step, s, xs), np.int32([1, 2]), small(40, dtype="int32"))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("trips", [0, 1_000_003])
+def test_a_long_small_loop_is_resumed_where_it_paused(trips):
+    def program(x, n):
+        def step(i, x):
+            return x * 3 + i
+
+        return lax.fori_loop(0, trips, step, x), lax.fori_loop(0, n, step, x)
+
+    check(program, np.int32([1, 2, 3]), np.int32(trips))

@@ -26,13 +26,21 @@ def signal(*shape, dtype="complex64"):
     [
         (1, "complex64"),
         (37, "complex64"),  # A prime that one matrix takes.
-        (60, "complex128"),  # Two stages.
+        (66, "complex128"),  # Butterflies, and then a matrix.
+        (420, "complex128"),  # Butterflies of 7, 6, 5 and 2 points.
+        (512, "complex64"),
+        (1080, "complex64"),  # Two stages.
         (131, "complex64"),  # Bluestein's algorithm.
         pytest.param(3 << 15, "complex64", marks=pytest.mark.large),  # A factored twiddle table.
     ],
 )
 def test_lengths(length, dtype):
     check_transform(lambda fft, x: fft.ifft(x), signal(2, length, dtype=dtype))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_many_signals_of_either_layout(axis):
+    check_transform(lambda fft, x: fft.fft(x, axis=axis), signal(36, 45))
 
 
 def test_three_axes():

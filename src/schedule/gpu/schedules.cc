@@ -25,6 +25,8 @@ void write(Context c, int choice = 0) {
       return sort(c);
     case plan::Anchor::Bundle:
       return bundle(c);
+    case plan::Anchor::Fourier:
+      return fourier(c);
     case plan::Anchor::Update:
       return update(c);
     case plan::Anchor::Scatter:

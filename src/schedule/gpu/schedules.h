@@ -13,6 +13,7 @@ void rows(Context& c);
 void reduction(Context& c);
 void scan(Context& c);
 void sort(Context& c);
+void fourier(Context& c);
 void contraction(Context& c, int choice);
 int contraction_choices(const plan::Fusion& fusion, const kernel::Gpu& gpu);
 

@@ -23,6 +23,8 @@ void write(Context c) {
       return scan(c);
     case plan::Anchor::Sort:
       return sort(c);
+    case plan::Anchor::Fourier:
+      return fourier(c);
     case plan::Anchor::Update:
       return update(c);
     case plan::Anchor::Scatter:

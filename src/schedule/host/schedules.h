@@ -12,6 +12,7 @@ void rows(Context& c);
 void reduction(Context& c);
 void scan(Context& c);
 void sort(Context& c);
+void fourier(Context& c);
 void contraction(Context& c);
 
 }  // namespace kermes::schedule::host
