@@ -89,6 +89,18 @@ void infer_alignments(llvm::Module& module) {
   }
 }
 
+// x86 would make a masked store of a select that keeps some of what it overwrites, and on AMD's
+// processors that costs twenty plain stores.
+void keep_stores_whole(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
+      auto* select = store ? llvm::dyn_cast<llvm::SelectInst>(store->getValueOperand()) : nullptr;
+      if (select && select->getType()->isVectorTy()) store->setVolatile(true);
+    }
+  }
+}
+
 class Emitter {
  public:
   Emitter(llvm::TargetMachine& target, llvm::CodeGenFileType type) {
@@ -141,6 +153,7 @@ class Compiler {
     if (llvm::verifyModule(module, &stream)) fail(ErrorCode::Internal, "invalid LLVM IR: ", text);
     optimiser_.run(module);
     infer_alignments(module);
+    if (target_->getTargetTriple().isX86()) keep_stores_whole(module);
     if (dump) {
       module.print(stream, nullptr);
       dump(Stage::Llvm, text);

@@ -12,6 +12,8 @@ namespace {
 
 using llvm::Value;
 
+constexpr int64_t kCacheWayBytes = 4096;
+
 // Prefixed, so that a kernel may be named after a function that it calls.
 std::string symbol(std::string_view kernel_name) { return "kermes_" + std::string(kernel_name); }
 
@@ -53,6 +55,9 @@ class HostTarget : public Target {
       } else {
         arrays.push_back(b.CreatePtrAdd(scratch, b.getInt64(scratch_bytes_), array.name));
         scratch_bytes_ += round_up(array.size * byte_size(array.element), kScratchAlignment);
+        // Arrays that are walked together must not lie a whole number of pages apart, in one set.
+        if (array.size * byte_size(array.element) % kCacheWayBytes == 0)
+          scratch_bytes_ += kScratchAlignment;
       }
     }
     return arrays;

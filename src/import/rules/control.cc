@@ -13,8 +13,10 @@ using ir::Values;
 Values call(Site& site) { return site.inline_call(site.text("callee")); }
 
 Values composite(Site& site) {
-  if (site.text("name") == "chlo.erf" && !bounded::any_has_sizes(site.operands)) {
-    return {site.b.apply(ir::Opcode::Erf, site.operands)};
+  std::string_view name = site.text("name");
+  if (!bounded::any_has_sizes(site.operands)) {
+    if (name == "chlo.erf") return {site.b.apply(ir::Opcode::Erf, site.operands)};
+    if (name == "chlo.top_k") return apply_rule(name, site);
   }
   return site.inline_call(site.text("decomposition"));
 }

@@ -58,9 +58,11 @@ Values approx_top_k(Site& site) {
 // Of equal elements the earlier comes first, as the sort is stable.
 Values top_k(Site& site) {
   Value x = site.operand(0);
-  int64_t k = site.integer("k"), last = x.rank() - 1;
-  site.require(last >= 0 && k >= 0 && k <= x.dims()[last],
-               "the last dimension must have k elements");
+  int64_t last = x.rank() - 1;
+  site.require(last >= 0 && site.result_type().rank() == x.rank(), "it needs a last dimension");
+  const auto* given =
+      tree::find<int64_t>(site.op.attributes, "k");  // A composite has it elsewhere.
+  int64_t k = given ? *given : site.result_type().dims[last];
   Builder b;
   Values pairs = b.parameters({{x.element()}, {x.element()}, {kPosition}, {kPosition}});
   auto key = [&](Term element) {
