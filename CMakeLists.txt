@@ -20,6 +20,8 @@ add_compile_options(
   -ffunction-sections -fdata-sections)
 add_link_options(-B${KERMES_TOOLCHAIN}/bin -fuse-ld=lld LINKER:--gc-sections)
 
+include(cmake/sanitize.cmake)
+
 # What ships carries its own C++ runtime, hidden from the process that loads it. GCC's built-in
 # link command replaces conda's, which adds a run path into the toolchain.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -dumpspecs OUTPUT_VARIABLE specs)

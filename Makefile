@@ -9,6 +9,7 @@ SUITES := test-unit $(SIMULATED) test-sm_90 test-host test-product test-tensorfl
 .PHONY: $(SUITES) test-card test-newest-jax run build wheel sdk docs test lint fuzz bench-main-loops
 .PHONY: test-stand-in nvidia-kit test-wheel
 .PHONY: test-tensorflow-wheels bench-tensorflow
+.PHONY: bench sanitize sanitize-address sanitize-thread
 .DELETE_ON_ERROR:
 
 build: $(VENV)/.installed build/build.ninja
@@ -113,9 +114,30 @@ $(TENSORFLOWS): test-%: wheel
 lint: $(VENV)/.installed build/build.ninja
 	$(VENV)/bin/python tools/lint.py $(FILES)
 
+# The C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer, and those with threads under
+# ThreadSanitizer. LLVM's archives are not instrumented, so its headers must not poison memory.
+sanitize: sanitize-address sanitize-thread
+sanitize-address: SANITIZE := address,undefined
+sanitize-address: TESTS := support ir import passes plan kernel schedule codegen runtime sim_isa pjrt
+sanitize-thread: SANITIZE := thread
+sanitize-thread: TESTS := support runtime pjrt
+sanitize-address sanitize-thread: $(VENV)/.installed
+	$(VENV)/bin/cmake -B build/$@ -G Ninja -DKERMES_SANITIZE=$(SANITIZE) \
+	  -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python
+	$(VENV)/bin/cmake --build build/$@ --target $(TESTS:%=%_test)
+	KERMES_CACHE_DIR=off ASAN_OPTIONS=allow_user_poisoning=0 $(VENV)/bin/ctest --test-dir build/$@ \
+	  --output-on-failure --tests-regex "^($$(echo $(TESTS) | tr ' ' '|'))$$"
+
 # Not part of `make test`: it builds the readers again, with Clang and its sanitisers.
 fuzz: $(VENV)/.installed
 	$(VENV)/bin/python tools/fuzz.py
+
+# On the host, beside XLA:CPU. The machine should be doing nothing else.
+bench: build
+	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --chart build/speed.svg
+	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs models
+	$(VENV)/bin/python bench/limits.py
+	$(VENV)/bin/python bench/growth.py
 
 # Triton gets an environment of its own. ARGS go to the script.
 TRITON := build/triton

@@ -1,11 +1,12 @@
-"""Runs bench/programs.py on Kermes and on another JAX platform, and compares them.
+"""Runs a file of programs on Kermes and on another JAX platform, and compares them.
 
-Each platform has a process of its own, and the two take turns. No cache is used, products are in
-full precision on both sides, and the first run's extra time counts as compiling. The status is 1
-if a result differs.
+Each program has a fresh process for each platform, and the two take turns. No cache is used,
+products are in full precision on both sides, and the first run's extra time counts as compiling.
+Memory is the process's peak, so it leaves out a card's. The status is 1 if a result differs.
 """
 
 import argparse
+import importlib
 import multiprocessing
 import os
 import statistics
@@ -13,6 +14,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,18 +42,16 @@ def start(platform: str) -> str:
     return str(jax.devices()[0].device_kind)
 
 
-def list_programs() -> list[str]:
-    from programs import PROGRAMS
-
-    return list(PROGRAMS)
+def list_programs(module: str) -> list[str]:
+    return list(importlib.import_module(module).PROGRAMS)
 
 
-def prepare(name: str, scale: int) -> tuple[float, list[NDArray[Any]]]:
+def prepare(module: str, name: str, scale: int) -> tuple[float, list[NDArray[Any]]]:
     """The time to compile the program and run it once, and its results."""
     import jax
-    from programs import PROGRAMS
 
-    function, arguments = PROGRAMS[name](np.random.default_rng(0), scale)
+    make = importlib.import_module(module).PROGRAMS[name]
+    function, arguments = make(np.random.default_rng(0), scale)
     arguments = jax.block_until_ready(jax.device_put(arguments))  # type: ignore[no-untyped-call]
     lowered = jax.jit(function).lower(*arguments)
     began = time.perf_counter()
@@ -69,6 +69,7 @@ def run() -> list[Any]:
 
 
 def time_round() -> float:
+    time.sleep(0.02)  # Until the other side's threads have stopped spinning.
     times: list[float] = []
     while sum(times) < ROUND_SECONDS:
         began = time.perf_counter()
@@ -77,7 +78,14 @@ def time_round() -> float:
     return statistics.median(times)
 
 
+def peak_mib() -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
 def agree(ours: NDArray[Any], theirs: NDArray[Any]) -> bool:
+    if ours.dtype.kind in "biu":
+        return np.array_equal(ours, theirs)
     a, b = ours.astype(np.float64), theirs.astype(np.float64)
     allowed = ROUNDINGS[ours.itemsize] * np.linalg.norm(b)
     return a.shape == b.shape and bool(np.linalg.norm(a - b) <= allowed)
@@ -88,54 +96,100 @@ class Comparison:
     agrees: bool
     compile_seconds: list[float]  # Kermes's, and then the peer's.
     run_seconds: list[float]
+    peak_mib: list[float]
+
+    @property
+    def speed(self) -> float:
+        return self.run_seconds[1] / self.run_seconds[0]
+
+    @property
+    def compile_cost(self) -> float:
+        return self.compile_seconds[0] / self.compile_seconds[1]
 
 
-def compare(sides: list[ProcessPoolExecutor], name: str, scale: int) -> Comparison:
-    firsts, results = zip(*[s.submit(prepare, name, scale).result() for s in sides], strict=True)
-    rounds = [[side.submit(time_round).result() for side in sides] for _ in range(ROUNDS)]
+def fresh_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def compare(peer: str, module: str, name: str, scale: int) -> Comparison:
+    with fresh_process() as ours, fresh_process() as theirs:
+        sides = ours, theirs
+        for starting in [ours.submit(start, "kermes"), theirs.submit(start, peer)]:
+            starting.result()
+        prepared = [side.submit(prepare, module, name, scale).result() for side in sides]
+        rounds = [[side.submit(time_round).result() for side in sides] for _ in range(ROUNDS)]
+        peaks = [side.submit(peak_mib).result() for side in sides]
+    firsts, results = zip(*prepared, strict=True)
     runs = [statistics.median(times) for times in zip(*rounds, strict=True)]
     compiles = [max(first - later, 1e-3) for first, later in zip(firsts, runs, strict=True)]
-    return Comparison(all(agree(*pair) for pair in zip(*results, strict=True)), compiles, runs)
+    agrees = all(agree(*pair) for pair in zip(*results, strict=True))
+    return Comparison(agrees, compiles, runs, peaks)
 
 
-def open_side(platform: str) -> ProcessPoolExecutor:
-    side = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-    print(f"{platform}: {side.submit(start, platform).result()}")
-    return side
+def draw(found: dict[str, Comparison], peer: str, path: Path) -> None:
+    from matplotlib import pyplot
+
+    names = sorted(found, key=lambda name: found[name].speed)
+    with pyplot.rc_context({"svg.fonttype": "none"}):
+        figure, panels = pyplot.subplots(1, 2, sharey=True, figsize=(9, 4), layout="constrained")
+        speeds = [found[name].speed for name in names]
+        compiling = [1 / found[name].compile_cost for name in names]
+        for axes, title, ratios in zip(
+            panels, ["Run", "Compile"], [speeds, compiling], strict=True
+        ):
+            axes.bar_label(
+                axes.barh(names, np.subtract(ratios, 1), left=1),
+                [f"{r:.1f}" for r in ratios],
+                padding=2,
+            )
+            axes.axvline(1, color="black", linewidth=0.8)
+            axes.set(title=title, xscale="log", xlim=(0.2, 40), xlabel=f"Times as fast as {peer}")
+            axes.set_xticks([0.25, 1, 4, 16], ["0.25", "1", "4", "16"])
+            axes.minorticks_off()
+        figure.savefig(path, metadata={"Date": None})
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", default="cpu", help="the other platform, such as cpu or cuda")
     parser.add_argument("--scale", type=int, default=4, help="1 for a large GPU; more is smaller")
+    parser.add_argument("--programs", default="programs", choices=["programs", "models"])
+    parser.add_argument("--chart", type=Path, help="a file to draw the ratios in")
     parser.add_argument("names", nargs="*", help="the programs to run; all if none is given")
     options = parser.parse_args()
 
-    sides = [open_side("kermes"), open_side(options.peer)]
-    print(f"{'':26}{'compile ms':>11}{'peer':>8}{'run ms':>11}{'peer':>10}{'speed':>8}")
-    names = options.names or sides[0].submit(list_programs).result()
-    right = []
+    with fresh_process() as ours, fresh_process() as theirs:
+        for side, platform in (ours, "kermes"), (theirs, options.peer):
+            print(f"{platform}: {side.submit(start, platform).result()}")
+        names = options.names or ours.submit(list_programs, options.programs).result()
+    print(
+        f"{'':26}{'compile ms':>11}{'peer':>8}{'run ms':>11}{'peer':>10}{'speed':>8}"
+        f"{'peak MiB':>10}{'peer':>7}"
+    )
+    right = {}
     for name in names:
         try:
-            found = compare(sides, name, options.scale)
+            found = compare(options.peer, options.programs, name, options.scale)
         except RuntimeError as error:
             print(f"{name:26}FAILED: {error}", flush=True)
-            sides[0].shutdown()  # A fault ends a process's use of its card.
-            sides[0] = open_side("kermes")
             continue
-        compiles, runs = found.compile_seconds, found.run_seconds
+        compiles, runs, peaks = found.compile_seconds, found.run_seconds, found.peak_mib
         print(
             f"{name:26}{compiles[0] * 1e3:11.0f}{compiles[1] * 1e3:8.0f}{runs[0] * 1e3:11.3f}"
-            f"{runs[1] * 1e3:10.3f}{runs[1] / runs[0]:8.2f}{'' if found.agrees else '  WRONG'}",
+            f"{runs[1] * 1e3:10.3f}{found.speed:8.2f}{peaks[0]:10.0f}{peaks[1]:7.0f}"
+            f"{'' if found.agrees else '  WRONG'}",
             flush=True,
         )
         if found.agrees:
-            right.append((runs[1] / runs[0], compiles[0] / compiles[1]))
+            right[name] = found
 
     print(f"{len(right)} of {len(names)} right")
     if right:
-        speed, cost = (statistics.geometric_mean(ratios) for ratios in zip(*right, strict=True))
+        speed = statistics.geometric_mean(found.speed for found in right.values())
+        cost = statistics.geometric_mean(found.compile_cost for found in right.values())
         print(f"Geometric means: {speed:.2f} of the peer's speed, {cost:.2f} of its compile time")
+    if options.chart:
+        draw(right, "XLA:CPU" if options.peer == "cpu" else options.peer, options.chart)
     return 0 if len(right) == len(names) else 1
 
 

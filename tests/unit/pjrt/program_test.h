@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 
 #include "pjrt/c_client.h"
 
@@ -34,6 +35,7 @@ class ProgramTest : public ClientTest {
 
   template <typename Args, typename Object>
   Object* keep(PJRT_Error* (*destroy)(Args*), Object* object) {
+    std::lock_guard lock(mutex);
     destructors.emplace_back([=] { call(destroy, {0, nullptr, object}); });
     return object;
   }
@@ -94,6 +96,7 @@ class ProgramTest : public ClientTest {
   }
 
   const Ints values = {1, 2, 3, 4}, doubled = {2, 4, 6, 8};
+  std::mutex mutex;
   std::vector<std::function<void()>> destructors;
 };
 
