@@ -17,9 +17,11 @@ namespace {
 
 using enum ElementType;
 
-// Labels: 0 is m, 1 is n and 2 is k.
-const ir::Contraction kLayouts[] = {
-    {{0, 2}, {2, 1}}, {{0, 2}, {1, 2}}, {{2, 0}, {2, 1}}, {{2, 0}, {1, 2}}};
+// Each operand is contiguous along k or along its other axis. Labels: 0 is m, 1 is n and 2 is k.
+ir::Contraction layout(int number) {
+  return {number / 2 % 2 == 0 ? ir::Dims{0, 2} : ir::Dims{2, 0},
+          number % 2 == 0 ? ir::Dims{2, 1} : ir::Dims{1, 2}};
+}
 
 struct Product {
   ElementType operand, sum;
@@ -105,29 +107,29 @@ TEST_P(EveryFamily, HasTheRightLayoutForEachInstruction) {
   for (int i = 0; const kernel::MatrixInstruction& x : matrix_instructions(gpu_)) {
     // An instruction of 32 rows is for the largest tile alone.
     ir::Dims sizes = x.rows == 32 ? ir::Dims{256, 256, 256} : ir::Dims{40, 56, 280};
-    kernel::Kernel kernel = check({x.operand, x.sum, sizes, kLayouts[i++ % 4]});
+    kernel::Kernel kernel = check({x.operand, x.sum, sizes, layout(i++)});
     EXPECT_GT(count(to_string(kernel), cat(x.name, '(')), 0) << x.name;
   }
 }
 
-TEST_P(EveryFamily, MultipliesOtherTypesInLanes) { check({I16, I32, {24, 40, 70}, kLayouts[0]}); }
+TEST_P(EveryFamily, MultipliesOtherTypesInLanes) { check({I16, I32, {24, 40, 70}, layout(0)}); }
 
 TEST_P(GpuContraction, TakesLargeTilesOverRaggedEdges) {
-  for (const ir::Contraction& labels : kLayouts) {
-    EXPECT_EQ(check({F16, F32, {489, 471, 141}, labels}).groups, 4);
+  for (int i = 0; i < 4; ++i) {
+    EXPECT_EQ(check({F16, F32, {489, 471, 141}, layout(i)}).groups, 4);
   }
 }
 
 // With one block of k and a test around each store, nothing but the stores needs the sums.
 TEST_P(GpuContraction, KeepsEveryLaneInProductsSmallerThanATile) {
   for (int i = 0; const ir::Dims& sizes : {ir::Dims{2, 2, 2}, {3, 70, 5}, {130, 7, 33}}) {
-    check({F16, F32, sizes, kLayouts[i++]});
-    check({I8, I32, sizes, kLayouts[i]});
+    check({F16, F32, sizes, layout(i++)});
+    check({I8, I32, sizes, layout(i)});
   }
 }
 
 TEST_P(GpuContraction, OffersChoicesThatAreAllRight) {
-  Product product{BF16, F32, {72, 80, 264}, kLayouts[0]};
+  Product product{BF16, F32, {72, 80, 264}, layout(0)};
   int choices = schedule::gpu_choices(product.fusion(), gpu_);
   EXPECT_GE(choices, 3);
   for (int choice = 0; choice < choices; ++choice) check(product, choice);
