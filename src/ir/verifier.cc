@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/attention.h"
 #include "ir/printer.h"
 #include "support/error.h"
 
@@ -82,6 +83,8 @@ class Verifier {
             "it needs two parts of three dimensions, and a root for each point");
       case Opcode::Dot:
         return dot();
+      case Opcode::Attention:
+        return attention();
       case Opcode::Each:
         return each();
       case Opcode::While:
@@ -276,6 +279,30 @@ class Verifier {
       require(sizes.size() != 1, "a dimension has no partner");
       require(sizes.empty() || sizes == Dims(sizes.size(), sizes[0]), "the sizes must agree");
     }
+  }
+
+  void attention() const {
+    require(op_.regions.size() == 2 && op_.operands.size() > op_.regions[0]->parameters.size() +
+                                                                 op_.regions[1]->parameters.size(),
+            "it needs two regions and their inputs");
+    Attention parts = Attention::of(op_);
+    require(in(0).rank() == 3 && in(2).rank() == 3, "the operands must have three dimensions");
+    int64_t batches = in(0).dims[0], queries = in(0).dims[1], keys = in(2).dims[1];
+    require(in(1) == Type{in(0).element, {batches, keys, in(0).dims[2]}} &&
+                in(2) == Type{in(0).element, {batches, keys, in(2).dims[2]}},
+            "the query, key and value must agree");
+    for (Value input : joined(parts.logit_inputs, parts.weight_inputs)) {
+      require(input.dims() == Dims{batches, queries, keys}, "inputs have the shape of the scores");
+    }
+    Type bound{ElementType::I32, {batches, (queries + kAttentionBand - 1) / kAttentionBand}};
+    require(parts.bounds.empty() ||
+                types_of(parts.bounds) == std::vector{bound, bound, Type{ElementType::F32}},
+            "each band of queries needs its bounds");
+    require(std::ssize(parts.roles) == out().rank(), "each dimension needs a role");
+    Dims extents(3, 1);
+    for (int64_t dim = 0; dim < out().rank(); ++dim)
+      extents.at(parts.roles[dim]) *= out().dims[dim];
+    require(extents == Dims{batches, queries, in(2).dims[2]}, "the sizes must agree");
   }
 
   void each() const {

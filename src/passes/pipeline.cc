@@ -5,6 +5,7 @@
 #include "passes/expand_narrow.h"
 #include "passes/expand_thin_dots.h"
 #include "passes/fold_transposes.h"
+#include "passes/fuse_attention.h"
 #include "passes/keep_loops_resident.h"
 #include "passes/merge_duplicates.h"
 #include "passes/order_by_position.h"
@@ -29,6 +30,8 @@ ir::Program optimize(ir::Program program, const Options& options) {
   run("simplify", simplify);
   run("merge_duplicates", merge_duplicates);
   run("fold_transposes", fold_transposes);
+  // After fold_transposes, so that its result is written in the order that is wanted.
+  run("fuse_attention", fuse_attention, options.parallel_results);
   // Before expand_thin_dots, which rewrites every dot that has come to be in an Each.
   run("keep_loops_resident", keep_loops_resident);
   run("expand_thin_dots", expand_thin_dots);

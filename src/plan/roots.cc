@@ -45,6 +45,7 @@ bool is_transparent(const Op& op) {
 
 bool reads_often(const Op& op, Value operand) {
   if (op.opcode == Opcode::Dot) return true;
+  if (op.opcode == Opcode::Attention) return operand == op.operands[1] || operand == op.operands[2];
   if (kind(op.opcode) == OpKind::Control) return false;
   if (op.opcode == Opcode::Concatenate || (op.opcode == Opcode::Pad && operand.rank() > 0))
     return false;

@@ -55,6 +55,8 @@ Anchor anchor_for(Opcode opcode) {
   switch (opcode) {
     case Opcode::Dot:
       return Anchor::Contraction;
+    case Opcode::Attention:
+      return Anchor::Attention;
     case Opcode::Scan:
       return Anchor::Scan;
     case Opcode::Sort:

@@ -264,20 +264,23 @@ Values Elements::initial_values(const Op& reduce) {
 }
 
 Values Elements::combine(const Op& op, const Values& current, const Values& next) {
-  const ir::Region& combiner = *op.regions[0];
-  Values arguments = ir::joined(current, next), computed;
+  return evaluate(*op.regions[0], ir::joined(current, next));
+}
+
+Values Elements::evaluate(const ir::Region& region, const Values& arguments) {
+  Values computed;
   auto look_up = [&](const ir::Values& values) {
     Values elements;
     for (ir::Value value : values) elements.push_back(computed[value.op->id]);
     return elements;
   };
-  for (const auto& step : combiner.ops) {
+  for (const auto& step : region.ops) {
     computed.push_back(step->opcode == Opcode::Parameter ? arguments[step->get<int64_t>()]
                        : step->opcode == Opcode::Constant
                            ? b_.constant(step->get<Scalar>())
                            : apply(b_, *step, look_up(step->operands)));
   }
-  return look_up(combiner.results);
+  return look_up(region.results);
 }
 
 void Elements::store_patch(const Op& update, const Index& offset) {

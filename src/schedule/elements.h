@@ -43,6 +43,8 @@ class Elements {
   // For a Reduce: its inputs at an offset, and its initial values.
   kernel::Values inputs_at(const ir::Op& reduce, const Index& offset);
   kernel::Values initial_values(const ir::Op& reduce);
+  // Applies a region of scalar arithmetic.
+  kernel::Values evaluate(const ir::Region& region, const kernel::Values& arguments);
   // Applies a Reduce's or Scatter's combiner.
   kernel::Values combine(const ir::Op& op, const kernel::Values& current,
                          const kernel::Values& next);

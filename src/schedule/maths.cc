@@ -217,6 +217,12 @@ constexpr std::pair<Opcode, Expr (*)(Expr)> kExpansions[] = {
 
 }  // namespace
 
+kernel::Value decay(kernel::Builder& b, kernel::Value x) {
+  auto [exponent, fraction] = split_exp(max({b, x}, -88), kExponentBias);
+  Expr scale = power_of_two(exponent);
+  return mul_add(fraction, scale, scale).value;
+}
+
 kernel::Value element_op(kernel::Builder& b, Opcode opcode, kernel::Values operands) {
   ElementType element = operands[0]->type.element;
   for (auto [expanded, expand] : kExpansions) {

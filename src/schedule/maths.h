@@ -17,4 +17,7 @@ namespace kermes::schedule {
 // Any element-wise op but Convert and Bitcast.
 kernel::Value element_op(kernel::Builder& b, ir::Opcode opcode, kernel::Values operands);
 
+// e^x for an F32 that is not positive. It is cheaper than Exp, and 0 where that is tiny.
+kernel::Value decay(kernel::Builder& b, kernel::Value x);
+
 }  // namespace kermes::schedule

@@ -2,13 +2,15 @@
 
 import functools
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
 from keras import layers
-from reference import device_type, floats, placements
+from reference import check, device_type, floats, placements
 
 import tensorflow as tf
 
@@ -95,6 +97,24 @@ def test_mixed_precision(policy, tolerance):
     finally:
         keras.mixed_precision.set_global_policy("float32")
     assert model.layers[0].compute_dtype == policy.removeprefix("mixed_")
+
+
+@pytest.mark.parametrize("dropout", [0, 0.1])  # Keras has other code for a layer that has some.
+def test_attention_is_fused(dropout, tmp_path):
+    x, mask = floats(2, 40, 32), floats(2, 40, 40) > 0
+    layer = layers.MultiHeadAttention(2, 16, dropout=dropout)
+    layer.build(x.shape, x.shape)
+
+    def attend(x, mask):
+        return layer(x, x, attention_mask=mask, use_causal_mask=True)
+
+    check(attend, x, mask, mode="jit")
+    lower = tf.function(attend, jit_compile=True).experimental_get_compiler_ir(x, mask)
+    (tmp_path / "program").write_bytes(lower(stage="hlo_serialized"))
+    command = [Path(sys.executable).with_name("kermes"), "compile", tmp_path / "program"]
+    assert b"= attention " in subprocess.check_output(
+        [*command, "--target", "host", "--emit", "ir"]
+    )
 
 
 def test_the_example_learns_from_a_file(tmp_path, capsys):

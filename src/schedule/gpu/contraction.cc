@@ -16,19 +16,6 @@ namespace {
 constexpr int kBandRows = 8;                // Of tiles.
 constexpr int64_t kMaxUnrolledCost = 1536;  // Of a thread's epilogue.
 
-// Workgroups go to a card's chiplets in turn, and each has an L2 cache of its own. This gives each
-// chiplet a consecutive share of the tiles.
-Index by_chiplet(kernel::Builder& b, const kernel::Gpu& gpu, const Index& group, int64_t groups) {
-  int64_t chiplets = gpu.family == kernel::GpuFamily::Cdna3   ? ceil_div(gpu.compute_units, 38)
-                     : gpu.family == kernel::GpuFamily::Cdna4 ? ceil_div(gpu.compute_units, 32)
-                                                              : 1;
-  if (chiplets == 1 || groups <= chiplets) return group;
-  Index chiplet = group % chiplets;
-  Index longer_before = Clamped(b, chiplet, groups % chiplets + 1).index;
-  return b.index_of(b.value_of(chiplet * (groups / chiplets) + longer_before + group / chiplets), 0,
-                    groups - 1);
-}
-
 // Tiles are taken down a band of a few rows before they are taken across it, so that those in
 // flight together share panels of both operands. The last band may be lower.
 std::pair<Index, Index> in_bands(kernel::Builder& b, const Index& tile, int64_t rows,

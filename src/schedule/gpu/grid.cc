@@ -80,6 +80,17 @@ void for_groups(Context& c, int64_t count, int threads, const GroupBody& body) {
   });
 }
 
+Index by_chiplet(Builder& b, const kernel::Gpu& gpu, const Index& group, int64_t groups) {
+  int64_t chiplets = gpu.family == kernel::GpuFamily::Cdna3   ? ceil_div(gpu.compute_units, 38)
+                     : gpu.family == kernel::GpuFamily::Cdna4 ? ceil_div(gpu.compute_units, 32)
+                                                              : 1;
+  if (chiplets == 1 || groups <= chiplets) return group;
+  Index chiplet = group % chiplets;
+  Index longer_before = Clamped(b, chiplet, groups % chiplets + 1).index;
+  return b.index_of(b.value_of(chiplet * (groups / chiplets) + longer_before + group / chiplets), 0,
+                    groups - 1);
+}
+
 void for_threads(Context& c, int64_t count, const Body& body) {
   int threads = std::min<int64_t>(count, c.group_threads);
   for_groups(c, ceil_div(count, threads), threads, [&](const Index& group, const Index& thread) {

@@ -52,6 +52,10 @@ void launch_groups(kernel::Builder& b, int64_t count, int threads, const GroupBo
 // The same, or its equivalent within an Each. There, a body with barriers needs all group_threads.
 void for_groups(Context& c, int64_t count, int threads, const GroupBody& body);
 
+// Workgroups go to a card's chiplets in turn, and each has an L2 cache of its own. This gives each
+// chiplet a consecutive share of the tiles.
+Index by_chiplet(kernel::Builder& b, const kernel::Gpu& gpu, const Index& group, int64_t groups);
+
 // One thread for each of `count` items.
 void for_threads(Context& c, int64_t count, const Body& body);
 

@@ -19,6 +19,8 @@ void write(Context c, int choice = 0) {
       return reduction(c);
     case plan::Anchor::Contraction:
       return contraction(c, choice);
+    case plan::Anchor::Attention:
+      return attention(c);
     case plan::Anchor::Scan:
       return scan(c);
     case plan::Anchor::Sort:

@@ -14,6 +14,7 @@ void reduction(Context& c);
 void scan(Context& c);
 void sort(Context& c);
 void fourier(Context& c);
+void attention(Context& c);
 void contraction(Context& c, int choice);
 int contraction_choices(const plan::Fusion& fusion, const kernel::Gpu& gpu);
 

@@ -19,6 +19,8 @@ void write(Context c) {
       return reduction(c);
     case plan::Anchor::Contraction:
       return contraction(c);
+    case plan::Anchor::Attention:
+      return attention(c);
     case plan::Anchor::Scan:
       return scan(c);
     case plan::Anchor::Sort:

@@ -13,6 +13,7 @@ void reduction(Context& c);
 void scan(Context& c);
 void sort(Context& c);
 void fourier(Context& c);
+void attention(Context& c);
 void contraction(Context& c);
 
 }  // namespace kermes::schedule::host

@@ -18,14 +18,29 @@ int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
   return round_up(ceil_div(total, parts), unit);
 }
 
-// The tile that takes the fewest cycles over the whole product, ragged edges included.
-void choose_tile(const Gemm& gemm, const kernel::Cpu& cpu, Tiling& tiling) {
+// The widest vector that never straddles two runs.
+int lanes_within(int64_t run, int64_t extent, int lanes) {
+  if (run == extent || run % lanes == 0) return lanes;
+  return largest_divisor(run, 2 * lanes);
+}
+
+void choose_readings(const Gemm& gemm, Tiling& tiling) {
+  auto [left_outer, left_depth] = gemm.left_runs;
+  tiling.left = left_depth >= left_outer
+                    ? Reading{true, lanes_within(left_depth, gemm.depth, tiling.lanes)}
+                    : Reading{false, lanes_within(left_outer, gemm.rows, tiling.lanes)};
+  tiling.right = right_reading(gemm.right_runs, gemm.depth, gemm.columns, tiling.lanes);
+}
+
+}  // namespace
+
+void choose_tile(int64_t height, int64_t width, const kernel::Cpu& cpu, Tiling& tiling) {
   constexpr int kLatencyBound = 8;  // Two units, four cycles: fewer sums in flight leave them idle.
   int64_t best = INT64_MAX;
   for (int vectors = 1; vectors <= 4; ++vectors) {
     int spare = vectors + (cpu.has_fma ? 1 : 2);  // For a row of the right, and one of the left.
     for (int rows = 1; rows * vectors + spare <= cpu.vector_registers && rows <= 14; ++rows) {
-      int64_t tiles = ceil_div(gemm.rows, rows) * ceil_div(gemm.columns, vectors * tiling.lanes);
+      int64_t tiles = ceil_div(height, rows) * ceil_div(width, vectors * tiling.lanes);
       // Loads and the loop's own instructions are not quite free, and the right comes from L2.
       int64_t cost = tiles * (8 * std::max({rows * vectors, rows + vectors, kLatencyBound}) + rows +
                               3 * vectors + 2);
@@ -37,31 +52,17 @@ void choose_tile(const Gemm& gemm, const kernel::Cpu& cpu, Tiling& tiling) {
   }
 }
 
-// The widest vector that never straddles two runs.
-int lanes_within(int64_t run, int64_t extent, int lanes) {
-  if (run == extent || run % lanes == 0) return lanes;
-  return largest_divisor(run, 2 * lanes);
+Reading right_reading(Gemm::Runs runs, int64_t depth, int64_t columns, int lanes) {
+  // A vector must also lie within one tile.
+  int across = runs.outer == columns ? lanes : std::gcd<int64_t>(runs.outer, lanes);
+  int down = lanes_within(runs.depth, depth, lanes);
+  return runs.outer == 1 && down > 1 ? Reading{true, down} : Reading{false, across};
 }
-
-void choose_readings(const Gemm& gemm, Tiling& tiling) {
-  auto [left_outer, left_depth] = gemm.left_runs;
-  auto [right_outer, right_depth] = gemm.right_runs;
-  tiling.left = left_depth >= left_outer
-                    ? Reading{true, lanes_within(left_depth, gemm.depth, tiling.lanes)}
-                    : Reading{false, lanes_within(left_outer, gemm.rows, tiling.lanes)};
-  // A vector of the right must also lie within one tile.
-  int across =
-      right_outer == gemm.columns ? tiling.lanes : std::gcd<int64_t>(right_outer, tiling.lanes);
-  int down = lanes_within(right_depth, gemm.depth, tiling.lanes);
-  tiling.right = right_outer == 1 && down > 1 ? Reading{true, down} : Reading{false, across};
-}
-
-}  // namespace
 
 Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
   int bytes = byte_size(gemm.accumulator);
   Tiling tiling{.lanes = cpu.vector_bytes / bytes};
-  choose_tile(gemm, cpu, tiling);
+  choose_tile(gemm.rows, gemm.columns, cpu, tiling);
   choose_readings(gemm, tiling);
 
   auto depth_unit = [](Reading reading) { return reading.along_depth ? reading.lanes : 1; };

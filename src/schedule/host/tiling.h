@@ -24,4 +24,8 @@ struct Tiling {
 
 Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu);
 
+// Sets the tile that takes the fewest cycles over a whole result, ragged edges included.
+void choose_tile(int64_t height, int64_t width, const kernel::Cpu& cpu, Tiling& tiling);
+Reading right_reading(Gemm::Runs runs, int64_t depth, int64_t columns, int lanes);
+
 }  // namespace kermes::schedule::host

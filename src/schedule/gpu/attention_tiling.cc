@@ -1,0 +1,151 @@
+#include "schedule/gpu/attention_tiling.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "schedule/gpu/panel.h"
+#include "support/arithmetic.h"
+#include "support/error.h"
+
+namespace kermes::schedule::gpu {
+namespace {
+
+using kernel::GpuFamily;
+using kernel::MatrixInstruction;
+using kernel::Step;
+
+// Of a thread's 256, for what lasts through a product. The rest are for fragments and addresses.
+constexpr int kRegisters = 192;
+constexpr int kRegisterBytes = 4;
+
+// Whether a lane has the same columns of the sums as of the right operand.
+bool keeps_columns(const MatrixInstruction& x) {
+  return std::ranges::equal(x.sums.lane_bits, x.right.lane_bits, {}, &Step::column, &Step::row);
+}
+
+MatrixInstruction mirrored(MatrixInstruction x) {
+  std::swap(x.left, x.right);
+  std::swap(x.rows, x.columns);
+  for (kernel::Steps* steps : {&x.sums.lane_bits, &x.sums.element_bits}) {
+    for (Step& step : *steps) std::swap(step.row, step.column);
+  }
+  return x;
+}
+
+int count_of(const kernel::Steps& bits, int Step::* along) {
+  return 1 << std::ranges::count_if(bits, [&](Step step) { return step.*along > 0; });
+}
+
+class Chooser {
+ public:
+  Chooser(const Attender& a, const kernel::Gpu& gpu) : a_(a), gpu_(gpu) {
+    base_.instruction = matrix_instruction(gpu, a.query.element(), ir::ElementType::F32);
+    base_.is_mirrored = !keeps_columns(base_.instruction);
+    MatrixInstruction x = base_.is_mirrored ? mirrored(base_.instruction) : base_.instruction;
+    bytes_ = byte_size(x.operand);
+    base_.scores = base_.sums = {x, {1, x.rows}, {1, x.columns}};
+    base_.scores.depth = std::max<int>(std::bit_ceil<uint64_t>(a.depth), base_.scores.step_depth());
+
+    // A lane gets a vector of features, unless fragments that are all padding could be left out.
+    Tiling::Side& features = base_.sums.rows;
+    features.size = std::max<int>(std::bit_ceil<uint64_t>(a.features), x.rows);
+    auto used = static_cast<int>(ceil_div(a.features, x.rows));
+    features.interleave = std::min(used & -used, kVectorBytes / bytes_);
+  }
+
+  // Older CDNA cards, and NVIDIA's, have the registers for only so many threads.
+  int max_threads() const {
+    bool is_roomy = base_.holds_queries() && !gpu_.is_nvidia() && gpu_.family != GpuFamily::Cdna1;
+    return (is_roomy ? 2 : 1) * kGroupThreads;
+  }
+
+  std::optional<AttentionTiling> tiling(int keys, int waves, int fragments) const {
+    AttentionTiling t = base_;
+    Tiling::Side& columns = t.scores.columns;
+    columns = t.sums.columns = {waves * fragments * columns.unit, columns.unit, waves};
+    t.scores.rows.size = t.sums.depth = keys;
+    // A lane's scores are to be the run of keys that it takes in a step of the second product.
+    int own_rows = count_of(t.scores.instruction.sums.element_bits, &Step::row);
+    t.scores.rows.interleave = t.holds_weights()
+                                   ? t.sums.lane_step() / own_rows
+                                   : std::min(t.scores.rows.fragments(), kVectorBytes / bytes_);
+    int smallest_panel = keys * std::min(t.scores.depth, t.sums.rows.size);
+    bool fits = keys >= std::max(t.sums.step_depth(), t.scores.rows.unit) &&
+                t.scores.threads() <= std::min(max_threads(), smallest_panel) &&
+                shared_bytes(t) <= gpu_.shared_bytes;
+    return fits ? std::optional(t) : std::nullopt;
+  }
+
+  // The registers that it lacks, and then the time of the busiest compute unit.
+  std::pair<int, int64_t> cost(const AttentionTiling& t) const {
+    const Tiling::Side& queries = t.scores.columns;
+    // In queries' worth of work: a wave reads each key from shared memory, and a workgroup fetches
+    // it.
+    int read = t.holds_queries() ? 8 : 32, fetch = 32;
+    // And in keys' worth, what is done once for each block.
+    int rescale = 16;
+    int64_t groups = a_.batches * ceil_div(a_.queries, queries.size);
+    int64_t each_key = std::max(queries.waves, 4) * (queries.size / queries.waves + read) + fetch;
+    return {std::max(registers(t) - kRegisters, 0), ceil_div(groups, gpu_.compute_units) *
+                                                        each_key * ceil_div(a_.keys, t.keys()) *
+                                                        (t.keys() + rescale)};
+  }
+
+ private:
+  int64_t shared_bytes(const AttentionTiling& t) const {
+    int64_t elements = t.keys() * (t.scores.depth + t.sums.rows.size);
+    if (!t.holds_queries()) elements += t.queries() * t.scores.depth;
+    if (!t.holds_weights()) elements += t.queries() * t.keys();
+    return elements * bytes_ + (a_.is_sparse() ? t.scores.columns.waves * kRegisterBytes : 0);
+  }
+
+  // A short vector takes a whole register, and each has an address.
+  int fetched(const Tiling& t, const OperandShape& shape) const {
+    int lanes = choose_reading(gpu_, t, t.rows.size, shape).lanes;
+    int each = static_cast<int>(ceil_div(lanes * bytes_, kRegisterBytes)) + 1;
+    return t.rows.size * t.depth / t.threads() / lanes * each;
+  }
+
+  int registers(const AttentionTiling& t) const {
+    const MatrixInstruction& x = t.scores.instruction;
+    int fragments = t.scores.columns.fragments();
+    auto sums = static_cast<int>(ceil_div(a_.features, x.rows)) * x.sums.elements();
+    auto query = static_cast<int>(ceil_div(a_.depth, x.depth)) * x.right.elements() * bytes_ /
+                 kRegisterBytes;
+    int step = kVectorBytes / kRegisterBytes;
+    // Without a matrix core, a step's fragments of both operands are all read at once.
+    int operands = t.holds_queries() ? fragments * query
+                                     : step * (fragments + std::min(t.scores.rows.fragments(), 8));
+    return fragments * sums + t.scores.sums_per_thread() * (1 + a_.loaded_inputs) + operands +
+           std::max(fetched(t.scores, {a_.key_runs, a_.keys, a_.depth}),
+                    fetched(t.sums, {a_.value_runs, a_.features, a_.keys}));
+  }
+
+  const Attender& a_;
+  const kernel::Gpu& gpu_;
+  AttentionTiling base_;  // What all have in common.
+  int bytes_;             // Of an operand's element.
+};
+
+}  // namespace
+
+bool AttentionTiling::holds_weights() const {
+  const MatrixInstruction& x = scores.instruction;
+  return count_of(x.sums.lane_bits, &Step::row) == count_of(x.right.lane_bits, &Step::column);
+}
+
+AttentionTiling choose_tiling(const Attender& attender, const kernel::Gpu& gpu) {
+  Chooser chooser(attender, gpu);
+  std::vector<AttentionTiling> tilings;
+  for (int keys : {64, 32, 16, 8}) {
+    for (int fragments : {1, 2, 4}) {
+      for (int waves : {1, 2, 4, 8, 16}) {
+        if (auto t = chooser.tiling(keys, waves, fragments)) tilings.push_back(*t);
+      }
+    }
+  }
+  KERMES_CHECK(!tilings.empty());
+  return std::ranges::min(tilings, {}, [&](const AttentionTiling& t) { return chooser.cost(t); });
+}
+
+}  // namespace kermes::schedule::gpu

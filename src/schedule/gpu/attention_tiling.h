@@ -1,0 +1,30 @@
+// How a workgroup shares out attention. Each wave has queries of its own, and they are the columns
+// of both products, so all that a softmax combines is in one lane or in a few.
+#pragma once
+
+#include "schedule/attender.h"
+#include "schedule/gpu/tiling.h"
+
+namespace kermes::schedule::gpu {
+
+struct AttentionTiling {
+  int keys() const { return scores.rows.size; }
+  int queries() const { return scores.columns.size; }
+
+  // A matrix core spreads a query over lanes, so registers can hold it. Otherwise shared memory
+  // does.
+  bool holds_queries() const { return instruction.uses_matrix_core(); }
+  // Whether the lane that gets a score is the only one that needs its weight. If not, weights go
+  // through shared memory.
+  bool holds_weights() const;
+
+  kernel::MatrixInstruction instruction;
+  // If so, both tilings have the instruction with its operands exchanged and its sums transposed.
+  bool is_mirrored = false;
+  Tiling scores;  // [keys, queries], over a head.
+  Tiling sums;    // [features, queries], over the keys.
+};
+
+AttentionTiling choose_tiling(const Attender& attender, const kernel::Gpu& gpu);
+
+}  // namespace kermes::schedule::gpu
