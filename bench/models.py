@@ -10,7 +10,6 @@ import numpy as np
 from jax import Array, lax, nn
 from numpy.random import Generator
 from programs import Program, Weights, noise
-from safetensors.numpy import load_file
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
 import generate
@@ -22,7 +21,7 @@ def distilgpt2_decoding(rng: Generator, scale: int) -> Program:
     prompt = generate.load_tokenizer(name).encode("The history of the computer began").ids
     model = generate.GPT2(generate.load_config(name), capacity=len(prompt) + count)
 
-    def decode(parameters: Weights, prompt: Array) -> Array:
+    def decode(parameters: Weights, prompt: Array) -> Any:
         def step(state: Any, start: Array) -> Any:
             token, cache = state
             return generate.step(model, parameters, cache, token, start), token[0]
@@ -51,7 +50,7 @@ def bottleneck(weights: Weights, name: str, x: Array, stride: int) -> Array:
     y = convolve_and_normalise(weights, f"{name}.layer.2", y)
     if x.shape != y.shape:
         x = convolve_and_normalise(weights, f"{name}.shortcut", x, stride)
-    return nn.relu(x + y)  # type: ignore[no-any-return]
+    return nn.relu(x + y)
 
 
 def resnet50(weights: Weights, images: Array) -> Any:
@@ -67,10 +66,9 @@ def resnet50(weights: Weights, images: Array) -> Any:
 
 def resnet50_forward(batch: int) -> Callable[[Generator, int], Program]:
     def make(rng: Generator, scale: int) -> Program:
-        published = load_file(generate.fetch("microsoft/resnet-50", "model.safetensors"))
         weights = {
             name: jnp.asarray(array.transpose(2, 3, 1, 0) if array.ndim == 4 else array)
-            for name, array in published.items()
+            for name, array in generate.read_arrays("microsoft/resnet-50")
             if array.ndim > 0
         }
         return resnet50, (weights, noise(rng, batch, 224, 224, 3))

@@ -77,7 +77,8 @@ def measure(
     prepare: Callable[[bool], Round], sides: list[tuple[str, bool]], rounds: int
 ) -> list[tuple[float, float]]:
     """For each side, the seconds of the first round, and the median seconds of a step after it."""
-    work, seconds = [], [[] for _ in sides]
+    work = []
+    seconds: list[list[float]] = [[] for _ in sides]
     for device, jit in sides:
         with tf.device(device):
             work.append(prepare(jit))

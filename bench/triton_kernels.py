@@ -7,6 +7,7 @@ Prints a line of JSON for each tiling that fits the card. No GPU is needed.
 
 import json
 import sys
+from typing import Any
 
 import triton
 import triton.language as tl
@@ -67,7 +68,7 @@ def attention(
 # The sizes of a tile, the waves of a workgroup, and further options.
 SMALL_MFMA = {"matrix_instr_nonkdim": 16, "kpack": 2}
 LARGE_MFMA = {"matrix_instr_nonkdim": 32, "kpack": 2}
-RDNA_TILINGS = {
+RDNA_TILINGS: dict[str, Any] = {
     "product": [
         ((128, 128, 32), 4, {}),
         ((128, 256, 32), 8, {}),
@@ -84,7 +85,7 @@ RDNA_TILINGS = {
         ((256, 64), 16, {"num_stages": 1}),
     ],
 }
-CDNA_TILINGS = {
+CDNA_TILINGS: dict[str, Any] = {
     "product": [
         ((128, 128, 64), 4, SMALL_MFMA),
         ((256, 128, 64), 8, SMALL_MFMA),
@@ -101,7 +102,7 @@ CDNA_TILINGS = {
 }
 
 
-def main():
+def main() -> None:
     target, name, *sizes = sys.argv[1:]
     kernel = {"product": product, "attention": attention}[name]
     is_cdna = target.startswith("gfx9")

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from huggingface_hub import hf_hub_download
-from safetensors.numpy import load_file
+from safetensors import safe_open
 from tokenizers import CompiledTokenizer, Tokenizer
 
 Tree = dict[str, Any]
@@ -101,11 +101,18 @@ def load_tokenizer(model: str) -> CompiledTokenizer:
     return Tokenizer.from_file(str(fetch(model, "tokenizer.json"))).compile()
 
 
+def read_arrays(model: str) -> Iterator[tuple[str, Any]]:
+    """One at a time, so that the host never holds a second copy of them all."""
+    with safe_open(fetch(model, "model.safetensors"), "numpy") as file:
+        for key in file.offset_keys():
+            yield key, file.get_tensor(key)
+
+
 def load_parameters(model: str) -> Tree:
     weight_names = {"wte": "embedding", "wpe": "embedding"}
     weight_names |= dict.fromkeys(["ln_1", "ln_2", "ln_f"], "scale")
     parameters: Tree = {}
-    for key, array in load_file(fetch(model, "model.safetensors")).items():
+    for key, array in read_arrays(model):
         *layers, name = key.removeprefix("transformer.").replace("h.", "h_").split(".")
         if layers[-1] == "attn":  # A stored causal mask, not a parameter.
             continue

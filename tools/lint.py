@@ -21,7 +21,7 @@ import toolchain
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
-TYPED_FOLDERS = [ROOT / "python", ROOT / "tools", ROOT / "examples"]
+TYPED_FOLDERS = [ROOT / "python", ROOT / "tools", ROOT / "examples", ROOT / "bench"]
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 
 
