@@ -102,19 +102,20 @@ def test_mixed_precision(policy, tolerance):
 @pytest.mark.parametrize("dropout", [0, 0.1])  # Keras has other code for a layer that has some.
 def test_attention_is_fused(dropout, tmp_path):
     x, mask = floats(2, 40, 32), floats(2, 40, 40) > 0
-    layer = layers.MultiHeadAttention(2, 16, dropout=dropout)
-    layer.build(x.shape, x.shape)
 
-    def attend(x, mask):
-        return layer(x, x, attention_mask=mask, use_causal_mask=True)
+    def new_layer():
+        layer = layers.MultiHeadAttention(2, 16, dropout=dropout)
+        layer.build(x.shape, x.shape)
+        return lambda x, mask: layer(x, x, attention_mask=mask, use_causal_mask=True)
 
-    check(attend, x, mask, mode="jit")
-    lower = tf.function(attend, jit_compile=True).experimental_get_compiler_ir(x, mask)
-    (tmp_path / "program").write_bytes(lower(stage="hlo_serialized"))
+    check(new_layer(), x, mask, mode="jit")
+    with tf.device("CPU:0"):  # TensorFlow shows its HLO only for devices of its own.
+        function = tf.function(new_layer(), jit_compile=True, autograph=False)
+        lower = function.experimental_get_compiler_ir(tf.constant(x), tf.constant(mask))
+        (tmp_path / "program").write_bytes(lower(stage="hlo_serialized"))
     command = [Path(sys.executable).with_name("kermes"), "compile", tmp_path / "program"]
-    assert b"= attention " in subprocess.check_output(
-        [*command, "--target", "host", "--emit", "ir"]
-    )
+    printed = subprocess.check_output([*command, "--target", "host", "--emit", "ir"], text=True)
+    assert "= attention " in printed
 
 
 def test_the_example_learns_from_a_file(tmp_path, capsys):
