@@ -1,7 +1,7 @@
 #include "runtime/hsa/discovery.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <charconv>
 
 #include "kernel/target.h"
 #include "runtime/hsa/backend.h"
@@ -19,7 +19,9 @@ const kernel::Gpu* known_gpu(const std::string& target) {
 
 // 9 for gfx90a, and 11 for gfx1100.
 int generation(const std::string& target) {
-  return target.size() > 5 ? std::atoi(target.substr(3, target.size() - 5).c_str()) : 0;
+  int number = 0;
+  if (target.size() > 5) std::from_chars(&target[3], &target[target.size() - 2], number);
+  return number;
 }
 
 Diagnosis diagnose_unknown(const std::string& subject, const std::string& target) {

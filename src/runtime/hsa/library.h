@@ -82,7 +82,7 @@ class Owned {
 
   Handle get() const { return handle_; }
   Handle* receiver() { return &handle_; }  // For the call that creates it.
-  void swap(Owned& other) { std::swap(handle_, other.handle_); }
+  void swap(Owned& other) noexcept { std::swap(handle_, other.handle_); }
   void leak() { handle_ = {}; }
 
  private:

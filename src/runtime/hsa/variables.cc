@@ -53,6 +53,7 @@ std::optional<Override> find_override(const DriverCard& card) {
     if (!value) continue;
     unsigned major = 0, minor = 0, stepping = 0;
     char rest = 0;
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): two digits cannot overflow.
     bool valid = std::sscanf(value, "%2u.%2u.%2u%c", &major, &minor, &stepping, &rest) == 3;
     return Override{variable, value, valid ? target_name(major, minor, stepping) : ""};
   }
