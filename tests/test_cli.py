@@ -93,3 +93,4 @@ def test_what_ships_needs_only_glibc_2_28(plugin, readelf):
         for needed in re.findall(r"Shared library: \[(.*)\]", headers):
             assert glibc.fullmatch(needed) or binary.with_name(needed).exists(), binary
         assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers))) <= 28, binary
+        assert not re.search(r"(GLIBCXX|CXXABI)_\d", headers), binary

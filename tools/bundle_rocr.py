@@ -8,11 +8,15 @@ import argparse
 import shutil
 import struct
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 ROCR = "libhsa-runtime64.so.1"
 CARD_NAMES = "share/libdrm/amdgpu.ids"
 SHT_DYNSYM, STB_GLOBAL, STB_GNU_UNIQUE = 11, 1, 10
+SHT_GNU_VERDEF, SHT_GNU_VERNEED = 0x6FFFFFFD, 0x6FFFFFFE
+# Each is as long as the prefix that it replaces.
+PRIVATE_VERSIONS = {b"GLIBCXX_": b"KRMSCXX_", b"CXXABI_": b"KRMABI_"}
 
 
 def private_name(library: str) -> str:
@@ -30,6 +34,13 @@ def use_system_card_names(library: Path, toolchain: Path) -> None:
     library.write_bytes(library.read_bytes().replace(installed, system))
 
 
+def sections(elf: bytearray) -> list[tuple[int, ...]]:
+    """For each: its kind, start and size, the section that it links to, and its entries' size."""
+    table, entry_size, count = struct.unpack_from("<Q10xHH", elf, 0x28)
+    headers = range(table, table + count * entry_size, entry_size)
+    return [struct.unpack_from("<4xI16xQQI12xQ", elf, header) for header in headers]
+
+
 def keep_symbols_private(library: Path) -> None:
     """The loader shares a "unique" symbol across the process, whatever its library is called.
 
@@ -37,13 +48,57 @@ def keep_symbols_private(library: Path) -> None:
     that those index, and ROCr would crash when it first formats a number.
     """
     elf = bytearray(library.read_bytes())
-    sections, section_size, count = struct.unpack_from("<Q10xHH", elf, 0x28)
-    for section in range(sections, sections + count * section_size, section_size):
-        kind, start, size, symbol_size = struct.unpack_from("<4xI16xQQ16xQ", elf, section)
+    for kind, start, size, _, symbol_size in sections(elf):
         if kind == SHT_DYNSYM:
             for info in range(start + 4, start + size, symbol_size):
                 if elf[info] >> 4 == STB_GNU_UNIQUE:
                     elf[info] = STB_GLOBAL << 4 | elf[info] & 0xF
+    library.write_bytes(elf)
+
+
+def symbol_versions(elf: bytearray) -> Iterator[tuple[int, int]]:
+    """Where the hash and the name of each version that is defined or needed lie."""
+
+    def word(at: int) -> int:
+        return int.from_bytes(elf[at : at + 4], "little")
+
+    def chain(record: int, link: int) -> Iterator[int]:
+        yield record
+        while step := word(record + link):
+            yield (record := record + step)
+
+    table = sections(elf)
+    for kind, start, _, link, _ in table:
+        strings = table[link][1]
+        if kind == SHT_GNU_VERDEF:
+            for version in chain(start, 16):
+                yield version + 8, strings + word(version + word(version + 12))
+        elif kind == SHT_GNU_VERNEED:
+            for file in chain(start, 12):
+                for version in chain(file + word(file + 8), 12):
+                    yield version, strings + word(version + 8)
+
+
+def elf_hash(name: bytearray) -> int:
+    value = 0
+    for byte in name:
+        value = (value << 4) + byte
+        value = (value ^ (value >> 24 & 0xF0)) & 0x0FFFFFFF
+    return value
+
+
+def keep_versions_private(library: Path) -> None:
+    """Renames libstdc++'s symbol versions, in the bundled copy and in what needs it.
+
+    Under the usual names, a libstdc++ in the process's global scope would supply those of ROCr's
+    symbols that it has, and auditwheel would take them all to be needed of the system.
+    """
+    elf = bytearray(library.read_bytes())
+    for hash_at, name_at in list(symbol_versions(elf)):
+        for usual, private in PRIVATE_VERSIONS.items():
+            if elf.startswith(usual, name_at):
+                elf[name_at : name_at + len(usual)] = private
+        struct.pack_into("<I", elf, hash_at, elf_hash(elf[name_at : elf.index(0, name_at)]))
     library.write_bytes(elf)
 
 
@@ -55,6 +110,7 @@ def bundle(library: str, toolchain: Path, folder: Path) -> None:
     run(toolchain / "bin" / "llvm-strip", toolchain / "lib" / library, "-o", copy)
     use_system_card_names(copy, toolchain)
     keep_symbols_private(copy)
+    keep_versions_private(copy)
     run(patchelf, "--set-soname", copy.name, copy)
     run(patchelf, "--set-rpath", "$ORIGIN", copy)
     for needed in run(patchelf, "--print-needed", copy).split():
