@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from fresh_process import KERMES, distribution, run_fresh, run_jax
+from kermes._frameworks import TENSORFLOW_VERSIONS
 
 ROOT = Path(__file__).parents[1]
 NATIVE = ROOT / "build" / "native"
@@ -164,6 +165,11 @@ def test_a_framework_is_diagnosed_without_an_import(tmp_path, package, version, 
     report = doctor(status, cards="gfx1100", PYTHONPATH=str(tmp_path))
     assert report["frameworks"][module] == version
     only_diagnosis(report, name, part)
+
+
+def test_the_tensorflows_that_doctor_accepts_are_the_adapters():
+    table = (ROOT / "src" / "tensorflow" / "abi.h").read_text()
+    assert tuple(re.findall(r'\{"(\d+\.\d+)", "lts_', table)) == TENSORFLOW_VERSIONS
 
 
 def test_the_plugin_warns_of_an_old_jax():

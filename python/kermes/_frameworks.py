@@ -6,7 +6,7 @@ from importlib import metadata
 from typing import NamedTuple
 
 OLDEST_JAX, NEWEST_JAX = "0.10.2", "0.12"
-TENSORFLOW_VERSIONS = ("2.21",)
+TENSORFLOW_VERSIONS = ("2.21",)  # A test holds these to kReleases in src/tensorflow/abi.h.
 
 # The distributions that provide the module `tensorflow`.
 _TENSORFLOWS = ("tensorflow-rocm", "tensorflow", "tensorflow-cpu", "tf-nightly", "tf-nightly-cpu")
@@ -77,7 +77,9 @@ def beside_jax_plugin(rival: str, serves: bool | None = None) -> Diagnosis:
     return Diagnosis(TWO_PLUGINS, cause, cure, is_problem=False)
 
 
-def beside_tensorflow_rocm() -> Diagnosis:
+def beside_tensorflow_rocm() -> Diagnosis | None:
+    if not _installed("tensorflow-rocm"):
+        return None
     cause = "tensorflow-rocm is installed too; Kermes serves any card that it can use"
     cure = "For AMD's device, first call `tf.config.set_visible_devices([], 'KERMES')`"
     return Diagnosis(TWO_PLUGINS, cause, cure, is_problem=False)
@@ -90,7 +92,7 @@ def report() -> str:
         diagnose_jax(jax) if jax else None,
         diagnose_tensorflow(tensorflow) if tensorflow else None,
         beside_jax_plugin(rival) if rival else None,
-        beside_tensorflow_rocm() if _installed("tensorflow-rocm") else None,
+        beside_tensorflow_rocm(),
     ]
     return json.dumps(
         {

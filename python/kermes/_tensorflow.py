@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from kermes import _NATIVE
+from kermes import _NATIVE, _frameworks
 
 DEVICE_TYPE = "KERMES"
 # The modules behind tf.config and tf.config.experimental, and their twins in tf.compat.
@@ -98,6 +98,8 @@ def stand_in(method: Function, original: Function) -> Function:
 
 
 def initialize() -> None:
+    if note := _frameworks.beside_tensorflow_rocm():
+        print(f"kermes: {note}", file=sys.stderr)
     # Nothing is asked of TensorFlow here: it is in the middle of loading the plugin.
     habits = Habits(sys.modules["tensorflow"].config)
     names = [name for name in vars(Habits) if not name.startswith("_")]
