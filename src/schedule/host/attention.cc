@@ -33,9 +33,11 @@ struct Blocking {
     scores.right = right_reading(a.key_runs, a.depth, a.keys, lanes);
     sums.right = right_reading(a.value_runs, a.keys, a.features, lanes);
 
-    // Smaller blocks follow the edge of a mask more closely.
-    int64_t most = std::min(kMaxBlockKeys / (a.is_sparse() ? 2 : 1),
-                            cpu.l2_bytes / 4 / (bytes * (a.depth + a.features)));
+    // Smaller blocks follow the edge of a mask more closely. Larger ones read a bias in runs that
+    // are long enough for the prefetchers.
+    int64_t most = std::min(kMaxBlockKeys, cpu.l2_bytes / 4 / (bytes * (a.depth + a.features)));
+    if (a.loaded_inputs > 0) most *= 2;
+    if (a.is_sparse()) most = std::min(most, kMaxBlockKeys / 2);
     int unit = std::lcm(scores.tile_columns, sums.right.along_depth ? sums.right.lanes : 1);
     keys = round_up(ceil_div(a.keys, ceil_div(a.keys, std::max<int64_t>(most, unit))), unit);
     scores.block_depth = a.depth;
