@@ -179,7 +179,7 @@ class AqlQueue final : public Queue {
     const hsa_kernel_dispatch_packet_t& packet = launch.packet.dispatch;
     const uint64_t start = gpu_clock();
     const auto fault = launcher_.run(
-        launch.kernel,
+        launch.kernel, launch.packet.header.barrier,
         {.descriptor = packet.kernel_object,
          .packet = ring_.address + offset(launch.index),
          .kernarg = reinterpret_cast<uint64_t>(packet.kernarg_address),

@@ -56,12 +56,13 @@ Kernel Launcher::identify(uint64_t descriptor) {
   return entry->second;
 }
 
-std::optional<QueueFault> Launcher::run(const Kernel& kernel, const isa::Dispatch& dispatch) {
+std::optional<QueueFault> Launcher::run(const Kernel& kernel, bool barrier_bit,
+                                        const isa::Dispatch& dispatch) {
   operation_ = process_.fences.begin(gpu_, kernel.description());
   isa::Counters counters;
   const auto fault = interpreter_->run(dispatch, counters);
   watchers_.clear();
-  count(kernel, counters);
+  count(kernel, barrier_bit, counters);
   if (!fault || fault->kind == isa::FaultKind::kCancelled) return std::nullopt;
   return QueueFault{queue_error(fault->kind), kernel.description() + ": " + fault->message,
                     fault->address};
@@ -93,12 +94,13 @@ Launcher::Code& Launcher::current_code(const Buffer& buffer) {
   return code;
 }
 
-void Launcher::count(const Kernel& kernel, const isa::Counters& counters) {
+void Launcher::count(const Kernel& kernel, bool barrier_bit, const isa::Counters& counters) {
   if (process_.machine.stats_path.empty()) return;
   try {
-    process_.stats.add(kernel.identity,
-                       {1, counters.instructions, counters.matrix_instructions, counters.bytes_read,
-                        counters.bytes_written, counters.cache_lines, counters.lds_bank_conflicts});
+    process_.stats.add(
+        kernel.identity,
+        {1, barrier_bit, counters.instructions, counters.matrix_instructions, counters.bytes_read,
+         counters.bytes_written, counters.cache_lines, counters.lds_bank_conflicts});
   } catch (const std::system_error& error) {
     static std::once_flag warned;
     std::call_once(warned, [&] { std::fprintf(stderr, "kermes sim: %s\n", error.what()); });

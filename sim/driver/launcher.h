@@ -27,7 +27,8 @@ class Launcher final : private isa::AddressSpace {
   // Throws a QueueFault if there is no kernel at `descriptor`.
   Kernel identify(uint64_t descriptor);
   // Being cancelled is not a fault.
-  std::optional<QueueFault> run(const Kernel& kernel, const isa::Dispatch& dispatch);
+  std::optional<QueueFault> run(const Kernel& kernel, bool barrier_bit,
+                                const isa::Dispatch& dispatch);
 
  private:
   // A buffer that holds kernels, as it was when they were decoded.
@@ -57,7 +58,7 @@ class Launcher final : private isa::AddressSpace {
 
   std::optional<isa::Allocation> find(uint64_t address) const override;
   Code& current_code(const Buffer& buffer);
-  void count(const Kernel& kernel, const isa::Counters& counters);
+  void count(const Kernel& kernel, bool barrier_bit, const isa::Counters& counters);
 
   Process& process_;
   const size_t gpu_;

@@ -20,8 +20,8 @@ struct KernelIdentity {
 };
 
 inline constexpr std::array kStatsFields = {
-    "launches",      "instructions", "matrix_instructions", "bytes_read",
-    "bytes_written", "cache_lines",  "lds_bank_conflicts"};
+    "launches",   "barrier_bits",  "instructions", "matrix_instructions",
+    "bytes_read", "bytes_written", "cache_lines",  "lds_bank_conflicts"};
 using Totals = std::array<uint64_t, kStatsFields.size()>;
 
 // Failures throw std::system_error.

@@ -39,6 +39,7 @@ def test_counts(card, kernels):
         "runtime": False,
         "scratch_bytes": 0,
         "launches": 2,
+        "barrier_bits": 2,
         "matrix_instructions": 0,
         "bytes_read": 2 * 2 * 4096 + waves * 24,  # Each wave also loads the three arguments.
         "bytes_written": 2 * 4096,
