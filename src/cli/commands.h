@@ -20,6 +20,9 @@ struct UsageError : std::runtime_error {
 // Fails if a card is present but unusable, or an option is wrong.
 int doctor(bool as_json);
 
+// Fails if a result is wrong.
+int bench(bool as_json);
+
 int print_plugin_path();
 
 int check(const std::vector<std::string>& paths);

@@ -69,6 +69,10 @@ int dispatch(int argc, char** argv) {
       ->callback([&] { status = doctor(as_json); })
       ->add_flag("--json", as_json, "Print the report as JSON");
 
+  app.add_subcommand("bench", "Measure the device, against its peak")
+      ->callback([&] { status = bench(as_json); })
+      ->add_flag("--json", as_json, "Print the report as JSON");
+
   app.add_subcommand("config", "Print a fact about this installation")
       ->callback([&] { status = print_plugin_path(); })
       ->add_flag("--plugin-path", "The PJRT plugin's library, for clients other than JAX")

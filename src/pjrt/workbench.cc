@@ -1,7 +1,11 @@
 #include "pjrt/workbench.h"
 
+#include <cmath>
+
 #include "import/import.h"
+#include "runtime/backend.h"
 #include "runtime/discovery.h"
+#include "tool/bench.h"
 #include "tool/check.h"
 #include "tool/compile.h"
 #include "tool/npy.h"
@@ -73,6 +77,19 @@ class LibraryWorkbench final : public Workbench {
     guard(listener, [&] {
       auto checked = import::read_checked_program({program.contents, program.name});
       listener.output(tool::compile(checked.program, target, stage_of(emit)));
+    });
+  }
+
+  void bench(BenchListener& report, JobListener& listener) noexcept override {
+    guard(listener, [&] {
+      double clock_hz = device_->backend().ratings().clock_hz;
+      report.device(device_->info().kind, device_->info().compute_units,
+                    clock_hz > 0 ? clock_hz : NAN);
+      for (const tool::Workload& workload : tool::workloads()) {
+        tool::Measurement found = tool::measure(device_, workload);
+        report.result({workload.name, found.shape, found.unit, found.seconds.value_or(NAN),
+                       found.value.value_or(NAN), found.peak.value_or(NAN), found.problem});
+      }
     });
   }
 

@@ -1,4 +1,4 @@
-// The entry point through which `kermes check`, `compile` and `run` use the library. As in
+// The entry point through which `kermes check`, `compile`, `run` and `bench` use the library. As in
 // survey.h, only views and numbers pass between the two.
 #pragma once
 
@@ -21,11 +21,28 @@ class JobListener {
   ~JobListener() = default;
 };
 
+// One line of `kermes bench`. Its numbers are NaN where they are unknown.
+struct BenchResult {
+  std::string_view name, shape, unit;
+  double seconds, value, peak;  // The first is for one run, and the others are in `unit`.
+  std::string_view problem;     // Empty if the results were right.
+};
+
+// These must not throw.
+class BenchListener {
+ public:
+  virtual void device(std::string_view kind, int compute_units, double clock_hz) = 0;
+  virtual void result(const BenchResult& result) = 0;
+
+ protected:
+  ~BenchListener() = default;
+};
+
 class Workbench {
  public:
   virtual ~Workbench() = default;
 
-  // The first device that the options in the environment ask for. `check` and `run` need it.
+  // The first device that the options in the environment ask for. All but `compile` need it.
   virtual void open_device(JobListener& listener) noexcept = 0;
   virtual void check(File program, JobListener& listener) noexcept = 0;
   // Each result is one output: a .npy file, or a line of text.
@@ -34,6 +51,7 @@ class Workbench {
   // `emit` is ir, llvm, asm or object.
   virtual void compile(File program, std::string_view target, std::string_view emit,
                        JobListener& listener) noexcept = 0;
+  virtual void bench(BenchListener& report, JobListener& listener) noexcept = 0;
 };
 
 }  // namespace kermes::pjrt

@@ -5,6 +5,7 @@
 
 #include "runtime/batch.h"
 #include "runtime/device.h"
+#include "runtime/ratings.h"
 #include "runtime/target.h"
 
 namespace kermes::runtime {
@@ -16,6 +17,13 @@ struct LoadedKernel {
 
 using KernelPtr = std::shared_ptr<const LoadedKernel>;
 
+// When a command ran, in seconds since the first of those that were timed with it began.
+struct Interval {
+  double start = 0, end = 0;
+
+  double seconds() const { return end - start; }
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -24,6 +32,7 @@ class Backend {
 
   virtual const DeviceInfo& info() const = 0;
   virtual const Target& target() const = 0;
+  virtual Ratings ratings() const { return {}; }
   virtual KernelPtr load(const Binary& binary) = 0;
 
   // A size that is a multiple of this gets a mapping of its own, with nothing just behind it.
@@ -40,6 +49,9 @@ class Backend {
   virtual std::unique_ptr<Batch> prepare(const std::vector<Command>& /*commands*/) {
     internal_error("a batch for a back end that takes none");
   }
+  // Runs `commands`, of which there is at least one, strictly in turn, and waits for them.
+  virtual std::vector<Interval> time(const std::vector<Command>& commands,
+                                     std::span<void* const> addresses) = 0;
   // These two have finished with the host's memory when they return.
   virtual void write(void* to, const void* from_host, int64_t bytes) = 0;
   virtual void read(void* to_host, const void* from, int64_t bytes) = 0;

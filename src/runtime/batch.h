@@ -17,6 +17,12 @@ struct Command {
   // The earlier commands that must finish first, by position, in ascending order. None of them
   // follows from the others. Any order that respects these gives the same results.
   std::vector<int> after;
+
+  std::vector<void*> arguments(std::span<void* const> addresses) const {
+    std::vector<void*> picked;
+    for (plan::BufferId id : buffers) picked.push_back(addresses[id]);
+    return picked;
+  }
 };
 
 // It may be destroyed on any thread, once the device has finished with it.

@@ -8,6 +8,7 @@
 #include "ir/printer.h"
 #include "passes/pipeline.h"
 #include "runtime/allocator.h"
+#include "runtime/autotune.h"
 #include "runtime/disk_cache.h"
 #include "runtime/dump_folder.h"
 #include "runtime/kernel_cache.h"
@@ -119,7 +120,7 @@ class Compilation {
       kernels.push_back(loaded.value_or(ReadyKernel{}));
     }
     if (missing.empty()) return kernels;
-    DiskCache disk(options_, target_);
+    DiskCache disk(options_, target_, autotunes());
     run_jobs(std::ssize(missing), [&](int64_t job) {
       const auto& [i, signature] = missing[job];
       kernels[i] = make_kernel(fusions[i], signature, disk);
@@ -133,8 +134,12 @@ class Compilation {
     if (!dump_)
       kernel.code = known_.contains(signature) ? known_.at(signature) : disk.find(signature);
     if (!kernel.code) {
-      kernel.code = std::make_shared<const KernelCode>(signature, generate(fusion));
-      disk.insert(kernel.code);
+      ++generated_;
+      std::optional<Binary> best = generate_best(fusion);
+      bool is_best = best.has_value();
+      kernel.code = std::make_shared<const KernelCode>(
+          signature, is_best ? *std::move(best) : generate(fusion, 0));
+      if (is_best) disk.insert(kernel.code);
     }
     if (device_) {
       kernel.loaded = load(kernel.code->binary);
@@ -156,9 +161,25 @@ class Compilation {
     return device_->backend().load(binary);
   }
 
-  Binary generate(const plan::Fusion& fusion) {
-    ++generated_;
-    kernel::Kernel kernel = target_.schedule(fusion);
+  bool autotunes() const { return options_.autotune && device_ && target_.gpu(); }
+
+  // Nothing if there is a choice to be timed, and that cannot be done now.
+  std::optional<Binary> generate_best(const plan::Fusion& fusion) {
+    int choices = autotunes() ? target_.choices(fusion) : 1;
+    if (choices == 1) return generate(fusion, 0);
+    std::vector<Binary> binaries;
+    std::vector<KernelPtr> kernels;
+    for (int choice = 0; choice < choices; ++choice) {
+      kernels.push_back(load(binaries.emplace_back(generate(fusion, choice))));
+    }
+    std::optional<int> fastest = find_fastest(*device_, fusion, kernels);
+    if (!fastest) return std::nullopt;
+    // Again for a dump, which holds the last that was generated.
+    return dump_ ? generate(fusion, *fastest) : std::move(binaries[*fastest]);
+  }
+
+  Binary generate(const plan::Fusion& fusion, int choice) {
+    kernel::Kernel kernel = target_.schedule(fusion, choice);
     if (!dump_) return target_.generate(kernel);
     dump_.write_kernel(cat(fusion.name, ".kernel"), to_string(kernel));
     return target_.generate(kernel, [&](codegen::Stage stage, std::string_view contents) {

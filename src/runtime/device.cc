@@ -5,6 +5,7 @@
 #include "runtime/allocator.h"
 #include "runtime/backend.h"
 #include "runtime/kernel_cache.h"
+#include "runtime/profile.h"
 #include "runtime/stream.h"
 
 namespace kermes::runtime {
@@ -50,6 +51,7 @@ std::shared_ptr<Device> Device::open(std::unique_ptr<Backend> backend, const Opt
 
 Device::Device(std::unique_ptr<Backend> backend, Options options)
     : options_(std::move(options)),
+      profile_(options_.profile_dir.empty() ? nullptr : Profile::open(options_.profile_dir)),
       backend_(std::move(backend)),
       stream_(std::make_unique<Stream>(*backend_)),
       allocator_(std::make_unique<Allocator>(*backend_, *stream_, options_)),

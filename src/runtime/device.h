@@ -17,6 +17,7 @@ class Allocator;
 class Backend;
 class Device;
 class KernelCache;
+class Profile;
 class Stream;
 
 // One allocation. It keeps its device open.
@@ -79,12 +80,14 @@ class Device : public std::enable_shared_from_this<Device> {
   Stream& stream() const { return *stream_; }
   Allocator& allocator() const { return *allocator_; }
   KernelCache& kernels() const { return *kernels_; }
+  Profile* profile() const { return profile_.get(); }  // Null unless the options ask for one.
 
  private:
   Device(std::unique_ptr<Backend> backend, Options options);
   ~Device();
 
   Options options_;
+  std::shared_ptr<Profile> profile_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Stream> stream_;
   std::unique_ptr<Allocator> allocator_;

@@ -4,9 +4,9 @@
 
 namespace kermes::runtime {
 
-DiskCache::DiskCache(const Options& options, const Target& target)
+DiskCache::DiskCache(const Options& options, const Target& target, bool autotuned)
     : files_(options.cache_dir, options.cache_bytes),
-      made_for_(cat(target.processor(), ", ", target.tuning())) {}
+      made_for_(cat(target.processor(), ", ", target.tuning(), autotuned ? ", autotuned" : "")) {}
 
 std::string DiskCache::file_name(std::string_view signature) const {
   return to_string(std::hash<std::string>{}(cat(build_id(), made_for_, signature)));

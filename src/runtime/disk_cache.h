@@ -10,7 +10,7 @@ namespace kermes::runtime {
 // A file holds its whole key, so neither a damaged file nor a clash of names is taken for a hit.
 class DiskCache {
  public:
-  DiskCache(const Options& options, const Target& target);
+  DiskCache(const Options& options, const Target& target, bool autotuned);
 
   KernelCodePtr find(std::string_view signature) const;  // Null if absent.
   void insert(const KernelCodePtr& kernel) const;

@@ -6,6 +6,7 @@
 #include "runtime/allocator.h"
 #include "runtime/compiler.h"
 #include "runtime/executor.h"
+#include "runtime/profile.h"
 #include "runtime/run_time_sizes.h"
 #include "runtime/seeds.h"
 #include "runtime/stream.h"
@@ -106,9 +107,12 @@ Executable::Executable(std::shared_ptr<Device> device, Compiled compiled)
     constants_.back().ready.on_ready([data = std::move(buffer.data)](const Error*) {});
   }
   code_ = std::make_shared<const MachineCode>(std::move(compiled.code));
+  Profile* profile = device_ ? device_->profile() : nullptr;
+  int profiled_as =
+      profile ? profile->add_program(name_, compiled.plan.fusions, device_->info()) : 0;
   Replay replay(std::exchange(compiled.plan.fusions, {}));
-  loaded_.reset(
-      new LoadedPlan{std::move(compiled.plan), std::move(compiled.kernels), std::move(replay)});
+  loaded_.reset(new LoadedPlan{std::move(compiled.plan), std::move(compiled.kernels),
+                               std::move(replay), profiled_as});
 }
 
 int64_t Executable::temporary_bytes() const { return loaded_->plan.temporary_bytes; }

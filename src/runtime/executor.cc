@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "runtime/profile.h"
 #include "runtime/stream.h"
 #include "runtime/turn.h"
 
@@ -26,7 +27,8 @@ class Executor {
         addresses_(addresses),
         backend_(device.backend()),
         stream_(device.stream()),
-        replays_(backend_.takes_batches()) {}
+        profile_(device.profile()),
+        replays_(profile_ || backend_.takes_batches()) {}
 
   void run(const plan::Steps& steps) {
     if (!replays_) return run_singly(steps);
@@ -57,11 +59,17 @@ class Executor {
 
   void replay(StepRange steps, int64_t times) {
     stream_.throw_if_stopped();
+    if (profile_ && is_command(steps.front())) return time(steps, times);
     if (Batch* batch =
             loaded_.replay.batch(backend_, loaded_.plan, loaded_.kernels, steps, times)) {
       return batch->submit(addresses_);
     }
     while (times-- > 0) run_singly(steps);
+  }
+
+  void time(StepRange steps, int64_t times) {
+    auto commands = loaded_.replay.commands(loaded_.plan, loaded_.kernels, steps, times);
+    profile_->record(loaded_.profiled_as, steps, backend_.time(commands, addresses_));
   }
 
   // Several trips of a short body go in one batch.
@@ -127,6 +135,7 @@ class Executor {
   std::span<void* const> addresses_;
   Backend& backend_;
   Stream& stream_;
+  Profile* const profile_;
   const bool replays_;
   std::vector<void*> arguments_;
   HostChannels* channels_ = nullptr;

@@ -15,6 +15,7 @@ struct LoadedPlan {
   plan::Plan plan;                 // Without its fusions and its constants' data.
   std::vector<KernelPtr> kernels;  // For each fusion.
   mutable Replay replay;
+  int profiled_as = 0;  // Its number in the device's profile, if there is one.
   // Whether the last run was brief, which is the best guess at the next.
   mutable std::atomic<bool> was_brief = false;
 };

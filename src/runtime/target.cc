@@ -34,8 +34,12 @@ plan::Plan Target::plan(const ir::Program& optimized) const {
   return plan::make_plan(optimized, gpu() ? plan::Launches::Dear : plan::Launches::Cheap);
 }
 
-kernel::Kernel Target::schedule(const plan::Fusion& fusion) const {
-  return gpu() ? schedule::for_gpu(fusion, *gpu()) : schedule::for_host(fusion, cpu());
+int Target::choices(const plan::Fusion& fusion) const {
+  return gpu() ? schedule::gpu_choices(fusion, *gpu()) : 1;
+}
+
+kernel::Kernel Target::schedule(const plan::Fusion& fusion, int choice) const {
+  return gpu() ? schedule::for_gpu(fusion, *gpu(), choice) : schedule::for_host(fusion, cpu());
 }
 
 Binary Target::generate(const kernel::Kernel& kernel, const codegen::Dump& dump) const {

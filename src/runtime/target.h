@@ -36,7 +36,9 @@ class Target {
 
   passes::Options pass_options() const;
   plan::Plan plan(const ir::Program& optimized) const;
-  kernel::Kernel schedule(const plan::Fusion& fusion) const;
+  // How many kernels a fusion has to choose from. The first is reckoned to be the fastest.
+  int choices(const plan::Fusion& fusion) const;
+  kernel::Kernel schedule(const plan::Fusion& fusion, int choice = 0) const;
   Binary generate(const kernel::Kernel& kernel, const codegen::Dump& dump = nullptr) const;
   // One file that holds them all, which only `dump` receives.
   void generate_together(std::span<const kernel::Kernel> kernels, const codegen::Dump& dump) const;

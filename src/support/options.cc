@@ -183,9 +183,12 @@ constexpr OptionInfo kOptions[] = {
      [](Text text, Options& options) { return parse_size(text, options.cache_bytes); }},
     {"dump_dir", "a path", "", "Write every stage of each compilation in a folder under this one.",
      [](Text text, Options& options) { return parse_path(text, options.dump_dir); }},
+    {"profile_dir", "a path", "",
+     "Time every kernel, and write a table and a trace in this folder at the end.",
+     [](Text text, Options& options) { return parse_path(text, options.profile_dir); }},
     {"log", "off, warning, info or debug", "warning",
-     "What goes to standard error. `info` adds devices and compilations, and `debug` each run and "
-     "allocation.",
+     "What goes to standard error. `info` adds devices and compilations, and `debug` each run, "
+     "allocation and doorbell.",
      [](Text text, Options& options) {
        return parse_choice(text, {"off", "warning", "info", "debug"}, options.log);
      }},
@@ -194,7 +197,8 @@ constexpr OptionInfo kOptions[] = {
     {"timeout", "a number of seconds", "0",
      "Give up on a card that finishes no kernel or copy for this long. 0 waits for ever.",
      [](Text text, Options& options) { return parse_number(text, 0.0, 1e9, options.timeout); }},
-    {"autotune", "true or false", "false", "Time several forms of a kernel, and keep the fastest.",
+    {"autotune", "true or false", "false",
+     "On a card, time several tilings of each matrix product, and keep the fastest.",
      [](Text text, Options& options) { return parse_flag(text, options.autotune); }},
 
     xla("platform_name", "cuda, rocm, gpu, cpu or kermes",

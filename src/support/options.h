@@ -28,6 +28,7 @@ struct Options {
   std::string cache_dir;  // Empty for no cache on disk.
   int64_t cache_bytes{};
   std::string dump_dir;
+  std::string profile_dir;
   LogLevel log{};
   std::string hsa_library;
   double timeout{};  // In seconds; 0 for none.

@@ -27,6 +27,11 @@ ir::Scalar Array::part(int64_t element, int part) const {
   return scalar;
 }
 
+double Array::number(int64_t element) const {
+  ir::Scalar scalar = part(element);
+  return ir::is_float(scalar.type) ? scalar.as_double() : static_cast<double>(scalar.as_integer());
+}
+
 std::string Array::show(int64_t element) const {
   if (parts() == 1) return show_scalar(part(element));
   return cat('(', show_scalar(part(element, 0)), ", ", show_scalar(part(element, 1)), ')');

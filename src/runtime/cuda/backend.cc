@@ -4,6 +4,7 @@
 
 #include "runtime/cuda/graph.h"
 #include "runtime/cuda/staging.h"
+#include "runtime/cuda/timer.h"
 
 namespace kermes::runtime::cuda {
 namespace {
@@ -11,7 +12,8 @@ namespace {
 class CardBackend final : public Backend {
  public:
   CardBackend(const Card& card, int hardware_id, const Options& options)
-      : context_(Context::of(card.device)),
+      : device_(card.device),
+        context_(Context::of(card.device)),
         target_(card.gpu),
         info_{.kind = cat(card.gpu.name, ' ', card.product),
               .target = card.gpu.name,
@@ -23,6 +25,19 @@ class CardBackend final : public Backend {
 
   const DeviceInfo& info() const override { return info_; }
   const Target& target() const override { return target_; }
+
+  Ratings ratings() const override {
+    auto query = [this](CUdevice_attribute attribute) {
+      int value = 0;
+      library().cuDeviceGetAttribute(&value, attribute, device_);
+      return value;
+    };
+    return {.chip = cat("sm_", query(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+                        query(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+            .clock_hz = 1e3 * query(CU_DEVICE_ATTRIBUTE_CLOCK_RATE),
+            .memory_clock_hz = 1e3 * query(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE),
+            .memory_bits = query(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)};
+  }
 
   KernelPtr load(const Binary& binary) override {
     if (binary.scratch_bytes > target_.gpu()->shared_bytes) {
@@ -70,6 +85,11 @@ class CardBackend final : public Backend {
     return std::make_unique<Graph>(queue_, commands, copier_.get());
   }
 
+  std::vector<Interval> time(const std::vector<Command>& commands,
+                             std::span<void* const> addresses) override {
+    return timer_.time(*this, commands, addresses);
+  }
+
   void write(void* to, const void* from, int64_t bytes) override {
     staging_.write(to, from, bytes);
   }
@@ -78,6 +98,7 @@ class CardBackend final : public Backend {
   void drain() override { queue_.drain(); }
 
  private:
+  const CUdevice device_;
   Context& context_;
   const Target target_;
   const DeviceInfo info_;
@@ -85,6 +106,7 @@ class CardBackend final : public Backend {
   std::vector<void*> pointers_;
   Queue queue_;
   Staging staging_;
+  Timer timer_{queue_};
 };
 
 }  // namespace

@@ -41,6 +41,7 @@ namespace kermes::runtime::cuda {
   X(cuEventRecord)                  \
   X(cuEventQuery)                   \
   X(cuEventSynchronize)             \
+  X(cuEventElapsedTime)             \
   X(cuEventDestroy)                 \
   X(cuGraphCreate)                  \
   X(cuGraphAddKernelNode)           \

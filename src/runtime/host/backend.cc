@@ -1,9 +1,11 @@
 #include "runtime/host/backend.h"
 
 #include <atomic>
+#include <chrono>
 #include <cstring>
 
 #include "codegen/host/compile.h"
+#include "runtime/command.h"
 #include "runtime/host/pages.h"
 #include "support/arithmetic.h"
 #include "support/thread_pool.h"
@@ -71,6 +73,21 @@ class HostBackend final : public Backend {
       std::memcpy(static_cast<char*>(to) + offset, static_cast<const char*>(from) + offset,
                   std::min(end * kCopyPiece, bytes) - offset);
     });
+  }
+
+  std::vector<Interval> time(const std::vector<Command>& commands,
+                             std::span<void* const> addresses) override {
+    using Clock = std::chrono::steady_clock;
+    std::vector<Interval> intervals(commands.size());
+    auto now = [origin = Clock::now()] {
+      return std::chrono::duration<double>(Clock::now() - origin).count();
+    };
+    for (size_t i = 0; i < commands.size(); ++i) {
+      intervals[i].start = now();
+      run_command(*this, commands[i], addresses);
+      intervals[i].end = now();
+    }
+    return intervals;
   }
 
   void write(void* to, const void* from, int64_t bytes) override { copy(to, from, bytes); }

@@ -2,26 +2,12 @@
 
 #include <future>
 
-#include "kernel/builder.h"
-#include "runtime/hsa/code_object.h"
+#include "runtime/hsa/packets.h"
 #include "runtime/hsa/staging.h"
+#include "runtime/hsa/timer.h"
 
 namespace kermes::runtime::hsa {
 namespace {
-
-constexpr int64_t kLongestCopy = 1 << 28;  // In elements, for one launch.
-
-// A thread copies one element. It checks no bound: the launch cuts the last workgroup short.
-kernel::Kernel copy_kernel(ir::ElementType element) {
-  constexpr int kThreads = 256;
-  kernel::Builder builder(cat("copy_", element), ir::ElementType::I32);
-  kernel::ArrayRef to = builder.argument("to", element, kLongestCopy);
-  kernel::ArrayRef from = builder.argument("from", element, kLongestCopy);
-  ir::Index group = builder.group_id(kLongestCopy / kThreads);
-  ir::Index offset = group * kThreads + builder.thread_id(kThreads);
-  builder.store(to, offset, builder.load(from, offset));
-  return builder.finish();
-}
 
 kernel::Gpu describe_gpu(const Card& card) {
   kernel::Gpu gpu = kernel::find_gpu(card.target);
@@ -44,6 +30,18 @@ class CardBackend final : public Backend {
 
   const DeviceInfo& info() const override { return info_; }
   const Target& target() const override { return target_; }
+
+  Ratings ratings() const override {
+    auto query = [this](hsa_amd_agent_info_t attribute) {
+      uint32_t value = 0;
+      library().hsa_agent_get_info(card_.agent, static_cast<hsa_agent_info_t>(attribute), &value);
+      return static_cast<int>(value);
+    };
+    return {.chip = card_.target,
+            .clock_hz = 1e6 * query(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY),
+            .memory_clock_hz = 1e6 * query(HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY),
+            .memory_bits = query(HSA_AMD_AGENT_INFO_MEMORY_WIDTH)};
+  }
 
   KernelPtr load(const Binary& binary) override {
     // ROCr waits for ever for a dead card to take the code, so a thread that can be left does it.
@@ -72,23 +70,23 @@ class CardBackend final : public Backend {
     queue_.dispatch(code.packet(), arguments, code.argument_bytes());
   }
 
-  // By a kernel, which keeps its place in the queue without a wait on the host.
   void copy(void* to, const void* from, int64_t bytes) override {
-    bool words =
-        (reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes) % 4 == 0;
-    ir::ElementType element = words ? ir::ElementType::U32 : ir::ElementType::U8;
-    KernelPtr& copier = words ? word_copier_ : byte_copier_;
-    if (!copier) copier = load(target_.generate(copy_kernel(element)));
-
-    const auto& code = static_cast<const CodeObject&>(*copier);
-    hsa_kernel_dispatch_packet_t packet = code.packet();
-    int64_t size = ir::byte_size(element);
-    for (int64_t offset = 0; offset < bytes; offset += kLongestCopy * size) {
-      packet.grid_size_x = std::min(kLongestCopy, (bytes - offset) / size);
-      std::array<void*, 2> arguments = {static_cast<char*>(to) + offset,
-                                        static_cast<char*>(const_cast<void*>(from)) + offset};
-      queue_.dispatch(packet, arguments, code.argument_bytes());
+    bool aligned = (reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from)) % 4 == 0;
+    for (const Piece& piece : copier_.pieces(bytes, aligned)) {
+      queue_.dispatch(piece.packet, piece.arguments({to, const_cast<void*>(from)}),
+                      piece.argument_bytes);
     }
+  }
+
+  bool takes_batches() const override { return true; }
+
+  std::unique_ptr<Batch> prepare(const std::vector<Command>& commands) override {
+    return std::make_unique<Packets>(queue_, copier_, commands);
+  }
+
+  std::vector<Interval> time(const std::vector<Command>& commands,
+                             std::span<void* const> addresses) override {
+    return timer_.time(queue_, copier_, commands, addresses);
   }
 
   void write(void* to, const void* from, int64_t bytes) override {
@@ -104,7 +102,8 @@ class CardBackend final : public Backend {
   const Card card_;
   const Target target_;
   const DeviceInfo info_;
-  KernelPtr word_copier_, byte_copier_;  // Compiled when first needed.
+  Copier copier_{*this};
+  Timer timer_{card_};
   Queue queue_;
   Staging staging_;
 };

@@ -42,6 +42,8 @@ namespace kermes::runtime::hsa {
   X(hsa_amd_memory_pool_allocate)              \
   X(hsa_amd_memory_pool_free)                  \
   X(hsa_amd_memory_async_copy)                 \
+  X(hsa_amd_profiling_set_profiler_enabled)    \
+  X(hsa_amd_profiling_get_dispatch_time)       \
   X(hsa_amd_register_system_event_handler)
 
 struct Library {

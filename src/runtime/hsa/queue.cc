@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "support/arithmetic.h"
+#include "support/log.h"
 
 namespace kermes::runtime::hsa {
 namespace {
@@ -19,8 +20,8 @@ constexpr uint32_t kPackets = 4096;
 constexpr int64_t kArgumentAlignment = 64;  // No two launches share a line of the scalar cache.
 
 constexpr uint16_t header(hsa_packet_type_t type, hsa_fence_scope_t acquire,
-                          hsa_fence_scope_t release) {
-  return type << HSA_PACKET_HEADER_TYPE | 1 << HSA_PACKET_HEADER_BARRIER |
+                          hsa_fence_scope_t release, bool waits = true) {
+  return type << HSA_PACKET_HEADER_TYPE | int{waits} << HSA_PACKET_HEADER_BARRIER |
          acquire << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE |
          release << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
 }
@@ -29,7 +30,7 @@ constexpr uint16_t header(hsa_packet_type_t type, hsa_fence_scope_t acquire,
 
 Queue::Queue(const Card& card, double timeout_seconds)
     : card_(card), timeout_seconds_(timeout_seconds) {
-  allocate_pinned(card, kSections * kSectionBytes, arguments_);
+  allocate_pinned(card, kSections * kMostSlots * sizeof(void*), arguments_);
   for (Timeline* timeline : {&submitter_, &completer_}) {
     KERMES_HSA(hsa_signal_create, timeline->last, 0, nullptr, timeline->signal.receiver());
   }
@@ -50,39 +51,57 @@ void Queue::create_ring() {
   Ring ring;
   KERMES_HSA(hsa_queue_create, card_.agent, std::min(kPackets, card_.largest_queue),
              HSA_QUEUE_TYPE_MULTI, on_queue_error, this, UINT32_MAX, UINT32_MAX, ring.receiver());
+  // Now, since a card may not notice it later. It touches only packets with a completion signal.
+  KERMES_HSA(hsa_amd_profiling_set_profiler_enabled, ring.get(), 1);
   for (Timeline* timeline : {&submitter_, &completer_}) {
     library().hsa_signal_store_screlease(timeline->signal.get(), timeline->last);
   }
   section_markers_.fill(submitter_.last);
-  write_index_ = read_index_ = 0;
+  write_index_ = rung_index_ = read_index_ = 0;
   std::lock_guard lock(mutex_);
   queue_.swap(ring);
 }
 
-void Queue::dispatch(hsa_kernel_dispatch_packet_t packet, std::span<void* const> arguments,
-                     int64_t argument_bytes) {
-  throw_if_failed();
-  int64_t bytes = std::max<int64_t>(argument_bytes, arguments.size_bytes());
-  packet.kernarg_address = reserve_arguments(round_up(bytes, kArgumentAlignment));
-  std::ranges::copy(arguments, static_cast<void**>(packet.kernarg_address));
-  hsa_fence_scope_t acquire = dispatched_ ? HSA_FENCE_SCOPE_AGENT : HSA_FENCE_SCOPE_SYSTEM;
-  push(&packet, header(HSA_PACKET_TYPE_KERNEL_DISPATCH, acquire, HSA_FENCE_SCOPE_AGENT));
-  dispatched_ = true;
+size_t Queue::argument_slots(size_t count, int64_t argument_bytes) {
+  int64_t bytes = std::max<int64_t>(argument_bytes, count * sizeof(void*));
+  return round_up(bytes, kArgumentAlignment) / sizeof(void*);
 }
 
-void* Queue::reserve_arguments(int64_t bytes) {
-  if (bytes > kSectionBytes) {
-    unimplemented("launch: a kernel has ", bytes, " bytes of arguments, above ", kSectionBytes);
+void Queue::dispatch(const hsa_kernel_dispatch_packet_t& packet, std::span<void* const> arguments,
+                     int64_t argument_bytes) {
+  Dispatch only{packet};
+  dispatch({&only, 1}, arguments, argument_slots(arguments.size(), argument_bytes));
+}
+
+void Queue::dispatch(std::span<const Dispatch> dispatches, std::span<void* const> arguments,
+                     size_t slots) {
+  throw_if_failed();
+  void** reserved = reserve(dispatches.size(), slots);
+  std::ranges::copy(arguments, reserved);
+  hsa_fence_scope_t acquire = HSA_FENCE_SCOPE_AGENT;
+  for (auto [packet, first_slot, waits] : dispatches) {
+    // Kernels that start together acquire alike.
+    if (waits) acquire = dispatched_ ? HSA_FENCE_SCOPE_AGENT : HSA_FENCE_SCOPE_SYSTEM;
+    packet.kernarg_address = static_cast<void*>(reserved + first_slot);
+    push(&packet, header(HSA_PACKET_TYPE_KERNEL_DISPATCH, acquire, HSA_FENCE_SCOPE_AGENT, waits));
+    dispatched_ = true;
   }
-  if (section_used_ + bytes > kSectionBytes ||
-      section_packets_ >= queue_.get()->size / (kSections + 1)) {
+  ring_doorbell();
+}
+
+void** Queue::reserve(size_t packets, size_t slots) {
+  if (slots > kMostSlots) {
+    unimplemented("launch: a kernel has ", slots, " arguments, above ", kMostSlots);
+  }
+  if (section_slots_ + slots > kMostSlots ||
+      section_packets_ + packets > queue_.get()->size / (kSections + 1)) {
     section_markers_[section_] = mark(submitter_);
     section_ = (section_ + 1) % kSections;
-    section_used_ = section_packets_ = 0;
+    section_slots_ = section_packets_ = 0;
     wait_for_marker(submitter_, section_markers_[section_]);
   }
-  int64_t offset = section_ * kSectionBytes + std::exchange(section_used_, section_used_ + bytes);
-  return static_cast<char*>(arguments_.get()) + offset;
+  size_t first = section_ * kMostSlots + std::exchange(section_slots_, section_slots_ + slots);
+  return static_cast<void**>(arguments_.get()) + first;
 }
 
 void Queue::synchronize() {
@@ -94,6 +113,7 @@ void Queue::synchronize() {
 hsa_signal_value_t Queue::mark(Timeline& timeline) {
   hsa_barrier_and_packet_t packet{.completion_signal = timeline.signal.get()};
   push(&packet, header(HSA_PACKET_TYPE_BARRIER_AND, HSA_FENCE_SCOPE_NONE, HSA_FENCE_SCOPE_SYSTEM));
+  ring_doorbell();
   return --timeline.last;
 }
 
@@ -104,6 +124,7 @@ void Queue::push(const void* packet, uint16_t header) {
   while (write_index_ - read_index_ >= queue->size && !abandoned_) {
     read_index_ = hsa.hsa_queue_load_read_index_scacquire(queue);
     if (write_index_ - read_index_ < queue->size) break;
+    ring_doorbell();
     throw_if_failed();
     std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
@@ -115,10 +136,17 @@ void Queue::push(const void* packet, uint16_t header) {
   uint32_t* slot =
       static_cast<uint32_t*>(queue->base_address) + write_index_ % queue->size * words.size();
   std::copy(words.begin() + 1, words.end(), slot + 1);
-  hsa.hsa_queue_store_write_index_screlease(queue, write_index_ + 1);
+  hsa.hsa_queue_store_write_index_screlease(queue, ++write_index_);
   std::atomic_ref(*slot).store(words[0] | header, std::memory_order_release);
-  hsa.hsa_signal_store_screlease(queue->doorbell_signal, static_cast<int64_t>(write_index_++));
   ++section_packets_;
+}
+
+void Queue::ring_doorbell() {
+  uint64_t packets = write_index_ - std::exchange(rung_index_, write_index_);
+  if (packets == 0 || abandoned_) return;
+  library().hsa_signal_store_screlease(queue_.get()->doorbell_signal,
+                                       static_cast<int64_t>(write_index_ - 1));
+  log(LogLevel::Debug, "doorbell for ", packets, packets == 1 ? " packet" : " packets");
 }
 
 void Queue::when_done(Event::Callback callback) {
@@ -209,6 +237,7 @@ void Queue::resume() {
   // The kernels that were stopped released nothing, and those that were dropped acquired nothing.
   hsa_barrier_and_packet_t fence{};
   push(&fence, header(HSA_PACKET_TYPE_BARRIER_AND, HSA_FENCE_SCOPE_SYSTEM, HSA_FENCE_SCOPE_SYSTEM));
+  ring_doorbell();
   dispatched_ = true;
 }
 

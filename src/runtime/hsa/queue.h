@@ -1,6 +1,7 @@
 // A card's user-mode AQL queue.
 //
-// Order: every packet has the barrier bit, so it starts when all earlier ones have finished.
+// Order: a packet has the barrier bit, and so starts when all earlier ones have finished, unless
+// its Dispatch says otherwise.
 // Visibility: kernels fence at agent scope, which is enough for one another. A marker releases at
 // system scope, for the host and the copy engines, and the first kernel after `synchronize`
 // acquires at system scope, to see what they wrote.
@@ -28,12 +29,26 @@ class Queue {
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds kCheckInterval{50};
 
+  static constexpr size_t kMostSlots = 32 << 10;  // Addresses, in the arguments of one call.
+
+  struct Dispatch {
+    hsa_kernel_dispatch_packet_t packet;  // Complete but for its header and its arguments.
+    size_t first_slot = 0;
+    bool waits = true;  // For all earlier packets.
+  };
+
+  // How many slots a kernel takes, for `count` addresses and the size that it declares.
+  static size_t argument_slots(size_t count, int64_t argument_bytes);
+
   Queue(const Card& card, double timeout_seconds);
   ~Queue();
 
-  // `argument_bytes` is the size that the kernel declares.
-  void dispatch(hsa_kernel_dispatch_packet_t packet, std::span<void* const> arguments,
+  void dispatch(const hsa_kernel_dispatch_packet_t& packet, std::span<void* const> arguments,
                 int64_t argument_bytes);
+  // With one doorbell for all.
+  void dispatch(std::span<const Dispatch> dispatches, std::span<void* const> slots) {
+    dispatch(dispatches, slots, slots.size());
+  }
   // Waits for all kernels. Until the next dispatch, copy engines may read and write any buffer.
   void synchronize();
   // As in Backend.
@@ -69,12 +84,14 @@ class Queue {
   // Kernel arguments go round a ring of sections. One is filled again when the card has passed the
   // marker that closed it, which also keeps the packets from filling their own ring.
   static constexpr int kSections = 4;
-  static constexpr int64_t kSectionBytes = 256 << 10;
 
   void create_ring();
-  void* reserve_arguments(int64_t bytes);
+  void dispatch(std::span<const Dispatch> dispatches, std::span<void* const> arguments,
+                size_t slots);
+  void** reserve(size_t packets, size_t slots);
   hsa_signal_value_t mark(Timeline& timeline);
   void push(const void* packet, uint16_t header);
+  void ring_doorbell();
   void wait_for_marker(const Timeline& timeline, hsa_signal_value_t marker);
   hsa_signal_value_t wait(hsa_signal_t signal, hsa_signal_value_t value, bool needs_kernels);
   void run_completions();
@@ -95,12 +112,12 @@ class Queue {
   Ring queue_;  // Replaced only under `mutex_`.
 
   uint64_t write_index_ = 0;
+  uint64_t rung_index_ = 0;  // The write index at the last doorbell.
   uint64_t read_index_ = 0;  // As last seen.
   bool dispatched_ = false;  // Since the last `synchronize`.
   std::array<hsa_signal_value_t, kSections> section_markers_;
   int section_ = 0;
-  int64_t section_used_ = 0;
-  uint32_t section_packets_ = 0;
+  size_t section_slots_ = 0, section_packets_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;

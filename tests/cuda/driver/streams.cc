@@ -1,5 +1,6 @@
 // Streams, events and copies.
 
+#include <chrono>
 #include <cstdio>
 #include <utility>
 
@@ -11,6 +12,7 @@ struct CUevent_st {
   std::shared_ptr<CUstream_st::Queue> queue;  // Null until it is recorded.
   size_t work_before = 0;
   bool was_queried = false;
+  std::shared_ptr<std::chrono::steady_clock::time_point> time;  // Null if timing is disabled.
 };
 
 namespace {
@@ -88,7 +90,11 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
   Call call;
   call.require(flags < CU_EVENT_INTERPROCESS, "the flags must be valid");
-  return call.create(event);
+  CUevent_st made;
+  if (!(flags & CU_EVENT_DISABLE_TIMING)) {
+    made.time = std::make_shared<std::chrono::steady_clock::time_point>();
+  }
+  return call.create(event, made);
 }
 
 CUresult cuEventDestroy(CUevent event) { return Call().destroy(event); }
@@ -96,7 +102,19 @@ CUresult cuEventDestroy(CUevent event) { return Call().destroy(event); }
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   Call call;
   const auto& queue = call.use(stream).queue;
-  call.use(event) = {queue, queue->finished + queue->work.size()};
+  auto time = call.use(event).time;
+  if (time) call.enqueue(stream, [time] { *time = std::chrono::steady_clock::now(); });
+  *event = {.queue = queue, .work_before = queue->finished + queue->work.size(), .time = time};
+  return call.status();
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  Call call;
+  for (const CUevent_st* event : {&call.use(start), &call.use(end)}) {
+    call.require(event->time && event->queue, "an event must be timed, and recorded");
+    if (event->queue->finished < event->work_before) return CUDA_ERROR_NOT_READY;
+  }
+  *milliseconds = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
   return call.status();
 }
 

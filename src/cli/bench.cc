@@ -1,0 +1,98 @@
+#include <cmath>
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "cli/job.h"
+#include "support/text.h"
+
+namespace kermes::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string fixed(double number, int decimals) {
+  char digits[64];
+  std::snprintf(digits, sizeof digits, "%.*f", decimals, number);
+  return digits;
+}
+
+// With three digits or more, and no exponent.
+std::string amount(double number, std::string_view unit) {
+  if (std::isnan(number)) return "unknown";
+  int decimals = number > 0 ? std::max(0, 2 - static_cast<int>(std::floor(std::log10(number)))) : 0;
+  return cat(fixed(number, decimals), unit);
+}
+
+void print_row(std::string_view name, std::string_view shape, std::string_view measured,
+               std::string_view peak, std::string_view share) {
+  std::printf("%-14s %-28s %17s", cat(name).c_str(), cat(shape).c_str(), cat(measured).c_str());
+  if (!peak.empty()) std::printf(" %17s", cat(peak).c_str());
+  if (!share.empty()) std::printf(" %8s", cat(share).c_str());
+  std::puts("");
+  std::fflush(stdout);
+}
+
+// Text is printed as it comes. In JSON, a NaN becomes null.
+class Report final : public pjrt::BenchListener {
+ public:
+  explicit Report(bool prints) : prints_(prints) {}
+
+  void device(std::string_view kind, int compute_units, double clock_hz) override {
+    json["device"] = {
+        {"kind", kind}, {"compute_units", compute_units}, {"clock_mhz", clock_hz / 1e6}};
+    if (!prints_) return;
+    std::printf("Kermes %s on %s (%d %s%s)\n\n", KERMES_VERSION, cat(kind).c_str(), compute_units,
+                kind.starts_with("host") ? "threads" : "compute units",
+                std::isnan(clock_hz) ? "" : cat(", ", amount(clock_hz / 1e6, " MHz")).c_str());
+    print_row("Test", "Size", "Measured", "Peak", "Share");
+  }
+
+  void result(const pjrt::BenchResult& result) override {
+    bool passed = result.problem.empty();
+    double share = result.value / result.peak;
+    json["results"].push_back({{"name", result.name},
+                               {"size", result.shape},
+                               {"check", passed ? "passed" : "failed"},
+                               {"seconds", result.seconds},
+                               {"value", result.value},
+                               {"unit", result.unit},
+                               {"peak", result.peak},
+                               {"share_of_peak", share}});
+    if (!passed) json["problems"].push_back(cat(result.name, ": ", result.problem));
+    if (!prints_) return;
+    std::string unit = cat(' ', result.unit);
+    bool is_rate = result.unit.ends_with("/s");
+    print_row(result.name, result.shape, passed ? amount(result.value, unit) : "FAILED",
+              is_rate ? amount(result.peak, unit) : "",
+              std::isnan(share) ? "" : fixed(100 * share, 1) + '%');
+  }
+
+  Json json = {{"version", KERMES_VERSION},
+               {"device", nullptr},
+               {"results", Json::array()},
+               {"problems", Json::array()}};
+
+ private:
+  bool prints_;
+};
+
+}  // namespace
+
+int bench(bool as_json) {
+  Report report(!as_json);
+  Job job;
+  load_workbench_with_device()->bench(report, job);
+  job.require_success();
+  const Json& problems = report.json["problems"];
+  if (as_json) {
+    std::puts(report.json.dump(2, ' ', false, Json::error_handler_t::replace).c_str());
+  } else if (problems.empty()) {
+    std::puts("\nEvery result was checked, and is right.");
+  } else {
+    std::printf("\n%s\n", join(problems.get<std::vector<std::string>>(), "\n").c_str());
+  }
+  return problems.empty() ? kSuccess : kFailure;
+}
+
+}  // namespace kermes::cli

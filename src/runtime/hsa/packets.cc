@@ -1,0 +1,62 @@
+#include "runtime/hsa/packets.h"
+
+#include <algorithm>
+
+namespace kermes::runtime::hsa {
+namespace {
+
+// Each command is in the earliest wave that it can be, so there are as few as there can be.
+std::vector<std::vector<const Command*>> in_waves(const std::vector<Command>& commands) {
+  std::vector<std::vector<const Command*>> waves;
+  std::vector<size_t> wave_of;
+  for (const Command& command : commands) {
+    size_t wave = 0;
+    for (int earlier : command.after) wave = std::max(wave, wave_of[earlier] + 1);
+    if (wave == waves.size()) waves.emplace_back();
+    waves[wave].push_back(&command);
+    wave_of.push_back(wave);
+  }
+  return waves;
+}
+
+}  // namespace
+
+Packets::Packets(Queue& queue, Copier& copier, const std::vector<Command>& commands)
+    : queue_(queue) {
+  for (const std::vector<const Command*>& wave : in_waves(commands)) {
+    bool is_first = true;
+    for (const Command* command : wave) {
+      for (const Piece& piece : copier.pieces(*command)) {
+        // ROCr may have to replace the queue's scratch memory for this, and then none may be in
+        // use.
+        bool needs_scratch = piece.packet.private_segment_size > 0;
+        add(*command, piece, std::exchange(is_first, false) || needs_scratch);
+      }
+    }
+  }
+}
+
+void Packets::add(const Command& command, const Piece& piece, bool waits) {
+  size_t slots = Queue::argument_slots(command.buffers.size(), piece.argument_bytes);
+  if (trains_.empty() || trains_.back().slots.size() + slots > Queue::kMostSlots) {
+    trains_.emplace_back();
+  }
+  Train& train = trains_.back();
+  size_t slot = train.slots.size();
+  train.slots.resize(slot + slots);
+  train.dispatches.push_back({piece.packet, slot, waits});
+  for (plan::BufferId buffer : command.buffers) {
+    train.arguments.push_back({slot++, buffer, piece.offset});
+  }
+}
+
+void Packets::submit(std::span<void* const> addresses) {
+  for (Train& train : trains_) {
+    for (auto [slot, buffer, offset] : train.arguments) {
+      train.slots[slot] = static_cast<char*>(addresses[buffer]) + offset;
+    }
+    queue_.dispatch(train.dispatches, train.slots);
+  }
+}
+
+}  // namespace kermes::runtime::hsa
