@@ -5,6 +5,8 @@
 #include <gtest/gtest.h>
 
 #include "ir/builder.h"
+#include "passes/keep_loops_resident.h"
+#include "passes/simplify_control.h"
 #include "support/text.h"
 
 namespace kermes::passes {
@@ -101,10 +103,10 @@ RegionPtr counted_loop(int64_t first, int64_t limit, int64_t step) {
   carried[0] = body.apply(Opcode::Add, {carried[0], body.constant(Scalar::of_integer(kI32, step))});
   Values operands{b.constant(Scalar::of_integer(kI32, first)),
                   b.constant(Scalar::of_integer(kI32, limit)), b.parameter(types[2])};
-  return optimized(
-      b, b.while_loop(operands,
-                      condition.finish({condition.apply(Opcode::Less, {tested[0], tested[1]})}),
-                      body.finish(carried)));
+  RegionPtr main = b.finish(b.while_loop(
+      operands, condition.finish({condition.apply(Opcode::Less, {tested[0], tested[1]})}),
+      body.finish(carried)));
+  return simplify_control(*main);
 }
 
 TEST(SimplifyControl, CountsTripsAndCarriesOnlyWhatChanges) {
@@ -114,6 +116,14 @@ TEST(SimplifyControl, CountsTripsAndCarriesOnlyWhatChanges) {
   EXPECT_EQ(loop.types.size(), 1);
   EXPECT_EQ(region->results[2], region->parameters[0]);
   EXPECT_EQ(work_of(counted_loop(5, 5, 1)), "");
+}
+
+TEST(KeepLoopsResident, ReturnsToTheRuntimeOnlyInALongLoop) {
+  EXPECT_EQ(work_of(keep_loops_resident(*counted_loop(0, 1000, 1))), "reshape each reshape");
+  RegionPtr region = keep_loops_resident(*counted_loop(0, 1 << 30, 1));
+  const Op& outer = *region->results[0].op;
+  EXPECT_EQ(work_of(outer.regions.at(1)), "reshape each reshape");
+  EXPECT_LT(outer.get<int64_t>(), 1 << 14);
 }
 
 TEST(SimplifyControl, DoesNotCountALoopThatMayWrap) {

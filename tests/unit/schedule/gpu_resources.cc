@@ -77,7 +77,7 @@ TEST_P(GpuSchedule, KeepsHugeGridsWithinTheLimit) {
   kernel::Kernel kernel = negation({ElementType::I8, {(int64_t{1} << 36) + 1}});
   EXPECT_EQ(kernel.index_type, ElementType::I64);
   EXPECT_LE(kernel.groups * kernel.threads, INT32_MAX);
-  EXPECT_EQ(count(assembly(kernel), "global_store"), 1);
+  EXPECT_EQ(count(assembly(kernel), "global_store"), 2);  // Whole vectors, and the last element.
 }
 
 TEST_P(GpuSchedule, CountsWindowsTowardsTheIndexType) {
