@@ -116,6 +116,7 @@ lint: $(VENV)/.installed build/build.ninja
 
 # The C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer, and those with threads under
 # ThreadSanitizer. LLVM's archives are not instrumented, so its headers must not poison memory.
+# One test expects to die of a guard page.
 sanitize: sanitize-address sanitize-thread
 sanitize-address: SANITIZE := address,undefined
 sanitize-address: TESTS := support ir import passes plan kernel schedule codegen runtime sim_isa pjrt
@@ -125,7 +126,8 @@ sanitize-address sanitize-thread: $(VENV)/.installed
 	$(VENV)/bin/cmake -B build/$@ -G Ninja -DKERMES_SANITIZE=$(SANITIZE) \
 	  -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python
 	$(VENV)/bin/cmake --build build/$@ --target $(TESTS:%=%_test)
-	KERMES_CACHE_DIR=off ASAN_OPTIONS=allow_user_poisoning=0 $(VENV)/bin/ctest --test-dir build/$@ \
+	KERMES_CACHE_DIR=off ASAN_OPTIONS=allow_user_poisoning=0:handle_segv=0 \
+	  TSAN_OPTIONS=handle_segv=0 $(VENV)/bin/ctest --test-dir build/$@ \
 	  --output-on-failure --tests-regex "^($$(echo $(TESTS) | tr ' ' '|'))$$"
 
 # Not part of `make test`: it builds the readers again, with Clang and its sanitisers.
