@@ -100,7 +100,7 @@ $(TENSORFLOW)/.installed: pyproject.toml
 
 # The same from the installed wheel, with each package that Kermes supports, or with one:
 # `make test-tensorflow-cpu-2.21`.
-TENSORFLOWS := $(addprefix test-tensorflow-,cpu-2.21 2.21)
+TENSORFLOWS := $(addprefix test-tensorflow-,cpu-2.19 cpu-2.20 cpu-2.21 cpu-2.22 2.19 2.20 2.21 2.22)
 test-tensorflow-wheels: $(TENSORFLOWS)
 
 $(TENSORFLOWS): export PYTHONDONTWRITEBYTECODE =

@@ -14,9 +14,8 @@ from pathlib import Path
 
 import keras
 import numpy as np
-from keras import layers
-
 import tensorflow as tf
+from keras import layers
 
 recommend = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "recommend.py"))
 random = np.random.default_rng(0)
@@ -111,9 +110,9 @@ def main() -> None:
         ("A cached eager `tf.add`", eager_add, SIDES[:2]),
     ]:
         (first, ours), (cpu_first, cpu), *compiled = measure(prepare, sides, rounds)
-        cells = [name, f"{ours * 1e3:.3g} ms", f"{cpu * 1e3:.3g} ms", f"{ours / cpu:.2f}"]
-        cells += [f"{compiled[0][1] * 1e3:.3g} ms" if compiled else ""]
-        print(f"| {' | '.join(cells)} | {first:.2g} s / {cpu_first:.2g} s |", flush=True)
+        cells = [name, f"{ours * 1e3:.3f} ms", f"{cpu * 1e3:.3f} ms", f"{ours / cpu:.2f}"]
+        cells += [f"{compiled[0][1] * 1e3:.3f} ms" if compiled else ""]
+        print(f"| {' | '.join(cells)} | {first:.1f} s / {cpu_first:.1f} s |", flush=True)
 
 
 if __name__ == "__main__":

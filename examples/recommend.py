@@ -23,6 +23,9 @@ class Ratings(NamedTuple):
     items: npt.NDArray[np.int64]
     scores: npt.NDArray[np.float32]
 
+    def take(self, rows: npt.NDArray[np.int64]) -> "Ratings":
+        return Ratings(self.users[rows], self.items[rows], self.scores[rows])
+
 
 def generate_ratings(users: int = 400, items: int = 300, count: int = 20_000) -> Ratings:
     """From 1 to 5: an item's quality, plus how well it suits the user's taste, plus noise."""
@@ -89,7 +92,7 @@ def main(argv: list[str] | None = None) -> tuple[float, float]:
     keras.utils.set_random_seed(0)
     order = np.random.default_rng(0).permutation(len(ratings.scores))
     held_out, kept = np.split(order, [len(order) // 10])
-    test, train = (Ratings(*(column[rows] for column in ratings)) for rows in (held_out, kept))
+    test, train = ratings.take(held_out), ratings.take(kept)
     mean = train.scores.mean()
 
     model = build_model(len(user_names), len(item_names))

@@ -6,7 +6,8 @@ from importlib import metadata
 from typing import NamedTuple
 
 OLDEST_JAX, NEWEST_JAX = "0.10.2", "0.12"
-TENSORFLOW_VERSIONS = ("2.21",)  # A test holds these to kReleases in src/tensorflow/abi.h.
+# A test holds these to kReleases in src/tensorflow/abi.h.
+TENSORFLOW_VERSIONS = ("2.19", "2.20", "2.21", "2.22")
 
 # The distributions that provide the module `tensorflow`.
 _TENSORFLOWS = ("tensorflow-rocm", "tensorflow", "tensorflow-cpu", "tf-nightly", "tf-nightly-cpu")

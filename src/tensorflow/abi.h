@@ -1,11 +1,13 @@
 // The layouts that the adapter shares with TensorFlow, so that building needs none of its headers.
-// tests/tensorflow/abi.cc checks them against the headers in TensorFlow's wheel.
+// tests/tensorflow/abi.cc checks them against the headers in TensorFlow's wheel, except for the
+// last three, whose headers take long to compile, and which every other test there depends on.
 #pragma once
 
 #include <pjrt_c_api.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 struct TF_KernelBuilder;
@@ -20,11 +22,15 @@ namespace kermes::tensorflow {
 struct Release {
   std::string_view version;  // Without the patch number.
   std::string_view abseil;   // Its inline namespace, which is part of some symbols' names.
+  size_t set_bytes;          // sizeof(absl::flat_hash_set<std::string>)
   size_t shape_bytes;        // sizeof(XLA_Shape)
 };
 
 constexpr Release kReleases[] = {
-    {"2.21", "lts_20250814", 536},
+    {"2.19", "lts_20230802", 32, 632},
+    {"2.20", "lts_20250127", 32, 536},
+    {"2.21", "lts_20250814", 32, 536},
+    {"2.22", "lts_20260526", 24, 536},
 };
 
 // clang-format off
@@ -68,11 +74,16 @@ struct PluginApi {
 // XlaOpsCommonFlags. Each of the three ways to run an XLA program has a switch, and a set of the
 // device types for which it goes through PJRT.
 struct XlaFlags {
-  using StringSet = size_t[4];  // absl::flat_hash_set<std::string>
-
   size_t unused;
   bool is_enabled[3];
-  StringSet device_types[3];
+  size_t first_set;  // The other two follow it.
+};
+
+// XlaOpRegistry::DeviceRegistration.
+struct CompilationDevice {
+  std::string compiler;
+  int clustering;  // At 0, only what asks for it is compiled as a whole.
+  bool unused[9];
 };
 
 // The start of OpKernel's and OpKernelFactory's virtual tables.

@@ -25,10 +25,10 @@ int to_status_code(ErrorCode code) {
 
 }  // namespace
 
-Symbol::Symbol(const std::string& name) {
+Symbol::Symbol(std::string_view name) {
   // The search takes in what it depends on, and so libtensorflow_framework.
   static void* const library = dlopen("libtensorflow_cc.so.2", RTLD_LAZY | RTLD_NOLOAD);
-  address_ = library ? dlsym(library, name.c_str()) : nullptr;
+  address_ = library ? dlsym(library, std::string(name).c_str()) : nullptr;
   if (!address_) fail(ErrorCode::FailedPrecondition, "this build of TensorFlow lacks ", name);
 }
 

@@ -12,7 +12,7 @@ namespace kermes::tensorflow {
 // A function of the TensorFlow in this process. Throws FailedPrecondition if it has none so named.
 class Symbol {
  public:
-  explicit Symbol(const std::string& name);
+  explicit Symbol(std::string_view name);
 
   template <typename Function>
   operator Function*() const {
@@ -74,12 +74,13 @@ class Status {
  public:
   Status() = default;
   Status(const Status&) = delete;
-  ~Status() { c_api().TF_DeleteStatus(status_); }
+  ~Status() { api_.TF_DeleteStatus(status_); }
 
   operator TSL_Status*() const { return status_; }
 
  private:
-  TSL_Status* status_ = c_api().TF_NewStatus();
+  const CApi& api_ = c_api();
+  TSL_Status* status_ = api_.TF_NewStatus();
 };
 
 std::string take(Bytes* buffer);  // Its contents. The buffer is deleted.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <memory>
+#include <unordered_map>
 
 #include "tensorflow/c_api.h"
 
@@ -33,11 +34,10 @@ struct KernelList : Storage {
   ~KernelList() {}
 };
 
-// What looking up a key of an absl::flat_hash_set<std::string> gives.
-struct Slot {
-  void* control;
-  std::string* key;
-  bool is_new;
+// KernelRegistry, as it is from 2.22 on. Of an entry, only its start matters: the KernelDef.
+struct KernelTable {
+  void* mutex;
+  std::unordered_multimap<std::string, void*> entries;
 };
 
 // A std::unique_ptr that is passed by value.
@@ -58,9 +58,42 @@ const Release& find_release() {
 #define STRING "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 #define STRING_VIEW "St17basic_string_viewIcSt11char_traitsIcEE"
 
+std::string abseil(const Release& release) {
+  return cat("N4absl", release.abseil.size(), release.abseil);
+}
+
+// Adds a key that is new to an absl::flat_hash_set<std::string>, and gives the place to make it in.
+using Claim = std::function<std::string*(void* set, const std::string& key)>;
+
+// The flags' own setters are inline, but this much of them is in the library.
+Claim find_claim(const Release& release) {
+  std::string set = "_Z" + abseil(release) +
+                    "18container_internal12raw_hash_setINS1_17FlatHashSetPolicyI" STRING "EE";
+  std::string full_set = set + "NS1_10StringHashENS1_8StringEqESaIS9_EE";
+  if (release.version == "2.19") {
+    std::pair<size_t, bool> (*find)(void*, const std::string&) =
+        Symbol(full_set + "22find_or_prepare_insertIS9_EESt4pairImbERKT_");
+    return [find](void* table, const std::string& key) {
+      size_t index = find(table, key).first;
+      return static_cast<std::string**>(table)[1] + index;  // Its second word points to the slots.
+    };
+  }
+  struct Found {
+    void* control;
+    std::string* slot;
+    bool is_new;
+  };
+  Found (*find)(void*, const std::string&) =
+      Symbol(release.version == "2.20"
+                 ? full_set + "30find_or_prepare_insert_non_sooIS9_EESt4pairINSE_8iteratorEbERKT_"
+             : release.version == "2.21"
+                 ? full_set + "22find_or_prepare_insertIS9_EESt4pairINSE_8iteratorEbERKT_"
+                 : set + "JEE22find_or_prepare_insertIS9_EESt4pairINSB_8iteratorEbERKT_");
+  return [find](void* table, const std::string& key) { return find(table, key).slot; };
+}
+
 struct Symbols {
   const Release& release = find_release();
-  std::string absl = cat("N4absl", release.abseil.size(), release.abseil);
 
   Result (*register_plugin)(void* library) =
       Symbol("_ZN10tensorflow29RegisterPluggableDevicePluginEPv");
@@ -71,16 +104,15 @@ struct Symbols {
       "_ZN10tensorflow38SetPjRtClientInTFGlobalResourceManagerERKN3tsl10DeviceTypeESt10unique_"
       "ptrIN3xla10PjRtClientESt14default_deleteIS6_EE");
   XlaFlags* (*xla_flags)() = Symbol("_ZN10tensorflow20GetXlaOpsCommonFlagsEv");
-  Slot (*find_or_prepare_insert)(void* set, const std::string& key) =
-      Symbol("_Z" + absl +
-             "18container_internal12raw_hash_setINS1_17FlatHashSetPolicyI" STRING
-             "EENS1_10StringHashENS1_8StringEqESaIS9_EE22find_or_prepare_insertIS9_EESt4pairINSE_"
-             "8iteratorEbERKT_");
+  Claim claim_slot = find_claim(release);
 
+  void (*register_compilation_device)(const std::string&, const CompilationDevice&) = Symbol(
+      "_ZN10tensorflow13XlaOpRegistry25RegisterCompilationDeviceERK" STRING
+      "RKNS0_18DeviceRegistrationE");
   bool (*has_backend)(const std::string&) =
       Symbol("_ZN10tensorflow13XlaOpRegistry19IsBackendRegisteredERK" STRING);
   void (*register_backend)(const std::string&, std::span<const DataType>, bool (*)(void*)) =
-      Symbol("_ZN10tensorflow13XlaOpRegistry15RegisterBackendERK" STRING + absl +
+      Symbol("_ZN10tensorflow13XlaOpRegistry15RegisterBackendERK" STRING + abseil(release) +
              "4SpanIKNS_8DataTypeEEEPFbPNS_9KernelDefEE");
   bool (*allow_constant_strings)(void* definition) =
       Symbol("_ZN10tensorflow11CpuOpFilterEPNS_9KernelDefE");
@@ -89,6 +121,7 @@ struct Symbols {
 
   KernelList (*filter_kernels)(const std::function<bool(char& definition)>&) =
       Symbol("_ZN10tensorflow28GetFilteredRegisteredKernelsERKSt8functionIFbRKNS_9KernelDefEEE");
+  KernelTable* (*kernel_table)() = Symbol("_ZN10tensorflow20GlobalKernelRegistryEv");
   // Leaves a pointer to a new KernelDef in `builder`.
   void (*start_definition)(void** builder,
                            const char* op) = Symbol("_ZN10tensorflow16KernelDefBuilderC1EPKc");
@@ -159,30 +192,38 @@ const Release& release() { return symbols().release; }
 
 void register_device(void* adapter, const char* device_type, const PJRT_Api* api,
                      PJRT_Client* client) {
-  for (XlaFlags::StringSet& set : symbols().xla_flags()->device_types) {
-    Slot slot = symbols().find_or_prepare_insert(&set, device_type);
-    if (slot.is_new) std::construct_at(slot.key, device_type);
+  XlaFlags& flags = *symbols().xla_flags();
+  for (size_t i = 0; i < std::size(flags.is_enabled); ++i) {
+    void* set = reinterpret_cast<char*>(&flags.first_set) + i * release().set_bytes;
+    std::construct_at(symbols().claim_slot(set, device_type), device_type);
   }
+  // Left to itself, TensorFlow would turn auto-clustering on, which breaks graphs that have loops.
+  symbols().register_compilation_device(device_type, {.compiler = kCompiler});
   symbols().construct_client(&wrapped_client, api, client, nullptr);
   symbols().set_client(device_type, Owner(&wrapped_client)).get();
   symbols().register_plugin(adapter).get();
 }
 
-void register_on_demand_kernels(const char* device_type, const char* compiler,
-                                std::span<const DataType> types) {
-  if (!symbols().has_backend(compiler)) {
-    symbols().register_backend(compiler, types, symbols().allow_constant_strings);
+void register_on_demand_kernels(const char* device_type, std::span<const DataType> types) {
+  if (!symbols().has_backend(kCompiler)) {
+    symbols().register_backend(kCompiler, types, symbols().allow_constant_strings);
   }
-  symbols().register_on_demand_kernels(device_type, compiler);
+  symbols().register_on_demand_kernels(device_type, kCompiler);
 }
 
 std::vector<Registration> registered_kernels() {
   std::vector<Registration> all;
-  symbols().filter_kernels([&all, offset = factory_offset()](char& definition) {
+  auto add = [&all, offset = factory_offset()](char& definition) {
     all.push_back({&definition, symbols().serialize(&definition),
                    *reinterpret_cast<KernelFactory**>(&definition + offset)});
     return false;
-  });
+  };
+  if (release().version < "2.22") {
+    symbols().filter_kernels(add);
+  } else {  // The filter would see a copy of the table, which the next registration replaces.
+    for (auto& [key, entry] : symbols().kernel_table()->entries)
+      add(reinterpret_cast<char&>(entry));
+  }
   return all;
 }
 

@@ -9,6 +9,9 @@
 
 namespace kermes::tensorflow::internals {
 
+// The name under which TensorFlow lowers ops to XLA for a GPU.
+constexpr char kCompiler[] = "XLA_GPU_JIT";
+
 // Throws FailedPrecondition unless this is a known release, with every symbol and layout as
 // expected. It changes nothing in TensorFlow, and must come before the other functions here.
 void verify();
@@ -18,10 +21,9 @@ const Release& release();
 void register_device(void* adapter, const char* device_type, const PJRT_Api* api,
                      PJRT_Client* client);
 
-// Gives `device_type` a kernel for each op that XLA's back end `compiler` can compile, which
-// compiles the op alone and runs it. If that back end is missing, it is added, with these types.
-void register_on_demand_kernels(const char* device_type, const char* compiler,
-                                std::span<const DataType> types);
+// Gives `device_type` a kernel for each op that the compiler knows, which compiles the op alone and
+// runs it. A TensorFlow without GPU support lacks the compiler, and gets it with these types.
+void register_on_demand_kernels(const char* device_type, std::span<const DataType> types);
 
 // An entry of TensorFlow's table of kernels. Definitions are serialised KernelDefs.
 struct Registration {

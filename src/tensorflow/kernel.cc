@@ -149,7 +149,7 @@ void Call::set_output(std::string_view name, const Type& type, Buffer buffer) co
                                           type.dims.size(), type.bytes(), status),
                 c_api().TF_DeleteTensor);
   check(status);
-  if (type.size() != 0) internals::set_output_buffer(context_, name, buffer.release());
+  if (buffer) internals::set_output_buffer(context_, name, buffer.release());
 }
 
 void register_kernel(const Definition& definition, std::function<Kernel(const Node&)> make) {

@@ -47,6 +47,7 @@ class Call {
   std::vector<int64_t> integers(int input) const;
   int64_t scalar(int input) const;
 
+  // There is no buffer for an output that is empty, or in host memory.
   void set_output(std::string_view name, const Type& type, Buffer buffer) const;
 
  private:

@@ -1,5 +1,7 @@
 #include "tensorflow/parallel_stack.h"
 
+#include <algorithm>
+
 #include "tensorflow/internals.h"
 #include "tensorflow/program.h"
 
@@ -8,6 +10,7 @@ namespace {
 
 Kernel make_start(const Node& node) {
   return [type = Type{node.type("dtype"), node.shape("shape")}](const Call& call) {
+    if (type.element == DataType::Int32) return call.set_output("output", type, nullptr);
     Program p(call);
     p.finish("output", p.zeros(type));
   };
@@ -34,9 +37,14 @@ Kernel make_update(const Node& node) {
 
 void register_parallel_stack_kernels() {
   std::vector<DataType> types = number_types();
-  types.push_back(DataType::Bool);
+  std::ranges::replace(types, DataType::Int32, DataType::Bool);
   register_kernel({.op = "_ParallelConcatStart", .types = {{"dtype", types}}}, make_start);
   register_kernel({.op = "_ParallelConcatUpdate", .types = {{"T", types}}}, make_update);
+  // An int32 is used in host memory, so it is made there. The CPU's kernel fills it.
+  register_kernel({.op = "_ParallelConcatStart",
+                   .types = {{"dtype", {DataType::Int32}}},
+                   .host_arguments = {"output"}},
+                  make_start);
 }
 
 }  // namespace kermes::tensorflow

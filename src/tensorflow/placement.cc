@@ -33,8 +33,9 @@ constexpr std::string_view kNotCompiled[] = {
     // These would compile whole functions, in which no op could fall back to the CPU.
     "Case", "If", "While", "StatelessCase", "StatelessIf", "StatelessWhile",
     "PartitionedCall", "StatefulPartitionedCall", "SymbolicGradient",
-    // These would refuse attributes that are in common use.
-    "Dequantize", "NonMaxSuppressionV4", "ResizeBilinearGrad", "TridiagonalSolve",
+    // These would refuse arguments that are in common use.
+    "Dequantize", "NonMaxSuppressionV3", "NonMaxSuppressionV4", "ResizeBilinearGrad",
+    "TridiagonalSolve",
     // These would be compiled again for each value of their inputs.
     "BroadcastArgs", "BroadcastGradientArgs", "ConcatOffset", "InvertPermutation", "ListDiff",
     "DynamicStitch", "ParallelDynamicStitch",
@@ -110,13 +111,17 @@ void adjust_default(const Registration& kernel, Definition definition) {
 }  // namespace
 
 void register_kernels() {
-  internals::register_on_demand_kernels(kOnDemand, kCompiler, kTypes);
+  internals::register_on_demand_kernels(kOnDemand, kTypes);
   for (const Registration& kernel : internals::registered_kernels()) {
     Definition definition = Definition::parse(kernel.definition);
     if (definition.device_type == kOnDemand) {
       adopt_on_demand(kernel, std::move(definition));
     } else if (definition.device_type == "DEFAULT") {
       adjust_default(kernel, std::move(definition));
+    } else if (definition.device_type == "CPU" && definition.op == "_ParallelConcatUpdate" &&
+               definition.allows(Int32)) {
+      definition.host_arguments = {"value", "update", "output"};  // See parallel_stack.cc.
+      borrow(kernel, std::move(definition));
     } else if (definition.device_type == "GPU" && contains(kDatasetOps, definition.op)) {
       borrow(kernel, std::move(definition));
     }

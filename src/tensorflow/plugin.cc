@@ -98,7 +98,7 @@ KERMES_EXPORT const PJRT_Api* GetPjrtApi() { return pjrt_api(); }
 
 KERMES_EXPORT const PluginApi* TFNPD_InitPlugin(PluginParams* params, TSL_Status*) {
   params->device_type = kDeviceType;
-  params->compilation_device = kCompiler;
+  params->compilation_device = internals::kCompiler;
   params->priority = kPriority;
   params->is_pluggable_device = true;
   params->registers_on_demand_kernels = false;

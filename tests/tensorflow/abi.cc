@@ -52,15 +52,15 @@ SAME_CALLBACK(device_shape, TFNPD_XlaShapeToDeviceShapeRepresentation)
 SAME_CALLBACK(count_devices, TFNPD_GetDeviceCount)
 SAME_CALLBACK(initialize, TFNPD_InitPluginInternalDeviceStates)
 
-static_assert(sizeof(ours::XlaFlags) == sizeof(tensorflow::XlaOpsCommonFlags));
 #define SAME_FLAG(mine, theirs) \
   SAME_PLACE(XlaFlags, mine, tensorflow::XlaOpsCommonFlags, tf_xla_use_device_api.theirs)
 SAME_FLAG(is_enabled[0], enabled_for_xla_launch_)
 SAME_FLAG(is_enabled[1], enabled_for_compile_on_demand_)
 SAME_FLAG(is_enabled[2], enabled_for_compile_and_run_)
-SAME_FLAG(device_types[0], xla_launch_allowed_devices_)
-SAME_FLAG(device_types[1], xla_compile_on_demand_allowed_devices_)
-SAME_FLAG(device_types[2], xla_compile_and_run_allowed_devices_)
+SAME_FLAG(first_set, xla_launch_allowed_devices_)
+static_assert(kRelease.set_bytes == sizeof(absl::flat_hash_set<std::string>));
+static_assert(offsetof(ours::XlaFlags, first_set) + 3 * kRelease.set_bytes ==
+              sizeof(tensorflow::XlaOpsCommonFlags));
 
 using enum ours::DataType;
 constexpr std::pair<ours::DataType, TF_DataType> kTypes[] = {{Float, TF_FLOAT},

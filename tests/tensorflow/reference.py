@@ -4,10 +4,9 @@ import contextlib
 import functools
 
 import numpy as np
+import tensorflow as tf
 from tensorflow.python.eager import context
 from tensorflow.python.framework import op_callbacks
-
-import tensorflow as tf
 
 MODES = ["eager", "graph", "jit"]
 TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 2e-5, "complex64": 2e-5}

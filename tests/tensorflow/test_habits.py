@@ -3,9 +3,8 @@
 import jax
 import numpy as np
 import pytest
-from reference import MODES, in_mode
-
 import tensorflow as tf
+from reference import MODES, in_mode
 
 pytestmark = pytest.mark.card
 
@@ -37,6 +36,17 @@ def test_memory_info(device_kind):
     assert info["peak"] >= info["current"] >= before + 4 * len(held)
     with pytest.raises(ValueError, match="No matching devices"):
         tf.config.experimental.get_memory_info("KERMES:7")
+
+
+def test_asking_for_auto_clustering_does_no_harm():
+    def total(x):
+        return tf.scan(lambda a, b: (a + b) * 2 - a - b, (x + 1) * 2 - x - 2)
+
+    tf.config.optimizer.set_jit("autoclustering")
+    try:
+        assert in_mode(total, "graph")(tf.constant([1.0, 2.0, 3.0])).numpy().tolist() == [1, 3, 6]
+    finally:
+        tf.config.optimizer.set_jit(False)
 
 
 def test_jax_starts_after_tensorflow():

@@ -9,10 +9,9 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from keras import layers
 from reference import check, device_type, floats, placements
-
-import tensorflow as tf
 
 recommend = runpy.run_path(Path(__file__).parents[2] / "examples" / "recommend.py")
 LABELS = np.arange(8) % 3

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from reference import MODES, check, floats, with_gradient
-
 import tensorflow as tf
+from reference import MODES, check, floats, with_gradient
 
 tnp = tf.experimental.numpy
 X, Y, VECTOR = floats(4, 4), floats(4, 4, seed=1), floats(6)
@@ -105,6 +104,7 @@ FALL_BACK = [
     (["TridiagonalSolve"], lambda x: tf.linalg.tridiagonal_solve(x[:3] + 3, x[3]), X),
     (["ResizeBicubic"], lambda x: tf.image.resize(x, [6, 6], "bicubic"), IMAGE),
     (["ResizeBilinearGrad"], with_gradient(lambda x: tf.image.resize(x, [6, 7])), IMAGE),
+    (["NonMaxSuppressionV3"], lambda x: tf.image.non_max_suppression(x, x[0], 30), X),
     (["MaxPool"], explicitly_padded_pool, IMAGE),
     (["DynamicStitch"], lambda x: tf.dynamic_stitch([[0, 3]], [x[:2]])[3], X),
     (["SegmentMax"], lambda x: tf.math.segment_max(x, np.sort(IDS)), VECTOR),

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from reference import MODES, assert_close, check, device_type, in_mode
-
 import tensorflow as tf
+from reference import MODES, assert_close, check, device_type, in_mode
 
 FLOATS = [tf.float16, tf.bfloat16, tf.float32, tf.float64]
 DRAWS = {

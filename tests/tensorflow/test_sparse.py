@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from reference import check, floats, with_gradient
-
 import tensorflow as tf
+from reference import check, floats, with_gradient
 
 pytestmark = pytest.mark.parametrize("mode", ["eager", "graph"])
 

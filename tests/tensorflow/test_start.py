@@ -7,9 +7,8 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from fresh_process import run_fresh, without_a_card
-
 import tensorflow as tf
+from fresh_process import run_fresh, without_a_card
 
 ROOT = Path(__file__).parents[2]
 LOADER = Path(sysconfig.get_path("platlib"), "tensorflow-plugins", "libkermes_loader.so")

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from reference import MODES, assert_close, check, device_type, floats, in_mode
-
 import tensorflow as tf
+from reference import MODES, assert_close, check, device_type, floats, in_mode
 
 X = floats(4, 3)
 

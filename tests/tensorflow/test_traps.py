@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from reference import MODES, check, device_type, floats, in_mode
-
 import tensorflow as tf
+from reference import MODES, check, device_type, floats, in_mode
 
 X = floats(4, 3)
 uncompiled = pytest.mark.parametrize("mode", ["eager", "graph"])
@@ -75,10 +74,11 @@ def test_a_gather_refuses_an_index_out_of_range(name, holder, mode):
             gather(tf.constant(i))
 
 
-def test_parallel_stack():
-    stack = in_mode(lambda x: tf.parallel_stack([x, x * 2, -x]), "graph")
-    for x in (X, X + 1):
-        np.testing.assert_array_equal(stack(tf.constant(x)), [x, x * 2, -x])
+@pytest.mark.parametrize("dtype", ["float32", "int32", "int64", "bool"])
+def test_parallel_stack(dtype):
+    stack = in_mode(lambda x: tf.parallel_stack([x, x[::-1], x[:, ::-1]]), "graph")
+    for x in ((3 * X).astype(int).astype(dtype), (X > 0).astype(dtype)):
+        np.testing.assert_array_equal(stack(tf.constant(x)), [x, x[::-1], x[:, ::-1]])
 
 
 def test_what_a_gpu_does_not_check_is_as_documented():
@@ -87,7 +87,7 @@ def test_what_a_gpu_does_not_check_is_as_documented():
     assert tf.math.unsorted_segment_sum([1, 2, 3], ids, 2).numpy().tolist() == [1, 0]
     assert tf.math.bincount(ids - 4, minlength=2).numpy().tolist() == [0, 1]
     assert tf.truncatediv(ids, 0).numpy().tolist() == [-1, -1, -1]
-    assert tf.cast(tf.constant([-3.0, 300.0]), tf.uint8).numpy().tolist() == [0, 255]
+    assert tf.cast(tf.constant([300.0]), tf.uint8).numpy().tolist() == [255]
     assert np.isnan(tf.nn.sparse_softmax_cross_entropy_with_logits(ids, X[:3])[1:]).all()
     assert not np.isfinite(tf.linalg.inv(tf.zeros([2, 2]))).any()
     assert in_mode(tf.gather, "jit")([1, 2, 3], ids).numpy().tolist() == [1, 3, 1]

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from reference import MODES, check, device_type, floats
-
 import tensorflow as tf
+from reference import MODES, check, device_type, floats
 
 NUMBERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 NUMBERS += ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
