@@ -10,6 +10,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/IPO/AlwaysInliner.h>
@@ -21,6 +22,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "support/error.h"
 
@@ -101,9 +103,30 @@ void keep_stores_whole(llvm::Module& module) {
   }
 }
 
+// A code generator's passes. On x86 these few take a quarter of its time, and gain nothing on loops
+// that are already vectors with simple addresses.
+class GeneratorPasses : public Passes {
+ public:
+  explicit GeneratorPasses(bool is_x86) : is_x86_(is_x86) {}
+
+  void add(llvm::Pass* pass) override {
+    static const std::set<llvm::StringRef> idle = {
+        "Loop Strength Reduction", "Canonicalize Freeze Instructions in Loops",
+        "Constant Hoisting",       "Early Tail Duplication",
+        "Tail Duplication",        "Machine code sinking",
+        "X86 cmov Conversion",     "Post RA top-down list latency scheduler"};
+    std::unique_ptr<llvm::Pass> owned(pass);
+    if (!is_x86_ || !idle.contains(pass->getPassName())) Passes::add(owned.release());
+  }
+
+ private:
+  bool is_x86_;
+};
+
 class Emitter {
  public:
-  Emitter(llvm::TargetMachine& target, llvm::CodeGenFileType type) {
+  Emitter(llvm::TargetMachine& target, llvm::CodeGenFileType type)
+      : passes_(target.getTargetTriple().isX86()) {
     describe_target(passes_, target);
     KERMES_CHECK(!target.addPassesToEmitFile(passes_, stream_, nullptr, type));
   }
@@ -117,7 +140,7 @@ class Emitter {
  private:
   llvm::SmallVector<char, 0> output_;
   llvm::raw_svector_ostream stream_{output_};
-  Passes passes_;
+  GeneratorPasses passes_;
 };
 
 // NVIDIA's driver takes text, and makes the machine code itself.
