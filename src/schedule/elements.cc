@@ -107,6 +107,10 @@ Value Elements::compute(ir::Value value, const Indices& indices, const Index& of
   }
   switch (op.opcode) {
     case Opcode::Parameter:
+      if (prefetches_) {
+        b_.prefetch(parameters_[op.get<int64_t>()], offset);
+        return b_.constant(Scalar{value.element()});
+      }
       return b_.load(parameters_[op.get<int64_t>()], traced(offset), mask_);
     case Opcode::Constant:
       return b_.constant(op.get<Scalar>());
@@ -233,6 +237,12 @@ Indices Elements::indexed(const Op& op, ir::Value starts, const Dims& dims, cons
     from[dim] = from[dim] + clamped(start, limits[dim] - 1, inside);
   }
   return from;
+}
+
+Elements Elements::prefetching() const {
+  Elements copy = *this;
+  copy.prefetches_ = true;
+  return copy;
 }
 
 void Elements::only_where(Value mask, const std::function<void()>& body) {

@@ -32,6 +32,9 @@ class Elements {
   // Within `body`, elements are wanted only where `mask` holds, so memory is read only there.
   void only_where(kernel::Value mask, const std::function<void()>& body);
 
+  // A copy that only prefetches what it would read, so its elements mean nothing.
+  Elements prefetching() const;
+
   // Gives an anchor's result its value for the element or row being worked on.
   void bind(ir::Value value, kernel::Value element) { bound_[value] = element; }
   void bind(const ir::Op& op, const kernel::Values& elements);
@@ -92,6 +95,7 @@ class Elements {
   std::vector<kernel::ArrayRef> parameters_, results_;
   std::unordered_map<ir::Value, kernel::Value> bound_;
   std::unordered_map<ir::Value, std::unordered_map<Index, Known>> known_;
+  bool prefetches_ = false;
   kernel::Value mask_ = nullptr;  // The lanes that matter; others' indices may be out of range.
 };
 

@@ -74,12 +74,27 @@ class Contraction {
     }
   }
 
+  // Packing would wait for memory, so each tile asks for its share of the next rows' cache lines.
+  void prefetch_left(const Index& first_row, const Index& tile) {
+    constexpr int kLineBytes = 64;
+    int64_t bytes = byte_size(gemm_.accumulator), line = kLineBytes / bytes;
+    bool is_plain = t_.left.along_depth && gemm_.left_runs.depth == gemm_.depth;
+    if (!is_plain || gemm_.rows * gemm_.depth * bytes <= c_.cpu.l2_bytes) return;
+    int64_t share = ceil_div(t_.block_depth / line + 1, t_.task_columns / t_.tile_columns);
+    Elements ahead = c_.elements.prefetching();
+    b_.loop(share, [&](const Index& i) {
+      Index k = depth_.begin() + (tile * share + i) * line;
+      for (int m = 0; m < t_.block_rows; ++m) gemm_.left(ahead, batch_, first_row + m, k);
+    });
+  }
+
   void multiply_rows(const Part& task) {
     b_.loop(all_steps(b_, task, t_.block_rows), [&](const Index& block) {
       Part rows{task.number * (t_.task_rows / t_.block_rows) + block, t_.block_rows, gemm_.rows};
       Index sums = depth_blocks() > 1 ? block * (t_.block_rows * t_.task_columns) : 0;
       pack_left(rows);
       b_.loop(all_steps(b_, columns_, t_.tile_columns), [&](const Index& j) {
+        prefetch_left(rows.begin() + t_.block_rows, j);
         b_.loop(all_steps(b_, rows, t_.tile_rows), [&](const Index& i) {
           multiply_tile(i * t_.tile_rows, j * t_.tile_columns, sums);
         });

@@ -9,9 +9,10 @@
 namespace kermes::schedule::host {
 namespace {
 
-constexpr int64_t kMaxDepthBytes = 1280;  // Of a packed row: a tile's rows fill a quarter of L1.
+constexpr int64_t kMaxDepthBytes = 2048;     // Of a packed row.
+constexpr int64_t kMaxLeftBytes = 16 << 10;  // Of a tile's rows: half of L1.
 constexpr int64_t kMinBlockRows = 24;
-constexpr int64_t kMaxTaskRows = 1024;  // Bounds the partial sums; the right is repacked for each.
+constexpr int64_t kMaxTaskRows = 4096;  // Bounds the partial sums; the right is repacked for each.
 
 // The size of the equal parts, multiples of `unit`, that cut `total` into at most `parts`.
 int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
@@ -66,7 +67,8 @@ Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
   choose_readings(gemm, tiling);
 
   auto depth_unit = [](Reading reading) { return reading.along_depth ? reading.lanes : 1; };
-  tiling.block_depth = part_size(gemm.depth, ceil_div(gemm.depth * bytes, kMaxDepthBytes),
+  int64_t depth_bytes = std::min(kMaxDepthBytes, kMaxLeftBytes / tiling.tile_rows);
+  tiling.block_depth = part_size(gemm.depth, ceil_div(gemm.depth * bytes, depth_bytes),
                                  std::lcm(depth_unit(tiling.left), depth_unit(tiling.right)));
   tiling.block_rows = tiling.left.along_depth
                           ? tiling.tile_rows
@@ -75,7 +77,7 @@ Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
   int64_t work = gemm.batches * gemm.rows * ceil_div(gemm.columns, tiling.lanes) * gemm.depth;
   tiling.groups = useful_groups(cpu, work);
   int64_t row_parts = ceil_div(gemm.rows, kMaxTaskRows);
-  int64_t column_parts = ceil_div(gemm.columns * tiling.block_depth * bytes, cpu.l2_bytes * 5 / 8);
+  int64_t column_parts = ceil_div(gemm.columns * tiling.block_depth * bytes, cpu.l2_bytes / 2);
   // Every cut repacks an operand, so cut the longer side, and only until threads have equal shares.
   int64_t threads = std::min<int64_t>(tiling.groups, cpu.threads);
   for (int attempt = 0; attempt < 4 * threads; ++attempt) {
