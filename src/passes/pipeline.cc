@@ -17,7 +17,7 @@
 namespace kermes::passes {
 
 ir::Program optimize(ir::Program program, const Options& options) {
-  auto run = [&](std::string_view name, auto pass, auto... arguments) {
+  auto run = [&](std::string_view name, auto pass, const auto&... arguments) {
     program.main = pass(*program.main, arguments...);
     if (options.observe) options.observe(name, program);
   };

@@ -58,7 +58,7 @@ def test_runs_after_the_first_are_graphs_with_their_own_addresses(tmp_path):
 
     compiled = jax.jit(lambda *arrays: program(jnp, jax.lax.fori_loop, *arrays))
     rng = np.random.default_rng(0)
-    shapes = [(40, "int32"), (40, "int32"), (37, "int8")]
+    shapes = [(4100, "int32"), (4100, "int32"), (37, "int8")]  # Too large to loop in one kernel.
     inputs = [[rng.integers(0, 99, *shape[:1], dtype=shape[1]) for shape in shapes] for _ in "abc"]
     for arrays, results in zip(inputs, [compiled(*arrays) for arrays in inputs]):
         for result, expected in zip(results, program(np, in_python, *arrays), strict=True):
