@@ -27,15 +27,15 @@ After dependencies(const std::vector<plan::Buffer>& buffers, const plan::Steps& 
 plan::Step step(plan::BufferId from, plan::BufferId to) { return {plan::Launch{0, {from, to}}}; }
 plan::Step in_place(plan::BufferId id) { return {plan::Launch{1, {id}}}; }
 
-const std::vector<plan::Buffer> kApart(4, {.kind = Kind::Result, .bytes = 256});
+std::vector<plan::Buffer> apart() { return {4, {.kind = Kind::Result, .bytes = 256}}; }
 
 TEST(Replay, ReadersWaitForTheWriterAndNotForEachOther) {
-  EXPECT_EQ(dependencies(kApart, {step(0, 1), step(1, 2), {plan::Copy{.from = 1, .to = 3}}}),
+  EXPECT_EQ(dependencies(apart(), {step(0, 1), step(1, 2), {plan::Copy{.from = 1, .to = 3}}}),
             (After{{}, {0}, {0}}));
 }
 
 TEST(Replay, AWriterWaitsForEveryReaderAndForNothingImplied) {
-  EXPECT_EQ(dependencies(kApart, {in_place(0), step(0, 1), step(0, 2), in_place(0)}),
+  EXPECT_EQ(dependencies(apart(), {in_place(0), step(0, 1), step(0, 2), in_place(0)}),
             (After{{}, {0}, {0}, {1, 2}}));
 }
 
@@ -49,7 +49,7 @@ TEST(Replay, TemporariesThatShareBytesAreOrdered) {
 }
 
 TEST(Replay, EachTripOfALoopFollowsTheLast) {
-  EXPECT_EQ(dependencies(kApart, {in_place(0), in_place(1)}, 2), (After{{}, {}, {0}, {1}}));
+  EXPECT_EQ(dependencies(apart(), {in_place(0), in_place(1)}, 2), (After{{}, {}, {0}, {1}}));
 }
 
 }  // namespace
