@@ -54,19 +54,20 @@ def compile_and_run(number: int) -> None:
 
 def main() -> None:
     os.environ.update(KERMES_BACKEND="host", KERMES_CACHE_DIR="off")
+    function, x = jax.jit(lambda x: x * 2 + 1), jnp.ones(1000)
+    report_memory("100,000 calls", 100_000, lambda _: function(x).block_until_ready())
+    report_memory("2,000 compilations", 2000, compile_and_run)
     for platform in "kermes", "cpu":
         compile_seconds(1, True, 32, platform)
         for kind, layers, width in ("equal", 40, 64), ("all different", 4, 128):
             few = compile_seconds(layers, kind == "equal", width, platform)
-            many = compile_seconds(10 * layers, kind == "equal", width + 8, platform)
+            # Widths go up in eights, so none of these has been seen.
+            many = compile_seconds(10 * layers, kind == "equal", width + 4, platform)
             print(
                 f"{platform}, {kind} layers: {layers} compile in {few * 1e3:.0f} ms and "
                 f"{10 * layers} in {many * 1e3:.0f} ms, {many / few:.1f} times as long",
                 flush=True,
             )
-    function, x = jax.jit(lambda x: x * 2 + 1), jnp.ones(1000)
-    report_memory("100,000 calls", 100_000, lambda _: function(x).block_until_ready())
-    report_memory("2,000 compilations", 2000, compile_and_run)
 
 
 if __name__ == "__main__":

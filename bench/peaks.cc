@@ -39,7 +39,7 @@ void multiply_add(int /*thread*/) {
 
 double best_seconds(int threads, const auto& work) {
   double best = 1e9;
-  for (int round = 0; round < 7; ++round) {
+  for (int round = 0; round < 3; ++round) {
     auto start = std::chrono::steady_clock::now();
     std::vector<std::jthread> team;
     team.reserve(threads);
