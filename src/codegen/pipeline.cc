@@ -103,11 +103,11 @@ void keep_stores_whole(llvm::Module& module) {
   }
 }
 
-// A code generator's passes. On x86 these few take a quarter of its time, and gain nothing on loops
-// that are already vectors with simple addresses.
+// A code generator's passes. A lean set leaves out a few that take a quarter of x86's time, and
+// gain nothing on most loops, which are already vectors with simple addresses.
 class GeneratorPasses : public Passes {
  public:
-  explicit GeneratorPasses(bool is_x86) : is_x86_(is_x86) {}
+  explicit GeneratorPasses(bool is_lean) : is_lean_(is_lean) {}
 
   void add(llvm::Pass* pass) override {
     static const std::set<llvm::StringRef> idle = {
@@ -116,17 +116,31 @@ class GeneratorPasses : public Passes {
         "Tail Duplication",        "Machine code sinking",
         "X86 cmov Conversion",     "Post RA top-down list latency scheduler"};
     std::unique_ptr<llvm::Pass> owned(pass);
-    if (!is_x86_ || !idle.contains(pass->getPassName())) Passes::add(owned.release());
+    if (!is_lean_ || !idle.contains(pass->getPassName())) Passes::add(owned.release());
   }
 
  private:
-  bool is_x86_;
+  bool is_lean_;
 };
+
+// The exception is a loop that sums products at the processor's peak, where every instruction
+// counts.
+bool may_be_lean(const llvm::Module& module) {
+  for (const llvm::Function& function : module) {
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+      const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+      bool is_mul_add = call && (call->getIntrinsicID() == llvm::Intrinsic::fmuladd ||
+                                 call->getIntrinsicID() == llvm::Intrinsic::fma);
+      if (is_mul_add && llvm::isa<llvm::PHINode>(call->getArgOperand(2))) return false;
+    }
+  }
+  return module.getTargetTriple().isX86();
+}
 
 class Emitter {
  public:
-  Emitter(llvm::TargetMachine& target, llvm::CodeGenFileType type)
-      : passes_(target.getTargetTriple().isX86()) {
+  Emitter(llvm::TargetMachine& target, llvm::CodeGenFileType type, bool is_lean)
+      : passes_(is_lean) {
     describe_target(passes_, target);
     KERMES_CHECK(!target.addPassesToEmitFile(passes_, stream_, nullptr, type));
   }
@@ -152,8 +166,7 @@ llvm::CodeGenFileType object_type(const llvm::TargetMachine& target) {
 // Serves one thread at a time. Setting one up costs more than compiling a small kernel.
 class Compiler {
  public:
-  explicit Compiler(const Machine& machine)
-      : target_(create_target(machine)), objects_(*target_, object_type(*target_)) {
+  explicit Compiler(const Machine& machine) : target_(create_target(machine)) {
     describe_target(optimiser_, *target_);
     optimiser_.add(llvm::createTypeBasedAAWrapperPass());
     optimiser_.add(llvm::createAlwaysInlinerLegacyPass(/*InsertLifetime=*/false));
@@ -180,20 +193,25 @@ class Compiler {
     if (dump) {
       module.print(stream, nullptr);
       dump(Stage::Llvm, text);
-      if (!assembly_) assembly_.emplace(*target_, llvm::CodeGenFileType::AssemblyFile);
-      dump(Stage::Assembly, assembly_->emit(*llvm::CloneModule(module).release()));
+      dump(Stage::Assembly,
+           emit(*llvm::CloneModule(module).release(), llvm::CodeGenFileType::AssemblyFile));
     }
-    std::string object = objects_.emit(module);
+    std::string object = emit(module, object_type(*target_));
     context_.reset();
     return object;
   }
 
  private:
+  std::string emit(llvm::Module& module, llvm::CodeGenFileType type) {
+    bool is_lean = may_be_lean(module);
+    return emitters_.try_emplace({type, is_lean}, *target_, type, is_lean)
+        .first->second.emit(module);
+  }
+
   std::unique_ptr<llvm::TargetMachine> target_;
   std::optional<llvm::LLVMContext> context_;
   Passes optimiser_;
-  Emitter objects_;
-  std::optional<Emitter> assembly_;
+  std::map<std::pair<llvm::CodeGenFileType, bool>, Emitter> emitters_;
 };
 
 // Compilers are never destroyed. Threads may still be using them at exit, and one that has thrown

@@ -36,13 +36,16 @@ bool may_repeat(Value init, const ir::Region& combiner) {
   return opcode != Opcode::Mul || equals(init, 1);
 }
 
-// A running sum or product would soon stop growing in a float of few bits.
+// A long running sum would stop growing in a float of few bits. A short one is rounded at each
+// step, as the program says.
 Values scan_widely(Builder& b, const Values& inputs, const Values& inits,
                    const ir::RegionPtr& combiner, bool is_reversed) {
   constexpr ir::ElementType kWide = ir::ElementType::F32;
+  constexpr int64_t kShort = 16;
   std::optional<Opcode> opcode = ir::binary_opcode(*combiner);
   ir::ElementType type = inputs[0].element();
-  if (!opcode || !is_float(type) || byte_size(type) >= byte_size(kWide)) {
+  if (!opcode || !is_float(type) || byte_size(type) >= byte_size(kWide) ||
+      inputs[0].dims()[1] <= kShort) {
     return ir::scan(b, inputs, inits, combiner, is_reversed);
   }
   Values wide = ir::scan(b, {b.convert(inputs[0], kWide)}, {b.convert(inits[0], kWide)},

@@ -92,6 +92,11 @@ def test_long_cumulative_sums_in_both_directions(shape):
     check(lambda x: (lax.cumsum(x, 1) + x, lax.cumsum(x, 1, reverse=True)), x)
 
 
+def test_a_short_cumulative_sum_of_halves_is_rounded_at_each_step():
+    x = np.array([[2048, 2048], [1, 3], [1, 3], [1, 3]], "float16")
+    assert_same(run(lambda x: lax.cumsum(x, 0), x), x.cumsum(0))
+
+
 def test_a_cumulative_sum_of_halves_keeps_growing():
     expected = np.arange(1, 3001).astype("float16")[:, None].repeat(2, 1)
     assert_same(run(lambda x: lax.cumsum(x, 0), np.ones((3000, 2), "float16")), expected)

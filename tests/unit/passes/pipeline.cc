@@ -119,10 +119,11 @@ TEST(SimplifyControl, CountsTripsAndCarriesOnlyWhatChanges) {
 }
 
 TEST(KeepLoopsResident, ReturnsToTheRuntimeOnlyInALongLoop) {
-  EXPECT_EQ(work_of(keep_loops_resident(*counted_loop(0, 1000, 1))), "reshape each reshape");
+  EXPECT_EQ(work_of(keep_loops_resident(*counted_loop(0, 1000, 1))),
+            "reshape reshape each reshape");
   RegionPtr region = keep_loops_resident(*counted_loop(0, 1 << 30, 1));
   const Op& outer = *region->results[0].op;
-  EXPECT_EQ(work_of(outer.regions.at(1)), "reshape each reshape");
+  EXPECT_EQ(work_of(outer.regions.at(1)), "reshape reshape each reshape");
   EXPECT_LT(outer.get<int64_t>(), 1 << 14);
 }
 
