@@ -8,6 +8,9 @@ target_link_libraries(schedule_test PRIVATE kermes_codegen)
 # The inline maths is tested by compiling and running it.
 target_link_libraries(codegen_test PRIVATE kermes_schedule)
 
+# Three tests make LLVM fail, and a compiler that has failed is abandoned: see codegen/pipeline.cc.
+set_tests_properties(codegen PROPERTIES ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
+
 # These tests make their kernels with the toolchain's llc, llvm-mc and lld.
 kermes_unit_tests(sim_isa sim_isa ${CMAKE_DL_LIBS})
 target_compile_definitions(sim_isa_test PRIVATE KERMES_TOOLCHAIN="${KERMES_TOOLCHAIN}")
