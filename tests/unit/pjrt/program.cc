@@ -61,6 +61,18 @@ TEST_F(ProgramTest, RunsOnTheDeviceThatIsNamed) {
   EXPECT_FAILS(run(program, first, device(1)), INVALID_ARGUMENT, "argument 0 is on device 0");
 }
 
+// The first release wrote the same fields, and ended after the program.
+TEST_F(ProgramTest, LoadsAnExecutableWithoutMachineCode) {
+  std::string bytes = serialize(describe(compile(kDouble)));
+  bytes.resize(bytes.find(kDouble) + kDouble.size());
+  auto args =
+      call(api().PJRT_Executable_DeserializeAndLoad, {.client = client,
+                                                      .serialized_executable = bytes.data(),
+                                                      .serialized_executable_size = bytes.size()});
+  auto* loaded = keep(api().PJRT_LoadedExecutable_Destroy, args.loaded_executable);
+  EXPECT_EQ(download(run(loaded, upload())), doubled);
+}
+
 TEST_F(ProgramTest, ReadsAViewButNeverWritesIt) {
   PJRT_Buffer* owner = upload();
   std::promise<void*> given_back;
