@@ -68,8 +68,9 @@ def test_a_fault_fails_its_result_and_all_later_work(fault, message, spares_othe
 
 
 PRESS = """
-    import os, signal, threading
+    import gc, os, signal, threading
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    gc.disable()  # Python drops a KeyboardInterrupt that lands in JAX's callback for collections.
 
     def press_ctrl_c_soon():
         threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
