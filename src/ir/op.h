@@ -6,6 +6,7 @@
 #include <optional>
 #include <variant>
 
+#include "ir/devices.h"
 #include "ir/opcode.h"
 #include "ir/scalar.h"
 
@@ -73,9 +74,10 @@ struct Indexing {
   bool operator==(const Indexing&) const = default;
 };
 
-// Builder's methods say which op has which.
+// Builder's methods say which op has which, and ir/collectives.h for the last two.
 using Attribute = std::variant<std::monostate, int64_t, Scalar, Bytes, Dims, Slicing, Padding,
-                               Windowing, Contraction, Indexing>;
+                               Windowing, Contraction, Indexing, std::shared_ptr<const Sharding>,
+                               std::shared_ptr<const Routing>>;
 
 struct Op {
   Opcode opcode = Opcode::Parameter;
@@ -119,6 +121,10 @@ struct Program {
   std::vector<Donation> donations;
   std::vector<RunTimeSize> sizes;  // `main` returns each as an I32, after the results proper.
   bool seeded = false;             // `main` takes a last U64, which the runtime draws for each run.
+
+  // With more than one, partitioning gives `main` an I32 after all others: the device's rank.
+  int64_t devices = 1;
+  std::vector<Sharding> parameter_shardings, result_shardings;  // Empty on one device.
 };
 
 inline const Type& Value::type() const { return op->types[index]; }

@@ -82,6 +82,11 @@ namespace kermes::ir {
   X(Barrier, "barrier", Control, -1, Any)                      \
   X(Send, "send", Control, -1, Any)                            \
   X(Recv, "recv", Control, -1, Any)                            \
+  X(Exchange, "exchange", Control, 1, Any)                     \
+  X(Rank, "rank", Control, 0, Any)                             \
+  X(Shard, "shard", Control, 1, Any)                           \
+  X(Local, "local", Control, 1, Any)                           \
+  X(Global, "global", Control, 1, Any)                         \
   X(Each, "each", Control, -1, Any)                            \
   X(While, "while", Control, -1, Any)                          \
   X(Case, "case", Control, -1, Any)

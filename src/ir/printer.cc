@@ -23,6 +23,8 @@ struct AttributePrinter {
                " batch ", a.index_batch_dims, "->", a.operand_batch_dims,
                a.unique ? " unique" : "");
   }
+  std::string operator()(const std::shared_ptr<const Sharding>& a) const { return to_string(*a); }
+  std::string operator()(const std::shared_ptr<const Routing>& a) const { return to_string(*a); }
   std::string operator()(const auto& plain) const { return cat(plain); }
 };
 

@@ -49,6 +49,7 @@ bool fits_in_a_kernel(const Op& op) {
   if (op.types.empty() || std::ranges::any_of(op.types, is_empty)) return false;
   switch (op.opcode) {
     case Opcode::Recv:
+    case Opcode::Exchange:
     case Opcode::Each:
     // These want much of the shared memory for themselves.
     case Opcode::Attention:

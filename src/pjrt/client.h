@@ -3,6 +3,7 @@
 
 #include "pjrt/device.h"
 #include "pjrt/topology.h"
+#include "runtime/transport.h"
 
 struct PJRT_Client {
   explicit PJRT_Client(const kermes::Options& options);
@@ -13,7 +14,8 @@ struct PJRT_Client {
   PJRT_Memory& destination(PJRT_Memory* memory, PJRT_Device* device) const;  // `memory` wins.
 
   std::vector<std::unique_ptr<PJRT_Device>> owned_devices;
-  std::vector<PJRT_Device*> devices;  // By id.
+  std::vector<PJRT_Device*> devices;  // By id. One of another process has no `runtime`.
+  std::shared_ptr<kermes::runtime::Transport> transport;  // Null in a process on its own.
   std::vector<PJRT_Memory*> memories;
   PJRT_TopologyDescription topology;
 };

@@ -29,6 +29,11 @@ class Liveness {
 
   void operator()(const Transfer& transfer) { touch(transfer.buffer); }
 
+  void operator()(const Exchange& exchange) {
+    touch(exchange.from);
+    touch(exchange.to);
+  }
+
   void operator()(const While& loop) {
     int begin = now_;
     size_t first_touch = touched_.size();

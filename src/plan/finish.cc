@@ -53,6 +53,11 @@ class Finisher {
 
   void operator()(Transfer& transfer) { transfer.buffer = renumber(transfer.buffer); }
 
+  void operator()(Exchange& exchange) {
+    exchange.from = renumber(exchange.from);
+    exchange.to = renumber(exchange.to);
+  }
+
   void operator()(While& loop) {
     if (!loop.trip_count) loop.predicate = renumber(loop.predicate);
     for (Step& step : loop.condition) std::visit(*this, step.action);

@@ -62,6 +62,9 @@ class RegionPlanner {
         loop(task);
       } else if (task.control->opcode == Opcode::Case) {
         branch(task);
+      } else if (task.control->opcode == Opcode::Exchange) {
+        steps_.push_back({Exchange{task.control->get<std::shared_ptr<const Routing>>(),
+                                   read(task.inputs[0]), bind_outputs(task)[0]}});
       } else {
         transfer(task);
       }

@@ -86,9 +86,15 @@ struct Transfer {
   BufferId buffer = 0;
 };
 
+// Fills `to` from the other devices' `from`. The run waits for them.
+struct Exchange {
+  std::shared_ptr<const ir::Routing> routing;
+  BufferId from = 0, to = 0;
+};
+
 // Steps run in order: each sees all that earlier ones wrote.
 struct Step {
-  std::variant<Launch, Copy, While, Case, Transfer> action;
+  std::variant<Launch, Copy, While, Case, Transfer, Exchange> action;
 };
 
 struct Plan {

@@ -41,6 +41,9 @@ struct StepPrinter {
     bool is_send = transfer.direction == Transfer::Direction::ToHost;
     return cat(is_send ? "send b" : "receive b", transfer.buffer, " on channel ", transfer.channel);
   }
+  std::string operator()(const Exchange& exchange) const {
+    return cat("exchange b", exchange.from, " to b", exchange.to, ": ", *exchange.routing);
+  }
   std::string operator()(const While& loop) const {
     if (loop.trip_count) return cat("repeat ", *loop.trip_count, ' ', block(loop.body));
     return cat("while ", block(loop.condition), " b", loop.predicate, ' ', block(loop.body));

@@ -35,6 +35,9 @@ class Backend {
   virtual Ratings ratings() const { return {}; }
   virtual KernelPtr load(const Binary& binary) = 0;
 
+  // Whether `fetch` can take from that device. The answer never changes.
+  virtual bool reaches(const Backend& /*peer*/) const { return false; }
+
   // A size that is a multiple of this gets a mapping of its own, with nothing just behind it.
   virtual int64_t page_bytes() const = 0;
   virtual void* allocate(int64_t bytes) = 0;  // Whole pages. Null if there is no room.
@@ -55,6 +58,12 @@ class Backend {
   // These two have finished with the host's memory when they return.
   virtual void write(void* to, const void* from_host, int64_t bytes) = 0;
   virtual void read(void* to_host, const void* from, int64_t bytes) = 0;
+  // Copies from the memory of a device that it reaches, whose work on those bytes is done. It has
+  // finished with them when it returns.
+  virtual void fetch(void* /*to*/, const Backend& /*peer*/, const void* /*from*/,
+                     int64_t /*bytes*/) {
+    internal_error("a copy from a device that is out of reach");
+  }
   // Calls `callback`, on any thread, when all that came before has finished or the device has
   // failed. Does not throw.
   virtual void when_done(Event::Callback callback) = 0;

@@ -118,6 +118,8 @@ class Executor {
     }
   }
 
+  void run(const plan::Exchange&) { internal_error("an exchange in a program for one device"); }
+
   void out_of_turn(const auto& action) {
     turn_.reset();
     action();

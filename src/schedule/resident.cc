@@ -71,6 +71,10 @@ void ResidentWriter::write(const plan::Transfer&) {
   internal_error("a kernel cannot wait for the host");
 }
 
+void ResidentWriter::write(const plan::Exchange&) {
+  internal_error("a kernel cannot wait for other devices");
+}
+
 void ResidentWriter::write_constant(BufferId id) {
   if (type_of(id).size() == 0) return;
   ir::Builder b;

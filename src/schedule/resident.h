@@ -23,6 +23,7 @@ class ResidentWriter {
   void write(const plan::Launch& launch);
   void write(const plan::Copy& copy);
   void write(const plan::Transfer& transfer);
+  void write(const plan::Exchange& exchange);
   void write(const plan::While& loop);
   void write(const plan::Case& choice);
   void write_branch(const plan::Case& choice, kernel::Value index, size_t first);

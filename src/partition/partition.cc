@@ -1,0 +1,1 @@
+#include "partition/partition.h"

@@ -1,0 +1,11 @@
+// From a program on whole arrays to the one that each device runs on its parts of them.
+#pragma once
+
+#include "ir/op.h"
+
+namespace kermes::partition {
+
+// The result has no Rank, Shard, Local or Global op, and its shardings are all decided.
+ir::Program partition(const ir::Program& program);
+
+}  // namespace kermes::partition
