@@ -51,6 +51,7 @@ class HostBackend final : public Backend {
   const DeviceInfo& info() const override { return info_; }
   const Target& target() const override { return target_; }
   KernelPtr load(const Binary& binary) override { return std::make_shared<HostKernel>(binary); }
+  bool reaches(const Backend& peer) const override { return peer.info().is_host; }
 
   int64_t page_bytes() const override { return page_size(); }
   void* allocate(int64_t bytes) override { return map_pages(bytes); }
@@ -92,6 +93,9 @@ class HostBackend final : public Backend {
 
   void write(void* to, const void* from, int64_t bytes) override { copy(to, from, bytes); }
   void read(void* to, const void* from, int64_t bytes) override { copy(to, from, bytes); }
+  void fetch(void* to, const Backend& /*peer*/, const void* from, int64_t bytes) override {
+    copy(to, from, bytes);
+  }
   void when_done(Event::Callback callback) override { callback(nullptr); }
   void drain() override {}
   void abandon(const Error& /*reason*/) override { abandoned_ = true; }
