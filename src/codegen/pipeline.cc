@@ -22,7 +22,6 @@
 
 #include <map>
 #include <mutex>
-#include <set>
 
 #include "support/error.h"
 
@@ -91,8 +90,8 @@ void infer_alignments(llvm::Module& module) {
   }
 }
 
-// x86 would make a masked store of a select that keeps some of what it overwrites, and on AMD's
-// processors that costs twenty plain stores.
+// x86 would make a masked store of a select that keeps some of what it overwrites. Such stores
+// slowed the sort's network on an AMD processor; what one costs was not measured.
 void keep_stores_whole(llvm::Module& module) {
   for (llvm::Function& function : module) {
     for (llvm::Instruction& instruction : llvm::instructions(function)) {
@@ -110,13 +109,13 @@ class GeneratorPasses : public Passes {
   explicit GeneratorPasses(bool is_lean) : is_lean_(is_lean) {}
 
   void add(llvm::Pass* pass) override {
-    static const std::set<llvm::StringRef> idle = {
+    static constexpr llvm::StringLiteral kIdle[] = {
         "Loop Strength Reduction", "Canonicalize Freeze Instructions in Loops",
         "Constant Hoisting",       "Early Tail Duplication",
         "Tail Duplication",        "Machine code sinking",
         "X86 cmov Conversion",     "Post RA top-down list latency scheduler"};
     std::unique_ptr<llvm::Pass> owned(pass);
-    if (!is_lean_ || !idle.contains(pass->getPassName())) Passes::add(owned.release());
+    if (!is_lean_ || !llvm::is_contained(kIdle, pass->getPassName())) Passes::add(owned.release());
   }
 
  private:
