@@ -51,12 +51,12 @@ class Client:
             return fields
         _, (_, code) = self.invoke(self.ERROR_CODE, error, 0)
         _, (_, text, size) = self.invoke(self.ERROR_MESSAGE, error, 0, 0)
-        message = ctypes.string_at(text, size).decode(errors="replace")
+        message = ctypes.string_at(text, size).decode()
         self.invoke(self.ERROR_DESTROY, error)
         raise PluginError(code, message)
 
-    def compile(self, code):
-        code, kind = np.frombuffer(code, np.uint8), np.frombuffer(b"mlir", np.uint8)
+    def compile(self, code, kind=b"mlir"):
+        code, kind = np.frombuffer(code, np.uint8), np.frombuffer(kind, np.uint8)
         program = self.struct(code.ctypes.data, code.size, kind.ctypes.data, kind.size)
         return self.call(self.COMPILE, self.handle, program.ctypes.data, 0, 0, 0)[4]
 
@@ -126,6 +126,14 @@ def test_refuses_what_is_neither_text_nor_a_portable_artifact(client):
         with pytest.raises(PluginError, match=message) as raised:
             client.compile(code)
         assert raised.value.code == INVALID_ARGUMENT
+
+
+def test_a_message_is_utf8_whatever_it_quotes(client):
+    whole = "é€😀".encode()
+    broken = b"\xff\xc0\x80\xe0\x80\x80\xed\xa0\x80\xf4\x90\x80\x80\xf0\x9f\x98"
+    with pytest.raises(PluginError) as raised:
+        client.compile(b"", whole + broken)
+    assert (whole + broken).decode(errors="backslashreplace") in str(raised.value)
 
 
 def test_refuses_every_truncation(client):

@@ -1,5 +1,7 @@
 #include "pjrt/error.h"
 
+#include <bit>
+
 #include "pjrt/api.h"
 
 namespace kermes::pjrt {
@@ -11,10 +13,46 @@ PJRT_Error* out_of_memory() {
   return &error;
 }
 
+// How many bytes the first character takes, or 0 if `text` does not start with one in UTF-8.
+size_t character_bytes(std::string_view text) {
+  auto lies_in = [&](size_t i, uint8_t low, uint8_t high) {
+    return i < text.size() && static_cast<uint8_t>(text[i]) >= low &&
+           static_cast<uint8_t>(text[i]) <= high;
+  };
+  const auto first = static_cast<uint8_t>(text[0]);
+  if (first < 0x80) return 1;
+  // The second byte rules out overlong forms, surrogates, and what lies beyond Unicode.
+  const uint8_t low = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
+  const uint8_t high = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
+  if (!lies_in(0, 0xc2, 0xf4) || !lies_in(1, low, high)) return 0;
+  const size_t bytes = std::countl_one(first);
+  for (size_t i = 2; i < bytes; ++i) {
+    if (!lies_in(i, 0x80, 0xbf)) return 0;
+  }
+  return bytes;
+}
+
+// A message may quote a path, a variable or a damaged program. Given anything but UTF-8, Python
+// would raise an error of its own in place of it.
+std::string as_utf8(std::string_view message) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (size_t at = 0; at < message.size();) {
+    if (size_t bytes = character_bytes(message.substr(at))) {
+      text += message.substr(at, bytes);
+      at += bytes;
+    } else {
+      const auto stray = static_cast<uint8_t>(message[at++]);
+      text += {'\\', 'x', kDigits[stray >> 4], kDigits[stray & 15]};
+    }
+  }
+  return text;
+}
+
 template <typename... Parts>
 PJRT_Error* make_error(PJRT_Error_Code code, const Parts&... message) noexcept {
   try {
-    return new PJRT_Error{code, cat(message...)};
+    return new PJRT_Error{code, as_utf8(cat(message...))};
   } catch (const std::bad_alloc&) {
     return out_of_memory();
   }
