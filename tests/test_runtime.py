@@ -62,6 +62,20 @@ def test_exit_does_not_wait_for_an_endless_program(machine):
     assert run_jax(script, **machine).stderr == ""
 
 
+def test_exit_does_not_wait_for_a_copy_of_its_result():
+    """Each of two devices waits for a third, and one of them is closed before it."""
+    script = """
+    import time
+    first, second, third = jax.devices()
+    endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x))
+    result = endless(jax.device_put(np.ones(8), second))
+    copies = [jax.device_put(result, device) for device in (first, third)]
+    time.sleep(0.2)
+    assert not any(copy.is_ready() for copy in copies)
+    """
+    assert run_jax(script, **HOST, KERMES_HOST_DEVICES="3").stderr == ""
+
+
 def test_an_unknown_card_is_reported_beside_a_usable_one():
     done = run_jax(
         "assert [d.local_hardware_id for d in jax.devices()] == [1]", cards="gfx803,gfx942"

@@ -1,7 +1,6 @@
 #include "runtime/compiler.h"
 
 #include <atomic>
-#include <cfenv>
 #include <chrono>
 
 #include "import/import.h"
@@ -12,6 +11,7 @@
 #include "runtime/disk_cache.h"
 #include "runtime/dump_folder.h"
 #include "runtime/kernel_cache.h"
+#include "support/float_modes.h"
 #include "support/thread_pool.h"
 
 namespace kermes::runtime {
@@ -28,21 +28,6 @@ class Stopwatch {
  private:
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
-};
-
-// jaxlib compiles on threads that flush denormals, which would turn a denormal constant into zero.
-class DefaultFloatEnvironment {
- public:
-  DefaultFloatEnvironment() {
-    std::fegetenv(&callers_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
-  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
-  ~DefaultFloatEnvironment() { std::fesetenv(&callers_); }
-
- private:
-  std::fenv_t callers_{};
 };
 
 std::string_view extension(codegen::Stage stage) {
@@ -187,7 +172,7 @@ class Compilation {
     });
   }
 
-  DefaultFloatEnvironment environment_;
+  DefaultFloatModes modes_;  // Or a denormal constant might become zero.
   const Target& target_;
   const Options& options_;
   Device* device_;

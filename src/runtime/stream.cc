@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <future>
 #include <map>
 
 #include "runtime/backend.h"
 #include "runtime/interrupt.h"
+#include "support/float_modes.h"
 
 namespace kermes::runtime {
 namespace {
@@ -38,6 +40,20 @@ void close_open_streams() {
 
 Error closed_error() {
   return {ErrorCode::FailedPrecondition, "device: it was closed before this work had finished"};
+}
+
+// Another device's work may never end, and that device may be the next to be closed.
+const Error* wait_unless_closed(const Event& input, const std::atomic<bool>& closed) {
+  constexpr std::chrono::milliseconds kLookInterval{50};
+  if (!input.is_ready()) {
+    auto finished = std::make_shared<std::promise<void>>();
+    std::future<void> ready = finished->get_future();
+    input.on_ready([finished](const Error*) { finished->set_value(); });
+    while (ready.wait_for(kLookInterval) == std::future_status::timeout) {
+      if (closed) throw closed_error();
+    }
+  }
+  return input.wait();
 }
 
 }  // namespace
@@ -105,6 +121,7 @@ Event Stream::enqueue(Task task, std::unique_lock<std::mutex> lock) {
 }
 
 void Stream::close() {
+  std::lock_guard one_at_a_time(closing_);
   std::unique_lock lock(mutex_);
   closed_ = true;
   stop();
@@ -161,8 +178,9 @@ std::optional<Error> Stream::attempt(const Task& task) {
     if (task.is_run && task.interrupts < cancelling_interrupts_) return stop_error();
     for (const Event& input : task.inputs) {
       if (input.stream() == this && !input.is_ready()) continue;
-      if (const Error* error = input.wait()) return *error;
+      if (const Error* error = wait_unless_closed(input, closed_)) return *error;
     }
+    DefaultFloatModes modes;
     task.work();
     if (task.is_run) throw_if_stopped();  // Its last kernel may have been cut short.
     return std::nullopt;

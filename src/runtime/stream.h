@@ -83,6 +83,7 @@ class Stream {
   Backend& backend_;
   const bool is_host_;
   std::mutex mutex_;
+  std::mutex closing_;  // The process's exit and the device's last owner may both close it.
   std::condition_variable wake_, caught_up_;
   std::deque<Task> tasks_;
   bool running_ = false;  // Some thread is calling the back end.

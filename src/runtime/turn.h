@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/event.h"
+#include "support/float_modes.h"
 
 namespace kermes::runtime {
 
@@ -19,6 +20,7 @@ class Turn {
   const Event& done() const { return done_; }
 
  private:
+  DefaultFloatModes modes_;
   Event over_ = Event::pending();
   Event done_;
 };

@@ -7,6 +7,8 @@
 #include <chrono>
 #include <system_error>
 
+#include "support/float_modes.h"
+
 namespace kermes {
 namespace {
 
@@ -97,6 +99,7 @@ void ThreadPool::run(int64_t count, Body body, const void* context) {
 
 void ThreadPool::serve(int thread) {
   pthread_setname_np(pthread_self(), "kermes-pool");
+  DefaultFloatModes modes;
   for (uint32_t seen = 0;;) {
     seen = await_change(generation_, seen);
     if (stopping_) return;

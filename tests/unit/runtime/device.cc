@@ -1,13 +1,17 @@
 // These run on the best device there is; tests/test_runtime.py runs them on simulated cards too.
 #include <gtest/gtest.h>
+#include <xmmintrin.h>
 
 #include <csignal>
 #include <cstring>
+#include <latch>
 
 #include "kernel/builder.h"
 #include "runtime/backend.h"
 #include "runtime/discovery.h"
 #include "runtime/stream.h"
+#include "runtime/turn.h"
+#include "support/thread_pool.h"
 
 namespace kermes::runtime {
 namespace {
@@ -118,6 +122,40 @@ TEST(Device, ClosingCancelsEndlessWork) {
   device.reset();
   ASSERT_TRUE(done.is_ready());
   EXPECT_EQ(done.wait()->code(), ErrorCode::FailedPrecondition);
+}
+
+TEST(Device, ClosingDoesNotWaitForAnInputFromElsewhere) {
+  auto device = open();
+  Event begun = Event::pending(), never = Event::pending();
+  device->stream().submit({}, kLong, [&] { begun.finish(); });
+  Event done = device->stream().submit({never}, kLong, [] {});
+  begun.wait();
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // So that it is mostly waiting.
+  device.reset();
+  ASSERT_TRUE(done.is_ready());
+  EXPECT_EQ(done.wait()->code(), ErrorCode::FailedPrecondition);
+  never.finish();
+}
+
+TEST(Device, KeepsDenormalsForACallerThatFlushesThem) {
+  auto flushes = [] { return _MM_GET_FLUSH_ZERO_MODE() == _MM_FLUSH_ZERO_ON; };
+  std::jthread caller([&] {
+    _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+    auto device = open();
+    for (Stream::Length length : {Stream::Length::Brief, kLong}) {
+      EXPECT_FALSE(device->stream().submit({}, length, [&] { EXPECT_FALSE(flushes()); }).wait());
+    }
+    {
+      ThreadPool pool(2);
+      Turn turn(device->stream(), {});
+      std::latch both(2);
+      pool.run(2, [&](int64_t, int64_t, int) {
+        EXPECT_FALSE(flushes());
+        both.arrive_and_wait();
+      });
+    }
+    EXPECT_TRUE(flushes());
+  });
 }
 
 TEST(Allocator, ReusesMemoryWithoutWaitingForTheStream) {
