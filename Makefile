@@ -94,7 +94,8 @@ bench-tensorflow: build $(TENSORFLOW)/.installed
 
 $(TENSORFLOW)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(TENSORFLOW)
-	$(TENSORFLOW)/bin/pip install --quiet --no-compile "tensorflow-cpu==2.21.*" $(WITH_TENSORFLOW) scikit-build-core
+	$(TENSORFLOW)/bin/pip install --quiet --no-compile "tensorflow-cpu==2.21.*" "keras==3.16.*" \
+	  $(WITH_TENSORFLOW) "$$(grep ^scikit-build-core requirements-dev.txt)"
 	$(TENSORFLOW)/bin/pip install --quiet --no-build-isolation --config-settings wheel.cmake=false --editable .
 	touch $@
 

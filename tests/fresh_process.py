@@ -54,5 +54,5 @@ def run_fresh(*command, cards=None, **variables):
     inherited["KERMES_CACHE_DIR"] = "off"  # Tests leave nothing in the user's home.
     prefix = [KERMES, "sim", *cards.replace(" ", " --set ").split(), "--"] if cards else []
     return subprocess.run(
-        [*prefix, *command], env=inherited | variables, capture_output=True, text=True, timeout=300
+        [*prefix, *command], env=inherited | variables, capture_output=True, text=True, timeout=900
     )

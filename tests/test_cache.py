@@ -110,7 +110,8 @@ def test_a_folder_that_cannot_be_written_costs_a_warning(run):
 
 def test_a_full_disk_leaves_no_partial_entry(run):
     # A limit on a file's size makes writes fall short as a full disk does.
-    assert run(prefix=["prlimit", "--fsize=512"]) == 1
+    # Python 3.11 would keep the bytecode that it had cut short, and fail on it ever after.
+    assert run(prefix=["prlimit", "--fsize=512"], PYTHONDONTWRITEBYTECODE="1") == 1
     assert "No space left on device" in run.log
     assert run.kernels() == []
 

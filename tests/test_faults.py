@@ -71,9 +71,6 @@ PRESS = """
     import gc, os, signal, threading
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     gc.disable()  # Python drops a KeyboardInterrupt that lands in JAX's callback for collections.
-
-    def press_ctrl_c_soon():
-        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
 """
 
 
@@ -94,7 +91,7 @@ def test_ctrl_c_cancels_a_long_computation_and_nothing_else(machine, endless):
     result = jax.jit({endless})(x)
     uploaded = jax.device_put(np.arange(3))
     with pytest.raises(KeyboardInterrupt):
-        press_ctrl_c_soon()
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
         result.block_until_ready()
 
     assert (before * uploaded).tolist() == [0, 2, 6]
@@ -105,17 +102,18 @@ def test_ctrl_c_cancels_a_long_computation_and_nothing_else(machine, endless):
     assert run_jax(script, **machine).stderr == ""
 
 
-@pytest.mark.parametrize("machine", [HOST, CARD], ids=["host", "card"])
-def test_ctrl_c_spares_short_steps(machine):
+@pytest.mark.parametrize(("machine", "trips"), [(HOST, 10_000), (CARD, 5)], ids=["host", "card"])
+def test_ctrl_c_spares_short_steps(machine, trips):
     """So that `except KeyboardInterrupt` can save a checkpoint."""
     script = f"""{PRESS}
-    step = jax.jit(lambda x: x + 1, donate_argnums=0)
-    states = [step(jnp.zeros(64, int))]
+    # A step takes far longer than its call, so most are yet to run at the signal.
+    step = jax.jit(lambda x, n: jax.lax.fori_loop(0, n, lambda _, x: x + 1, x), donate_argnums=0)
+    states = [step(jnp.zeros(2**13, int), {trips})]
+    for _ in range(19):
+        states.append(step(states[-1].copy(), {trips}))
     with pytest.raises(KeyboardInterrupt):
-        press_ctrl_c_soon()
-        while True:
-            states.append(step(states[-1].copy()))
-    assert states[-1][0] == len(states)
+        signal.raise_signal(signal.SIGINT)
+    assert states[-1][0] == len(states) * {trips}
     """
     run_jax(script, **machine)
 
@@ -126,8 +124,8 @@ def test_ctrl_c_is_left_to_a_handler_of_the_programs():
     pressed = threading.Event()
     signal.signal(signal.SIGINT, lambda *_: pressed.set())
     result = jax.jit(lambda x: jax.lax.while_loop(lambda x: x < 2, jnp.sin, x))(0.5)
-    press_ctrl_c_soon()
-    pressed.wait()
+    signal.raise_signal(signal.SIGINT)
+    assert pressed.is_set()
     time.sleep(4)
     assert not result.is_ready()
     """

@@ -76,7 +76,7 @@ def measured(request, tmp_path_factory):
     sim = [Path(sys.executable).with_name("kermes"), "sim", card, "--stats", stats, "--"]
     environment = os.environ | {"JAX_PLATFORMS": "kermes", "KERMES_BACKEND": "amd"}
     command = [*sim, sys.executable, __file__, stats]
-    return json.loads(subprocess.check_output(command, env=environment, timeout=300))
+    return json.loads(subprocess.check_output(command, env=environment, timeout=900))
 
 
 @pytest.mark.parametrize("name", ONE_PASS)

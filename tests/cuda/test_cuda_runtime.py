@@ -79,7 +79,7 @@ def test_runs_after_the_first_are_graphs_with_their_own_addresses(tmp_path):
     ("machine", "error"),
     [
         ({"STAND_IN_FAULT": "rows"}, "card 0 stopped.*CUDA_ERROR_ILLEGAL_ADDRESS"),
-        ({"STAND_IN_HANG": "rows", "KERMES_TIMEOUT": "1"}, "DEADLINE_EXCEEDED.*KERMES_TIMEOUT"),
+        ({"STAND_IN_HANG": "rows", "KERMES_TIMEOUT": "4"}, "DEADLINE_EXCEEDED.*KERMES_TIMEOUT"),
     ],
     ids=["fault", "timeout"],
 )

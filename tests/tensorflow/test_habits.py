@@ -1,5 +1,7 @@
 """What scripts that were written for a GPU ask of TensorFlow."""
 
+import gc
+
 import jax
 import numpy as np
 import pytest
@@ -29,6 +31,7 @@ def test_only_cards_are_listed_as_gpus(device_kind):
 
 def test_memory_info(device_kind):
     name = "KERMES:1" if device_kind.startswith("host") else "GPU:1"
+    gc.collect()  # Or an earlier test's tensors might be freed between the two readings.
     before = tf.config.experimental.get_memory_info(name)["current"]
     with tf.device("KERMES:1"):
         held = tf.constant(np.zeros(2**16, np.float32))

@@ -69,7 +69,8 @@ def test_draws_are_made_on_the_device(draw):
 @pytest.mark.card
 @pytest.mark.parametrize("mode", MODES)
 def test_draws_without_a_seed_differ(mode):
-    draw = in_mode(lambda: [tf.random.normal([8]), tf.random.normal([8])], mode)
+    # In float32, two of them might be equal by chance.
+    draw = in_mode(lambda: [tf.random.normal([8], dtype=tf.float64) for _ in range(2)], mode)
     numbers = np.array([draw(), draw()])
     assert len(np.unique(numbers)) == numbers.size
 
