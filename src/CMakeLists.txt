@@ -16,6 +16,9 @@ target_link_options(kermes_runtime INTERFACE LINKER:--build-id=fast)
 kermes_glob(cuda_sources runtime/cuda)
 set_source_files_properties(${cuda_sources} PROPERTIES
   COMPILE_OPTIONS "-isystem;${KERMES_CUDA_INCLUDE}")
+kermes_glob(ucx_sources runtime/ucx)
+set_source_files_properties(${ucx_sources} PROPERTIES
+  COMPILE_OPTIONS "-isystem;${KERMES_UCX}/include")
 kermes_layer(tool kermes_runtime)
 
 add_subdirectory(pjrt)

@@ -41,8 +41,12 @@ def run_jax(script, **machine):
     return done
 
 
-def run_fresh(*command, cards=None, **variables):
-    """The only settings of Kermes and JAX are `variables`.
+def run_fresh(*command, **machine):
+    return subprocess.run(**fresh(*command, **machine), capture_output=True, timeout=900)
+
+
+def fresh(*command, cards=None, **variables):
+    """Arguments for subprocess. The only settings of Kermes and JAX are `variables`.
 
     `cards` are simulated, with any settings after them: "gfx1100:2 kfd=missing".
     """
@@ -53,6 +57,4 @@ def run_fresh(*command, cards=None, **variables):
     }
     inherited["KERMES_CACHE_DIR"] = "off"  # Tests leave nothing in the user's home.
     prefix = [KERMES, "sim", *cards.replace(" ", " --set ").split(), "--"] if cards else []
-    return subprocess.run(
-        [*prefix, *command], env=inherited | variables, capture_output=True, text=True, timeout=900
-    )
+    return {"args": [*prefix, *command], "env": inherited | variables, "text": True}

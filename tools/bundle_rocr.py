@@ -27,11 +27,10 @@ def run(tool: Path, *arguments: str | Path) -> str:
     return subprocess.run([tool, *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def use_system_card_names(library: Path, toolchain: Path) -> None:
-    """libdrm reads its table of marketing names from the prefix that it was installed in."""
-    installed = bytes(toolchain / CARD_NAMES)
-    system = bytes(Path("/usr", CARD_NAMES)).ljust(len(installed), b"\0")
-    library.write_bytes(library.read_bytes().replace(installed, system))
+def replace_path(library: Path, installed: Path, instead: Path) -> None:
+    """For a library that reads files from the prefix that it was installed in."""
+    padded = bytes(instead).ljust(len(bytes(installed)), b"\0")
+    library.write_bytes(library.read_bytes().replace(bytes(installed), padded))
 
 
 def sections(elf: bytearray) -> list[tuple[int, ...]]:
@@ -102,21 +101,21 @@ def keep_versions_private(library: Path) -> None:
     library.write_bytes(elf)
 
 
-def bundle(library: str, toolchain: Path, folder: Path) -> None:
+def bundle(library: str, prefix: Path, folder: Path, tools: Path) -> None:
     copy = folder / private_name(library)
     if copy.exists():
         return
-    patchelf = toolchain / "bin" / "patchelf"
-    run(toolchain / "bin" / "llvm-strip", toolchain / "lib" / library, "-o", copy)
-    use_system_card_names(copy, toolchain)
+    patchelf = tools / "patchelf"
+    run(tools / "llvm-strip", prefix / "lib" / library, "-o", copy)
+    replace_path(copy, prefix / CARD_NAMES, Path("/usr", CARD_NAMES))
     keep_symbols_private(copy)
     keep_versions_private(copy)
     run(patchelf, "--set-soname", copy.name, copy)
     run(patchelf, "--set-rpath", "$ORIGIN", copy)
     for needed in run(patchelf, "--print-needed", copy).split():
-        if (toolchain / "lib" / needed).exists():  # The rest are glibc's.
+        if (prefix / "lib" / needed).exists():  # The rest are glibc's.
             run(patchelf, "--replace-needed", needed, private_name(needed), copy)
-            bundle(needed, toolchain, folder)
+            bundle(needed, prefix, folder, tools)
 
 
 def main() -> None:
@@ -126,7 +125,7 @@ def main() -> None:
     arguments = parser.parse_args()
     shutil.rmtree(arguments.folder, ignore_errors=True)
     arguments.folder.mkdir(parents=True)
-    bundle(ROCR, arguments.toolchain, arguments.folder)
+    bundle(ROCR, arguments.toolchain, arguments.folder, arguments.toolchain / "bin")
 
 
 if __name__ == "__main__":

@@ -50,8 +50,24 @@ def _registration() -> Any:
 
 
 @_feature("it cannot be used")
-def register(library: Path, priority: int) -> None:
-    _bridge().register_plugin(PLATFORM, library_path=str(library), priority=priority)
+def register(library: Path, priority: int, options: Callable[[], dict[str, str]]) -> None:
+    _bridge().register_plugin(
+        PLATFORM, library_path=str(library), priority=priority, options=options
+    )
+
+
+@_feature("several machines need KERMES_LISTEN_ADDRESS, and local_device_ids is ignored")
+def distributed_setting() -> tuple[str, str] | None:
+    """The coordinator's address and this process's cards, if there is a coordinator."""
+    state = import_module("jax._src.distributed").global_state
+    if state.client is None:
+        return None
+    return state.coordinator_address, jax.config.values["jax_rocm_visible_devices"]
+
+
+@_feature("JAX's CPU back end may listen on the network")
+def keep_cpu_off_the_network() -> None:
+    jax.config.update("jax_cpu_collectives_implementation", None)  # type: ignore[no-untyped-call]
 
 
 @_feature("donated buffers are not reused")

@@ -8,7 +8,7 @@ import sys
 
 import jax
 
-from kermes import _NATIVE, _frameworks, _jax_internals, _linalg
+from kermes import _NATIVE, _frameworks, _jax_internals, _linalg, _processes
 from kermes._jax_internals import PLATFORM
 
 logger = logging.getLogger("kermes")
@@ -30,8 +30,9 @@ def initialize() -> None:
     if named and "cpu" not in named.split(","):
         # That is where JAX puts a callback's arguments.
         jax.config.update("jax_platforms", f"{named},cpu")  # type: ignore[no-untyped-call]
+        _jax_internals.keep_cpu_off_the_network()
 
-    _jax_internals.register(LIBRARY, DEFAULT if requested else ON_REQUEST)
+    _jax_internals.register(LIBRARY, DEFAULT if requested else ON_REQUEST, _processes.create_options)
     _jax_internals.enable_donation()
     _jax_internals.enable_callbacks()
     _jax_internals.enable_compilation_cache()

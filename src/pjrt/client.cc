@@ -2,15 +2,32 @@
 
 #include "pjrt/api.h"
 #include "pjrt/create_options.h"
-#include "runtime/discovery.h"
+#include "pjrt/key_value_store.h"
+#include "runtime/stream.h"
 
-PJRT_Client::PJRT_Client(const kermes::Options& options) : topology(options) {
-  for (auto& opened : kermes::runtime::open_devices(options).devices) {
-    topology.add(*opened);
-    owned_devices.push_back(std::make_unique<PJRT_Device>(devices.size(), std::move(opened)));
-    devices.push_back(owned_devices.back().get());
-    for (PJRT_Memory* memory : devices.back()->memories) memories.push_back(memory);
+PJRT_Client::PJRT_Client(const kermes::Options& options, kermes::runtime::KeyValueStore& store)
+    : topology(options) {
+  kermes::runtime::Cluster cluster = join_cluster(options, store);
+  process = cluster.process;
+  transport = cluster.transport;
+  for (const auto& member : cluster.members) {
+    owned_devices.push_back(std::make_unique<PJRT_Device>(devices.size(), member));
+    PJRT_Device* device = devices.emplace_back(owned_devices.back().get());
+    if (!member.device) {
+      topology.add(member.kind, member.process);
+      continue;
+    }
+    topology.add(*member.device, process);
+    addressable_devices.push_back(device);
+    for (PJRT_Memory* memory : device->memories) memories.push_back(memory);
   }
+}
+
+// A device that closes cancels its work. But other processes may wait for a run whose results
+// nobody here has asked for, as when only one of them prints the loss.
+PJRT_Client::~PJRT_Client() {
+  if (!transport || creator != getpid() || kermes::runtime::Event::inside_callback()) return;
+  for (PJRT_Device* device : addressable_devices) device->runtime->stream().after_all({}).wait();
 }
 
 PJRT_Device& PJRT_Client::device(int64_t id) const {
@@ -25,6 +42,7 @@ PJRT_Device& PJRT_Client::own(PJRT_Device& device) const {
   if (id >= std::ssize(devices) || devices[id] != &device) {
     kermes::pjrt::misuse("the device ", device.description.name, " belongs to another client");
   }
+  device.local();
   return device;
 }
 
@@ -38,7 +56,7 @@ namespace kermes::pjrt {
 namespace {
 
 PJRT_Device* with_hardware_id(const PJRT_Client& client, int hardware_id) {
-  for (PJRT_Device* device : client.devices) {
+  for (PJRT_Device* device : client.addressable_devices) {
     if (device->runtime->info().hardware_id == hardware_id) return device;
   }
   invalid_argument("No visible device has the hardware id ", hardware_id);
@@ -65,7 +83,9 @@ void assign_devices(PJRT_Client_DefaultDeviceAssignment_Args& args) {
 
 void define_client_calls(PJRT_Api& api) {
   define(api.PJRT_Client_Create, [](auto& args) {
-    args.client = new PJRT_Client(read_create_options(args.create_options, args.num_options));
+    CallersStore store(args);
+    args.client =
+        new PJRT_Client(read_create_options(args.create_options, args.num_options), store);
   });
   define(api.PJRT_Client_Destroy, [](auto& args) { delete args.client; });
   define(api.PJRT_Client_PlatformName,
@@ -73,16 +93,17 @@ void define_client_calls(PJRT_Api& api) {
   define(api.PJRT_Client_PlatformVersion, [](auto& args) {
     lend(platform_version(), args.platform_version, args.platform_version_size);
   });
-  define(api.PJRT_Client_ProcessIndex, [](auto& args) { args.process_index = 0; });
+  define(api.PJRT_Client_ProcessIndex,
+         [](auto& args) { args.process_index = args.client->process; });
   define(api.PJRT_Client_TopologyDescription,
          [](auto& args) { args.topology = &args.client->topology; });
-  // One process has no peers to keep track of, and jaxlib aborts on an error here.
+  // The transport watches the other processes itself, and jaxlib aborts on an error here.
   define(api.PJRT_Client_UpdateGlobalProcessInfo, [](auto&) {});
 
   define(api.PJRT_Client_Devices,
          [](auto& args) { lend(args.client->devices, args.devices, args.num_devices); });
   define(api.PJRT_Client_AddressableDevices, [](auto& args) {
-    lend(args.client->devices, args.addressable_devices, args.num_addressable_devices);
+    lend(args.client->addressable_devices, args.addressable_devices, args.num_addressable_devices);
   });
   define(api.PJRT_Client_AddressableMemories, [](auto& args) {
     lend(args.client->memories, args.addressable_memories, args.num_addressable_memories);

@@ -5,20 +5,27 @@
 
 using namespace kermes;
 
-PJRT_DeviceDescription::PJRT_DeviceDescription(int id, std::string kind)
+PJRT_DeviceDescription::PJRT_DeviceDescription(int id, int process, std::string kind)
     : id(id),
+      process(process),
       kind(std::move(kind)),
       name(cat("kermes:", id)),
       long_name(cat("KermesDevice(id=", id, ")")) {}
 
-PJRT_Device::PJRT_Device(int id, std::shared_ptr<kermes::runtime::Device> opened)
-    : runtime(std::move(opened)), description(id, runtime->info().kind) {
+PJRT_Device::PJRT_Device(int id, runtime::Cluster::Member member)
+    : runtime(std::move(member.device)), description(id, member.process, std::move(member.kind)) {
   constexpr int kKinds = pjrt::kMemoryKinds.size();
   for (int kind = 0; kind < kKinds; ++kind) {
     std::string name = cat("KermesMemory(device=", id, ", kind=", pjrt::kMemoryKinds[kind], ")");
     owned_memories_[kind] = {this, kind, id * kKinds + kind, std::move(name)};
     memories[kind] = &owned_memories_[kind];
   }
+}
+
+runtime::Device& PJRT_Device::local() const {
+  if (runtime) return *runtime;
+  invalid_argument("The device ", description.name, " is not addressable: only process ",
+                   description.process, " can use it or its memory");
 }
 
 runtime::Device& PJRT_Device::host() {
@@ -32,7 +39,7 @@ namespace kermes::pjrt {
 namespace {
 
 void report_memory_stats(PJRT_Device_MemoryStats_Args& args) {
-  runtime::MemoryStats stats = args.device->runtime->memory_stats();
+  runtime::MemoryStats stats = args.device->local().memory_stats();
   auto set = [](int64_t& field, bool& is_set, int64_t value) {
     field = value;
     is_set = true;
@@ -50,7 +57,8 @@ void report_memory_stats(PJRT_Device_MemoryStats_Args& args) {
 
 void define_description_calls(PJRT_Api& api) {
   define(api.PJRT_DeviceDescription_Id, [](auto& args) { args.id = args.device_description->id; });
-  define(api.PJRT_DeviceDescription_ProcessIndex, [](auto& args) { args.process_index = 0; });
+  define(api.PJRT_DeviceDescription_ProcessIndex,
+         [](auto& args) { args.process_index = args.device_description->process; });
   define(api.PJRT_DeviceDescription_Attributes, [](auto& args) {
     args.attributes = nullptr;
     args.num_attributes = 0;
@@ -72,12 +80,20 @@ void define_device_calls(PJRT_Api& api) {
   define_description_calls(api);
   define(api.PJRT_Device_GetDescription,
          [](auto& args) { args.device_description = &args.device->description; });
-  define(api.PJRT_Device_IsAddressable, [](auto& args) { args.is_addressable = true; });
-  define(api.PJRT_Device_LocalHardwareId,
-         [](auto& args) { args.local_hardware_id = args.device->runtime->info().hardware_id; });
-  define(api.PJRT_Device_DefaultMemory, [](auto& args) { args.memory = args.device->memories[0]; });
-  define(api.PJRT_Device_AddressableMemories,
-         [](auto& args) { lend(args.device->memories, args.memories, args.num_memories); });
+  define(api.PJRT_Device_IsAddressable,
+         [](auto& args) { args.is_addressable = args.device->runtime != nullptr; });
+  // jaxlib aborts on an error from these two, so another process's device has no id and no memory.
+  define(api.PJRT_Device_LocalHardwareId, [](auto& args) {
+    args.local_hardware_id = args.device->runtime ? args.device->runtime->info().hardware_id : -1;
+  });
+  define(api.PJRT_Device_AddressableMemories, [](auto& args) {
+    lend(args.device->memories, args.memories, args.num_memories);
+    if (!args.device->runtime) args.num_memories = 0;
+  });
+  define(api.PJRT_Device_DefaultMemory, [](auto& args) {
+    args.device->local();
+    args.memory = args.device->memories[0];
+  });
   define(api.PJRT_Device_MemoryStats, [](auto& args) { report_memory_stats(args); });
 }
 

@@ -4,11 +4,12 @@
 #include <mutex>
 
 #include "pjrt/memory.h"
+#include "runtime/cluster.h"
 
 struct PJRT_DeviceDescription {
-  PJRT_DeviceDescription(int id, std::string kind);
+  PJRT_DeviceDescription(int id, int process, std::string kind);
 
-  int id;
+  int id, process;
   std::string kind;
   std::string name;       // What JAX prints for str(device),
   std::string long_name;  // and for repr(device).
@@ -16,12 +17,13 @@ struct PJRT_DeviceDescription {
 
 struct PJRT_Device {
  public:
-  PJRT_Device(int id, std::shared_ptr<kermes::runtime::Device> opened);
+  PJRT_Device(int id, kermes::runtime::Cluster::Member member);
   PJRT_Device(const PJRT_Device&) = delete;
 
-  kermes::runtime::Device& host();  // Opened on first use.
+  kermes::runtime::Device& local() const;  // Throws InvalidArgument if it is another process's.
+  kermes::runtime::Device& host();         // Opened on first use.
 
-  std::shared_ptr<kermes::runtime::Device> runtime;
+  std::shared_ptr<kermes::runtime::Device> runtime;  // Null if it is another process's.
   PJRT_DeviceDescription description;
   std::array<PJRT_Memory*, kermes::pjrt::kMemoryKinds.size()> memories{};  // By kind.
 

@@ -26,7 +26,8 @@ struct PJRT_LoadedExecutable {
       : client_(client),
         recipe_(std::make_shared<const pjrt::Recipe>(std::move(recipe))),
         options_(pjrt::read_compile_options(recipe_->options)),
-        device_(&client.device(options_.device_id.value_or(0))) {
+        device_(options_.device_id ? &client.own(client.device(*options_.device_id))
+                                   : client.addressable_devices[0]) {
     programs_.push_back(
         std::make_shared<const runtime::Executable>(device_->runtime, recipe_->program, known));
     result_memories_ = pjrt::place_results(*programs_[0], *recipe_);

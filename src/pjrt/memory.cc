@@ -5,10 +5,10 @@
 #include "pjrt/api.h"
 #include "pjrt/device.h"
 
-bool PJRT_Memory::is_off_device() const { return kind != 0 && !device->runtime->info().is_host; }
+bool PJRT_Memory::is_off_device() const { return kind != 0 && !device->local().info().is_host; }
 
 kermes::runtime::Device& PJRT_Memory::store() const {
-  return is_off_device() ? device->host() : *device->runtime;
+  return is_off_device() ? device->host() : device->local();
 }
 
 namespace kermes::pjrt {

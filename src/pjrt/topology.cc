@@ -13,15 +13,19 @@ struct PJRT_SerializedTopology {
   std::string bytes;
 };
 
-void PJRT_TopologyDescription::add(runtime::Target target, std::string kind) {
+void PJRT_TopologyDescription::add(runtime::Target target, std::string kind, int process) {
   owned_descriptions_.push_back(
-      std::make_unique<PJRT_DeviceDescription>(targets_.size(), std::move(kind)));
+      std::make_unique<PJRT_DeviceDescription>(targets_.size(), process, std::move(kind)));
   descriptions_.push_back(owned_descriptions_.back().get());
   targets_.push_back(std::move(target));
 }
 
-void PJRT_TopologyDescription::add(const runtime::Device& device) {
-  add(device.backend().target(), device.info().kind);
+void PJRT_TopologyDescription::add(const std::string& kind, int process) {
+  add(runtime::Target::named(kind.substr(0, kind.find(' '))), kind, process);
+}
+
+void PJRT_TopologyDescription::add(const runtime::Device& device, int process) {
+  add(device.backend().target(), device.info().kind, process);
 }
 
 const runtime::Target& PJRT_TopologyDescription::target(int64_t id) const {
@@ -37,7 +41,8 @@ namespace {
 using Topology = std::unique_ptr<PJRT_TopologyDescription>;
 
 constexpr int kMostOfAKind = 1024;
-// Serialised, a topology is this line and then each device's kind on a line of its own.
+// Serialised, a topology is this line and then each device's kind on a line of its own. A tab and
+// the device's process follow, unless that is 0.
 constexpr std::string_view kMagic = "Kermes topology";
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
@@ -49,21 +54,23 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
-int read_count(std::string_view digits) {
-  int count = 0;
+int read_number(std::string_view name, std::string_view digits, int most) {
+  int number = 0;
   const char* end = std::to_address(digits.end());
-  if (std::from_chars(std::to_address(digits.begin()), end, count).ptr != end || count < 1 ||
-      count > kMostOfAKind) {
-    invalid_argument("the count '", digits, "' is not from 1 to ", kMostOfAKind);
+  if (std::from_chars(std::to_address(digits.begin()), end, number).ptr != end || number < 1 ||
+      number > most) {
+    invalid_argument("the ", name, " '", digits, "' is not from 1 to ", most);
   }
-  return count;
+  return number;
 }
 
 void add_named(std::string_view name, PJRT_TopologyDescription& topology) try {
   for (std::string_view group : split(name, ',')) {
     size_t colon = group.find(':');
     runtime::Target target = runtime::Target::named(group.substr(0, colon));
-    int count = colon == std::string_view::npos ? 1 : read_count(group.substr(colon + 1));
+    int count = colon == std::string_view::npos
+                    ? 1
+                    : read_number("count", group.substr(colon + 1), kMostOfAKind);
     for (int i = 0; i < count; ++i) topology.add(target, target.name());
   }
 } catch (const Error& error) {
@@ -85,7 +92,9 @@ Topology create(std::string_view name, Options options) {
 
 void serialize(PJRT_TopologyDescription_Serialize_Args& args) {
   std::string bytes(kMagic);
-  for (const auto* device : args.topology->descriptions()) bytes += cat('\n', device->kind);
+  for (const auto* device : args.topology->descriptions()) {
+    bytes += cat('\n', device->kind, device->process == 0 ? "" : cat('\t', device->process));
+  }
   auto* serialized = new PJRT_SerializedTopology{std::move(bytes)};
   lend(serialized->bytes, args.serialized_bytes, args.serialized_bytes_size);
   args.serialized_topology = serialized;
@@ -96,8 +105,11 @@ Topology deserialize(std::string_view bytes) {
   std::vector<std::string_view> lines = split(bytes, '\n');
   if (lines.size() < 2 || lines[0] != kMagic) misuse("Kermes did not write these bytes");
   auto topology = std::make_unique<PJRT_TopologyDescription>(read_options());
-  for (std::string_view kind : std::span(lines).subspan(1)) {
-    topology->add(runtime::Target::named(kind.substr(0, kind.find(' '))), std::string(kind));
+  for (std::string_view line : std::span(lines).subspan(1)) {
+    size_t tab = line.find('\t');
+    int process =
+        tab == std::string_view::npos ? 0 : read_number("process", line.substr(tab + 1), INT32_MAX);
+    topology->add(std::string(line.substr(0, tab)), process);
   }
   return topology;
 }

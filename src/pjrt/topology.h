@@ -9,8 +9,9 @@ struct PJRT_TopologyDescription {
   explicit PJRT_TopologyDescription(kermes::Options options) : options_(std::move(options)) {}
   PJRT_TopologyDescription(const PJRT_TopologyDescription&) = delete;
 
-  void add(kermes::runtime::Target target, std::string kind);
-  void add(const kermes::runtime::Device& device);
+  void add(kermes::runtime::Target target, std::string kind, int process = 0);
+  void add(const std::string& kind, int process);  // The kind starts with the target.
+  void add(const kermes::runtime::Device& device, int process = 0);
 
   const kermes::Options& options() const { return options_; }
   const std::vector<PJRT_DeviceDescription*>& descriptions() const { return descriptions_; }

@@ -112,11 +112,8 @@ bool ignore_count(Text text, Options& /*options*/) {
   return parse_number<int64_t>(text, 0, INT64_MAX, count);
 }
 
-bool parse_num_nodes(Text text, Options& /*options*/) {
-  int nodes = 0;
-  if (!parse_number(text, 1, INT32_MAX, nodes)) return false;
-  if (nodes > 1) unimplemented("Kermes runs in one process, and num_nodes is ", nodes);
-  return true;
+bool parse_node_id(Text text, Options& options) {
+  return parse_number(text, 0, INT32_MAX, options.node_id);
 }
 
 bool parse_mock_nccl(Text text, Options& /*options*/) {
@@ -153,8 +150,6 @@ constexpr OptionInfo xla(Text name, Text type, Text help, bool (*parse)(Text, Op
 }
 
 constexpr Text kFlag = "true or false", kCount = "a whole number from 0";
-constexpr Text kNoCollectives = "No effect: there are no collectives between devices.";
-constexpr Text kOneProcess = "No effect: there is one process.";
 
 constexpr OptionInfo kOptions[] = {
     {"backend", "auto, amd, nvidia or host", "auto",
@@ -200,6 +195,20 @@ constexpr OptionInfo kOptions[] = {
     {"autotune", "true or false", "false",
      "On a card, time several tilings of each matrix product, and keep the fastest.",
      [](Text text, Options& options) { return parse_flag(text, options.autotune); }},
+    {"num_nodes", "a whole number from 1", "1",
+     "How many [processes work together](distributed.md#several-machines). JAX sets it.",
+     [](Text text, Options& options) { return parse_number(text, 1, 1 << 20, options.num_nodes); }},
+    {"node_id", kCount, "0", "Which of them this one is. JAX sets it.", parse_node_id},
+    {"listen_address", "an IP address or an interface's name", "127.0.0.1",
+     "Where this process listens for the others. Under JAX, the default is the address from which "
+     "it reaches the coordinator.",
+     [](Text text, Options& options) { return parse_path(text, options.listen_address); }},
+    {"peer_timeout", "a number of seconds", "600",
+     "Give up on a process that keeps a collective waiting for this long. 0 waits for as long as "
+     "it is connected.",
+     [](Text text, Options& options) {
+       return parse_number(text, 0.0, 1e9, options.peer_timeout);
+     }},
 
     xla("platform_name", "cuda, rocm, gpu, cpu or kermes",
         "Sets `backend`: to `nvidia`, `amd`, `amd`, `host` or `auto`. Capitals are accepted.",
@@ -210,16 +219,17 @@ constexpr OptionInfo kOptions[] = {
         "Sets `memory_fraction` to the upper end, which for `+` is 1.", parse_memory_policy),
     xla("asynchronous", kFlag, "With `false`, a run has ended when `Execute` returns.",
         parse_asynchronous),
-    xla("num_nodes", "a whole number from 1", "Above 1 is `UNIMPLEMENTED`.", parse_num_nodes),
     xla("enable_mock_nccl", kFlag, "`true` is `UNIMPLEMENTED`.", parse_mock_nccl),
     xla("mock_gpu_topology", "a string", "Unless empty, it is `UNIMPLEMENTED`.",
         parse_mock_topology),
-    xla("node_id", kCount, kOneProcess, ignore_count),
-    xla("process_id", kCount, kOneProcess, ignore_count),
-    xla("partition_index", kCount, kOneProcess, ignore_count),
-    xla("collective_memory_size", kCount, kNoCollectives, ignore_count),
-    xla("abort_collectives_on_failure", kFlag, kNoCollectives, ignore_flag),
-    xla("abort_collectives_timeout", "a string", kNoCollectives, ignore_text),
+    xla("process_id", kCount, "Sets `node_id`.", parse_node_id),
+    xla("partition_index", kCount, "No effect: all processes are on one network.", ignore_count),
+    xla("collective_memory_size", kCount, "No effect: collectives use the device's one allocator.",
+        ignore_count),
+    xla("abort_collectives_on_failure", kFlag,
+        "No effect: a process that fails always ends the collectives that wait for it.",
+        ignore_flag),
+    xla("abort_collectives_timeout", "a string", "No effect: `peer_timeout` decides.", ignore_text),
     xla("max_inflight_computations", kCount,
         "No effect: Kermes holds back a caller that runs ahead by a limit of its own.",
         ignore_count),

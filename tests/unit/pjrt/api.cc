@@ -29,7 +29,8 @@ TEST(Api, RefusesBadOptions) {
   EXPECT_FAILS(create_client({text_option("colour", "red")}), INVALID_ARGUMENT, "colour");
   EXPECT_FAILS(create_client({integer_option("host_devices", 0)}), INVALID_ARGUMENT,
                "host_devices");
-  EXPECT_FAILS(create_client({integer_option("num_nodes", 2)}), UNIMPLEMENTED, "one process");
+  EXPECT_FAILS(create_client({integer_option("num_nodes", 2)}), INVALID_ARGUMENT,
+               "kv_get_callback");
 }
 
 TEST(Api, TakesEachTypeOfValue) {

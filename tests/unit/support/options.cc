@@ -71,6 +71,7 @@ TEST(Options, XlasNamesKeepTheirMeaning) {
   EXPECT_EQ(read_options({{"allocator", "bfc"}}).allocator, Options::Allocator::Caching);
   EXPECT_EQ(read_options({{"allocator", "address"}}).allocator, Options::Allocator::Platform);
   EXPECT_EQ(read_options({{"cpu_device_count", "4"}}).host_devices, 4);
+  EXPECT_EQ(read_options({{"process_id", "3"}}).node_id, 3);
   EXPECT_TRUE(read_options({{"asynchronous", "false"}}).synchronous);
   EXPECT_FALSE(read_options().synchronous);
   for (auto [policy, limit] : {std::pair{"0.5", 0.5}, {"0.5+", 1.0}, {"0.5-0.75", 0.75}}) {
@@ -95,8 +96,7 @@ TEST(Options, TakesXlasDefaults) {
 }
 
 TEST(Options, SaysWhatKermesLacks) {
-  OptionValues lacking = {
-      {"num_nodes", "2"}, {"enable_mock_nccl", "true"}, {"mock_gpu_topology", "2x1x4"}};
+  OptionValues lacking = {{"enable_mock_nccl", "true"}, {"mock_gpu_topology", "2x1x4"}};
   for (const auto& option : lacking) {
     EXPECT_THAT([&] { read_options({option}); },
                 testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::Unimplemented)));

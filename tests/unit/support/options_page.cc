@@ -21,8 +21,8 @@ std::string tables() {
 ## XLA's names
 
 A client that was written for XLA's GPU or CPU plugin can keep its options. `allocator`,
-`memory_fraction`, `preallocate` and `visible_devices` are above, and have Kermes's defaults when
-they are not given. The rest are here. Each wins over the option that it sets.
+`memory_fraction`, `preallocate`, `visible_devices`, `num_nodes` and `node_id` are above, and have
+Kermes's defaults when they are not given. The rest are here. Each wins over the option that it sets.
 
 | Option | Values | Meaning |
 |---|---|---|
