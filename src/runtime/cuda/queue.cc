@@ -1,8 +1,7 @@
 #include "runtime/cuda/queue.h"
 
-#include <pthread.h>
-
 #include <chrono>
+#include <thread>
 #include <utility>
 
 namespace kermes::runtime::cuda {
@@ -18,16 +17,6 @@ Queue::Queue(Context& context, double timeout_seconds)
     : context_(context), timeout_seconds_(timeout_seconds), stream_(context) {
   // Non-blocking: it does not wait for what other libraries give the default stream.
   KERMES_CUDA(context_, cuStreamCreate, stream_.receiver(), CU_STREAM_NON_BLOCKING);
-  completion_thread_ = std::thread(&Queue::run_completions, this);
-}
-
-Queue::~Queue() {
-  {
-    std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_all();
-  completion_thread_.join();
 }
 
 Queue::Marker Queue::spare_event() {
@@ -105,35 +94,15 @@ void Queue::when_done(Event::Callback callback) {
   } catch (const Error& error) {
     context_.record(error);
   }
-  std::lock_guard lock(mutex_);
-  completions_.push_back({std::move(marker), std::move(callback)});
-  changed_.notify_all();
-}
-
-void Queue::drain() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return completions_.empty(); });
-}
-
-// A thread of our own, since the driver's callbacks may not call it, and ours free memory.
-void Queue::run_completions() {
-  pthread_setname_np(pthread_self(), "kermes-card");
-  std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [this] { return stopping_ || !completions_.empty(); });
-    if (completions_.empty()) return;
-    Completion next = std::move(completions_.front());
-    lock.unlock();
+  // On a thread of our own, since the driver's callbacks may not call it, and ours free memory.
+  completions_.add([this, marker = std::move(marker), callback = std::move(callback)] {
     try {
-      wait(next.marker);
+      wait(marker);
     } catch (const Error& error) {
       context_.record(error);
     }
-    std::exchange(next.callback, nullptr)(context_.failure());
-    lock.lock();
-    completions_.pop_front();
-    changed_.notify_all();
-  }
+    callback(context_.failure());
+  });
 }
 
 }  // namespace kermes::runtime::cuda

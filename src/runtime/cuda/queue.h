@@ -1,12 +1,11 @@
 // A CUDA stream, which keeps kernels and copies in order, and the events that tell of its progress.
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <mutex>
-#include <thread>
 #include <vector>
 
+#include "runtime/completions.h"
 #include "runtime/cuda/context.h"
 #include "runtime/event.h"
 
@@ -19,7 +18,6 @@ class Queue {
   using Marker = std::shared_ptr<CUevent_st>;
 
   Queue(Context& context, double timeout_seconds);
-  ~Queue();
 
   Context& context() const { return context_; }
   bool has_timeout() const { return timeout_seconds_ > 0; }
@@ -35,20 +33,14 @@ class Queue {
   void wait(const Marker& marker);
   // As in Backend.
   void when_done(Event::Callback callback);
-  void drain();
+  void drain() { completions_.drain(); }
 
  private:
-  struct Completion {
-    Marker marker;
-    Event::Callback callback;
-  };
-
   Marker spare_event();
   bool has_passed(const Marker& marker);
   void watch(Marker marker);
   int64_t count_finished();
   void wait_with_timeout(const Marker& marker);
-  void run_completions();
 
   Context& context_;
   const double timeout_seconds_;
@@ -65,11 +57,7 @@ class Queue {
   std::deque<Marker> watched_;  // With a timeout, one after each piece of unfinished work.
   int64_t finished_ = 0;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Completion> completions_;  // The one being run stays at the front.
-  bool stopping_ = false;
-  std::thread completion_thread_;
+  Completions completions_;  // Last, since its jobs use the rest.
 };
 
 }  // namespace kermes::runtime::cuda

@@ -1,9 +1,8 @@
 #include "runtime/hsa/queue.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstring>
+#include <thread>
 #include <utility>
 
 #include "support/arithmetic.h"
@@ -35,16 +34,6 @@ Queue::Queue(const Card& card, double timeout_seconds)
     KERMES_HSA(hsa_signal_create, timeline->last, 0, nullptr, timeline->signal.receiver());
   }
   create_ring();
-  completion_thread_ = std::thread(&Queue::run_completions, this);
-}
-
-Queue::~Queue() {
-  {
-    std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_all();
-  completion_thread_.join();
 }
 
 void Queue::create_ring() {
@@ -156,35 +145,15 @@ void Queue::when_done(Event::Callback callback) {
   } catch (const Error& error) {
     record(error);
   }
-  std::lock_guard lock(mutex_);
-  completions_.push_back({marker, std::move(callback)});
-  changed_.notify_all();
-}
-
-void Queue::drain() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return completions_.empty(); });
-}
-
-void Queue::run_completions() {
-  pthread_setname_np(pthread_self(), "kermes-card");
-  std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [this] { return stopping_ || !completions_.empty(); });
-    if (completions_.empty()) return;
-    Completion next = std::move(completions_.front());
-    lock.unlock();
+  completions_.add([this, marker, callback = std::move(callback)] {
     std::optional<Error> interruption;
     try {
-      wait_for_marker(completer_, next.marker);
+      wait_for_marker(completer_, marker);
     } catch (const Error& error) {
       interruption = error;
     }
-    std::exchange(next.callback, nullptr)(interruption ? &*interruption : failure());
-    lock.lock();
-    completions_.pop_front();
-    changed_.notify_all();
-  }
+    callback(interruption ? &*interruption : failure());
+  });
 }
 
 void Queue::wait_for_marker(const Timeline& timeline, hsa_signal_value_t marker) {

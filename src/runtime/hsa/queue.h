@@ -3,21 +3,19 @@
 // Order: a packet has the barrier bit, and so starts when all earlier ones have finished, unless
 // its Dispatch says otherwise.
 // Visibility: kernels fence at agent scope, which is enough for one another. A marker releases at
-// system scope, for the host and the copy engines, and the first kernel after `synchronize`
-// acquires at system scope, to see what they wrote.
+// system scope, for the host and the copy engines, those of other cards too. The first kernel after
+// `synchronize` acquires at system scope, to see what they wrote.
 // Failure is final: after a fault or a timeout, every call throws that same error. Abandonment is
 // not: it takes the queue off the card, kernels and all, and `resume` makes a new one.
 #pragma once
 
 #include <array>
 #include <chrono>
-#include <condition_variable>
-#include <deque>
 #include <mutex>
 #include <optional>
 #include <span>
-#include <thread>
 
+#include "runtime/completions.h"
 #include "runtime/event.h"
 #include "runtime/hsa/card.h"
 
@@ -41,7 +39,6 @@ class Queue {
   static size_t argument_slots(size_t count, int64_t argument_bytes);
 
   Queue(const Card& card, double timeout_seconds);
-  ~Queue();
 
   void dispatch(const hsa_kernel_dispatch_packet_t& packet, std::span<void* const> arguments,
                 int64_t argument_bytes);
@@ -53,7 +50,7 @@ class Queue {
   void synchronize();
   // As in Backend.
   void when_done(Event::Callback callback);
-  void drain();
+  void drain() { completions_.drain(); }
   void abandon(const Error& reason);
   void resume();
 
@@ -76,11 +73,6 @@ class Queue {
     hsa_signal_value_t last = INT64_MAX / 2;  // Its value after the latest marker.
   };
 
-  struct Completion {
-    hsa_signal_value_t marker;
-    Event::Callback callback;
-  };
-
   // Kernel arguments go round a ring of sections. One is filled again when the card has passed the
   // marker that closed it, which also keeps the packets from filling their own ring.
   static constexpr int kSections = 4;
@@ -94,7 +86,6 @@ class Queue {
   void ring_doorbell();
   void wait_for_marker(const Timeline& timeline, hsa_signal_value_t marker);
   hsa_signal_value_t wait(hsa_signal_t signal, hsa_signal_value_t value, bool needs_kernels);
-  void run_completions();
 
   static void on_queue_error(hsa_status_t status, hsa_queue_t* queue, void* self);
   void record(const Error& error);
@@ -120,10 +111,7 @@ class Queue {
   size_t section_slots_ = 0, section_packets_ = 0;
 
   std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Completion> completions_;  // The one being run stays at the front.
-  bool stopping_ = false;
-  std::thread completion_thread_;
+  Completions completions_;  // Last, since its jobs use the rest.
 };
 
 }  // namespace kermes::runtime::hsa
