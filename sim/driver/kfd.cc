@@ -162,7 +162,9 @@ void Kfd::create_queue(kfd_ioctl_create_queue_args& request) {
     return std::atomic_ref(*reinterpret_cast<uint64_t*>(host));
   };
   const bool aql = request.queue_type == KFD_IOC_QUEUE_TYPE_COMPUTE_AQL;
-  if (!aql && request.queue_type != KFD_IOC_QUEUE_TYPE_SDMA) throw_errno(EOPNOTSUPP);
+  const bool sdma = request.queue_type == KFD_IOC_QUEUE_TYPE_SDMA ||
+                    request.queue_type == KFD_IOC_QUEUE_TYPE_SDMA_XGMI;
+  if (!aql && !sdma) throw_errno(EOPNOTSUPP);
   if (!std::has_single_bit(request.ring_size)) throw_errno(EINVAL);
 
   const std::lock_guard lock(queues_mutex_);

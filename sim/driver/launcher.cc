@@ -1,7 +1,5 @@
 #include "driver/launcher.h"
 
-#include <system_error>
-
 #include "driver/symbols.h"
 
 namespace kermes::sim {
@@ -95,16 +93,10 @@ Launcher::Code& Launcher::current_code(const Buffer& buffer) {
 }
 
 void Launcher::count(const Kernel& kernel, bool barrier_bit, const isa::Counters& counters) {
-  if (process_.machine.stats_path.empty()) return;
-  try {
-    process_.stats.add(
-        kernel.identity,
-        {1, barrier_bit, counters.instructions, counters.matrix_instructions, counters.bytes_read,
-         counters.bytes_written, counters.cache_lines, counters.lds_bank_conflicts});
-  } catch (const std::system_error& error) {
-    static std::once_flag warned;
-    std::call_once(warned, [&] { std::fprintf(stderr, "kermes sim: %s\n", error.what()); });
-  }
+  process_.stats.add_launch(
+      kernel.identity,
+      {1, barrier_bit, counters.instructions, counters.matrix_instructions, counters.bytes_read,
+       counters.bytes_written, counters.cache_lines, counters.lds_bank_conflicts});
 }
 
 }  // namespace kermes::sim

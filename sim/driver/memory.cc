@@ -17,7 +17,8 @@ std::byte* as_pointer(uint64_t address) { return reinterpret_cast<std::byte*>(ad
 
 }  // namespace
 
-Memory::Memory(const Machine& machine) : file_(create_memory_file("kermes-sim", kFileBytes)) {
+Memory::Memory(const Machine& machine)
+    : machine_(machine), file_(create_memory_file("kermes-sim", kFileBytes)) {
   for (size_t gpu = 0; gpu < machine.cards.size(); ++gpu) {
     free_vram_.push_back(machine.memory_of(gpu));
   }
@@ -68,6 +69,9 @@ void Memory::free(uint64_t handle) {
 void Memory::map(uint64_t handle, size_t gpu) {
   const std::lock_guard lock(mutex_);
   Buffer& buffer = by_handle(handle);
+  if (buffer.is_vram() && gpu != buffer.owner && machine_.link(gpu, buffer.owner) == Link::kNone) {
+    throw_errno(EINVAL);
+  }
   // Poisoned pages are private, so they can lie at one address only. If the CPU may see them it
   // is the application's, which ROCr has mapped by now and has not yet handed out.
   if (!buffer.host) {

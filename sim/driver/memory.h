@@ -56,6 +56,7 @@ class Memory {
   Buffer* by_address(size_t gpu, uint64_t address);
   void revoke(std::unique_lock<std::mutex>& lock, const Buffer& buffer, uint32_t gpus);
 
+  const Machine& machine_;
   const int file_;
   std::mutex mutex_;
   std::condition_variable lease_ended_;

@@ -99,7 +99,14 @@ class SdmaQueue final : public Queue {
     }
     std::memmove(target.host + (to - target.base), source.host + (from - source.base), size);
     Fences::write(operation, target, to, size);
+    count(source, target, size);
     end_lease(name);
+  }
+
+  void count(const Buffer& source, const Buffer& target, uint64_t size) {
+    const bool from_card = source.is_vram(), to_card = target.is_vram();
+    process_.stats.add_copy({!from_card && to_card ? size : 0, from_card && !to_card ? size : 0,
+                             from_card && to_card && source.owner != target.owner ? size : 0});
   }
 
   const Buffer& hold(uint64_t address, uint64_t size, const std::string& access) {

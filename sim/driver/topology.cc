@@ -21,14 +21,31 @@ std::string properties(std::initializer_list<std::pair<const char*, uint64_t>> e
 
 std::string node_path(size_t node) { return "/topology/nodes/" + std::to_string(node); }
 
-std::string pcie_link(size_t from, size_t to) {
-  return properties({{"type", HSA_IOLINK_TYPE_PCIEXPRESS},
-                     {"node_from", from},
-                     {"node_to", to},
-                     {"weight", 20},
-                     {"max_bandwidth", 32000},
-                     {"flags", HSA_IOLINK_FLAGS_ENABLED}});
-}
+struct LinkKind {
+  uint32_t type, weight, megabytes_per_second;
+};
+
+constexpr LinkKind kPcie = {HSA_IOLINK_TYPE_PCIEXPRESS, 20, 32000};
+constexpr LinkKind kPcieByCpu = {kPcie.type, 2 * kPcie.weight, kPcie.megabytes_per_second};
+constexpr LinkKind kXgmi = {HSA_IOLINK_TYPE_XGMI, 15, 64000};
+
+// One of a node's folders of links.
+struct Links {
+  void add(size_t to, const LinkKind& kind) {
+    files[node_path(from) + '/' + folder + '/' + std::to_string(count++) + "/properties"] =
+        properties({{"type", kind.type},
+                    {"node_from", from},
+                    {"node_to", to},
+                    {"weight", kind.weight},
+                    {"max_bandwidth", kind.megabytes_per_second},
+                    {"flags", HSA_IOLINK_FLAGS_ENABLED}});
+  }
+
+  Files& files;
+  size_t from;
+  const char* folder;
+  size_t count = 0;
+};
 
 std::string cache(const Card& card, uint64_t first_simd, uint32_t level, uint32_t kib) {
   return properties({{"processor_id_low", first_simd},
@@ -39,7 +56,12 @@ std::string cache(const Card& card, uint64_t first_simd, uint32_t level, uint32_
          "sibling_map 1\n";
 }
 
-void add_cpu(Files& files, size_t gpus) {
+std::string count_of_p2p_links(const Machine& machine, size_t count) {
+  return machine.lists_pcie_peers ? properties({{"p2p_links_count", count}}) : "";
+}
+
+void add_cpu(Files& files, const Machine& machine) {
+  const size_t gpus = machine.cards.size();
   const std::string node = node_path(0);
   files[node + "/gpu_id"] = "0\n";
   files[node + "/name"] = "\n";
@@ -50,12 +72,12 @@ void add_cpu(Files& files, size_t gpus) {
                                             {"io_links_count", gpus},
                                             {"cpu_core_id_base", 0},
                                             {"gfx_target_version", 0}});
+  files[node + "/properties"] += count_of_p2p_links(machine, 0);
   files[node + "/mem_banks/0/properties"] =
       properties({{"heap_type", HSA_MEM_HEAP_TYPE_SYSTEM},
                   {"size_in_bytes", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)}});
-  for (size_t gpu = 0; gpu < gpus; ++gpu) {
-    files[node + "/io_links/" + std::to_string(gpu) + "/properties"] = pcie_link(0, gpu + 1);
-  }
+  Links links{files, 0, "io_links"};
+  for (size_t gpu = 0; gpu < gpus; ++gpu) links.add(gpu + 1, kPcie);
 }
 
 void add_gpu(Files& files, const Machine& machine, size_t gpu) {
@@ -71,6 +93,14 @@ void add_gpu(Files& files, const Machine& machine, size_t gpu) {
   const uint32_t capability = HSA_CAP_DOORBELL_TYPE_2_0 << HSA_CAP_DOORBELL_TYPE_TOTALBITS_SHIFT |
                               (card.unit.sram_ecc ? HSA_CAP_SRAM_EDCSUPPORTED : 0);
 
+  Links direct{files, gpu + 1, "io_links"}, indirect{files, gpu + 1, "p2p_links"};
+  direct.add(0, kPcie);
+  for (size_t peer = 0; peer < machine.cards.size(); ++peer) {
+    if (peer == gpu) continue;
+    if (machine.link(gpu, peer) == Link::kXgmi) direct.add(peer + 1, kXgmi);
+    if (machine.link(gpu, peer) == Link::kPcie) indirect.add(peer + 1, kPcieByCpu);
+  }
+
   files[node + "/gpu_id"] = std::to_string(kFirstGpuId + gpu) + '\n';
   files[node + "/name"] = std::string(card.target) + " (simulated)\n";
   files[node + "/properties"] =
@@ -78,7 +108,7 @@ void add_gpu(Files& files, const Machine& machine, size_t gpu) {
                   {"simd_count", card.compute_units * card.unit.simds},
                   {"mem_banks_count", 1},
                   {"caches_count", 2},
-                  {"io_links_count", 1},
+                  {"io_links_count", direct.count},
                   {"simd_id_base", first_simd},
                   {"max_waves_per_simd", card.unit.waves_per_simd},
                   {"lds_size_in_kb", card.unit.lds_kib},
@@ -93,7 +123,9 @@ void add_gpu(Files& files, const Machine& machine, size_t gpu) {
                   {"device_id", card.pci_device},
                   {"location_id", (gpu + 1) << 8},
                   {"drm_render_minor", kFirstRenderMinor + gpu},
+                  {"hive_id", machine.hive_of(gpu)},
                   {"num_sdma_engines", 2},
+                  {"num_sdma_xgmi_engines", card.unit.xgmi_engines},
                   {"num_sdma_queues_per_engine", 8},
                   {"num_cp_queues", 24},
                   {"max_engine_clk_fcompute", card.clock_mhz},
@@ -101,13 +133,13 @@ void add_gpu(Files& files, const Machine& machine, size_t gpu) {
                   {"capability", capability},
                   {"unique_id", kFirstGpuId + gpu},
                   {"num_xcc", card.dies}});
+  files[node + "/properties"] += count_of_p2p_links(machine, indirect.count);
   files[node + "/mem_banks/0/properties"] =
       properties({{"heap_type",
                    machine.large_bar ? HSA_MEM_HEAP_TYPE_FB_PUBLIC : HSA_MEM_HEAP_TYPE_FB_PRIVATE},
                   {"size_in_bytes", machine.memory_of(gpu)}});
   files[node + "/caches/0/properties"] = cache(card, first_simd, 1, card.unit.l1_kib);
   files[node + "/caches/1/properties"] = cache(card, first_simd, 2, card.l2_kib);
-  files[node + "/io_links/0/properties"] = pcie_link(gpu + 1, 0);
 }
 
 }  // namespace
@@ -117,7 +149,7 @@ Files topology_files(const Machine& machine) {
   files["/topology/generation_id"] = "1\n";
   files["/topology/system_properties"] =
       properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}});
-  add_cpu(files, machine.cards.size());
+  add_cpu(files, machine);
   for (size_t gpu = 0; gpu < machine.cards.size(); ++gpu) add_gpu(files, machine, gpu);
   return files;
 }

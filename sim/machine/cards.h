@@ -15,13 +15,14 @@ struct ComputeUnit {
   uint32_t l1_kib;
   uint32_t cache_line_bytes;
   bool sram_ecc = false;
+  uint32_t xgmi_engines = 0;  // copy engines for the links between cards, if it has such links
 };
 
 inline constexpr ComputeUnit kVega = {64, 4, 10, 64, 16, 64};
-inline constexpr ComputeUnit kCdna1 = {64, 4, 10, 64, 16, 64, true};
-inline constexpr ComputeUnit kCdna2 = {64, 4, 8, 64, 16, 64, true};
-inline constexpr ComputeUnit kCdna3 = {64, 4, 8, 64, 32, 128, true};
-inline constexpr ComputeUnit kCdna4 = {64, 4, 8, 160, 32, 128, true};
+inline constexpr ComputeUnit kCdna1 = {64, 4, 10, 64, 16, 64, true, 6};
+inline constexpr ComputeUnit kCdna2 = {64, 4, 8, 64, 16, 64, true, 3};
+inline constexpr ComputeUnit kCdna3 = {64, 4, 8, 64, 32, 128, true, 14};
+inline constexpr ComputeUnit kCdna4 = {64, 4, 8, 160, 32, 128, true, 14};
 inline constexpr ComputeUnit kRdna1 = {32, 2, 20, 64, 16, 128};
 inline constexpr ComputeUnit kRdna2 = {32, 2, 16, 64, 16, 128};
 inline constexpr ComputeUnit kRdna3 = {32, 2, 16, 64, 32, 128};

@@ -75,6 +75,11 @@ bool choose(Enum& choice, std::string_view value, std::initializer_list<std::str
   return found != names.end();
 }
 
+bool set_peers(Machine& machine, std::string_view value) {
+  machine.lists_pcie_peers = value != "unlisted";
+  return !machine.lists_pcie_peers || choose(machine.best_link, value, {"none", "pcie", "xgmi"});
+}
+
 bool set_system(Machine& machine, std::string_view value) {
   return choose(machine.setup.system, value, {"linux", "no-card", "wsl"});
 }
@@ -126,6 +131,7 @@ constexpr Setting kSettings[] = {
     {"memory", "a size from 16M to 1024G, such as 512M or 8G", set_memory},
     {"bar", "large or small", set_bar},
     {"seed", "a whole number", set_seed},
+    {"peers", "xgmi, pcie, none or unlisted", set_peers},
     {"system", "linux, no-card or wsl", set_system},
     {"driver", "amdgpu, graphics, none, radeon or vfio-pci", set_driver},
     {"kfd", "open, missing or forbidden", set_node<&Setup::kfd>},
@@ -167,6 +173,19 @@ std::string variable(const char* name) {
 }
 
 }  // namespace
+
+uint64_t Machine::hive_of(size_t gpu) const {
+  const Card* card = cards[gpu];
+  const bool joined = best_link == Link::kXgmi && card->unit.xgmi_engines > 0 &&
+                      std::ranges::count(cards, card) > 1;
+  return joined ? card->target_version() : 0;
+}
+
+// Over PCIe, a card reaches another's memory as the CPU does: through its BAR.
+Link Machine::link(size_t from, size_t to) const {
+  if (hive_of(from) != 0 && hive_of(from) == hive_of(to)) return Link::kXgmi;
+  return best_link != Link::kNone && large_bar && lists_pcie_peers ? Link::kPcie : Link::kNone;
+}
 
 void export_machine(const std::string& cards, const std::vector<std::string>& settings,
                     const std::string& stats_path) {

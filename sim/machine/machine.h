@@ -14,10 +14,15 @@ namespace kermes::sim {
 
 inline constexpr size_t kMaxCards = 16;
 
+// How a card reaches the memory of another.
+enum class Link { kNone, kPcie, kXgmi };
+
 struct Machine {
   std::vector<const Card*> cards;
   std::optional<uint64_t> memory_bytes;  // of each card, in place of its own size
   bool large_bar = true;                 // whether the CPU can address the cards' memory
+  Link best_link = Link::kXgmi;
+  bool lists_pcie_peers = true;  // An older driver neither lists them nor maps for them.
   uint64_t seed = 0;
   Setup setup;
   std::optional<InjectedFault> fault;
@@ -26,6 +31,9 @@ struct Machine {
   uint64_t memory_of(size_t gpu) const {
     return memory_bytes.value_or(uint64_t{cards[gpu]->memory_mib} << 20);
   }
+  // What the cards that xGMI joins to this one have in common, or 0 if it joins none.
+  uint64_t hive_of(size_t gpu) const;
+  Link link(size_t from, size_t to) const;  // The two must differ.
 };
 
 // Puts a machine into the environment. `cards` is CARD[:COUNT][,CARD ...] and each setting is

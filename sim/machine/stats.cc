@@ -9,12 +9,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <system_error>
+#include <utility>
 
 namespace kermes::sim {
-namespace {
-
-constexpr std::string_view kOpening = "{\"kernels\": [";
-constexpr std::string_view kClosing = "\n]}\n";
 
 class LockedFile {
  public:
@@ -53,6 +50,11 @@ class LockedFile {
   int fd_;
 };
 
+namespace {
+
+constexpr std::string_view kCopiesStart = "\"copied_bytes\": {";
+constexpr std::string_view kClosing = "\n]}\n";
+
 std::string quoted(std::string_view text) {
   std::string json = "\"";
   for (unsigned char c : text) {
@@ -74,14 +76,35 @@ std::string line_start(const KernelIdentity& kernel) {
          ", \"scratch_bytes\": " + std::to_string(kernel.scratch_bytes) + ',';
 }
 
-std::string line_end(const Totals& totals) {
+template <size_t kCount>
+std::string line_end(const std::array<const char*, kCount>& fields,
+                     const std::array<uint64_t, kCount>& totals = {}) {
   std::string text;
-  for (size_t i = 0; i < totals.size(); ++i) {
+  for (size_t i = 0; i < kCount; ++i) {
     char field[64];
-    std::snprintf(field, sizeof field, " \"%s\": %16" PRIu64, kStatsFields[i], totals[i]);
-    text.append(field).append(i + 1 < totals.size() ? "," : "}");
+    std::snprintf(field, sizeof field, " \"%s\": %16" PRIu64, fields[i], totals[i]);
+    text.append(field).append(i + 1 < kCount ? "," : "}");
   }
   return text;
+}
+
+// The end of the line at `offset`, with `totals` added. Blanks count as zeros.
+template <size_t kCount>
+std::string added(const LockedFile& file, size_t offset,
+                  const std::array<const char*, kCount>& fields,
+                  std::array<uint64_t, kCount> totals) {
+  const std::string blank = line_end(fields), before = file.read(offset, blank.size());
+  size_t position = 0;
+  for (uint64_t& total : totals) {
+    position = blank.find(':', position) + 1;
+    total += std::strtoull(before.c_str() + position, nullptr, 10);
+  }
+  return line_end(fields, totals);
+}
+
+std::string opening() {
+  const std::string room(kCopiesStart.size() + line_end(kCopyFields).size() + 1, ' ');
+  return '{' + room + "\n\"kernels\": [";
 }
 
 // The offset just after `start`, whose line is added if no process has added it yet.
@@ -92,31 +115,41 @@ size_t find_line(const LockedFile& file, const std::string& start) {
   }
   if (const size_t found = text.find(start); found != text.npos) return found + start.size();
   const size_t end = text.size() - kClosing.size();
-  const std::string addition = (end == kOpening.size() ? "" : ",") + start;
-  file.write(end, addition + line_end({}).append(kClosing));
+  const std::string addition = (end == opening().size() ? "" : ",") + start;
+  file.write(end, addition + line_end(kStatsFields).append(kClosing));
   return end + addition.size();
 }
 
 }  // namespace
 
 void StatsFile::create(const std::string& path) {
-  LockedFile(path, O_CREAT | O_TRUNC).write(0, std::string(kOpening).append(kClosing));
+  LockedFile(path, O_CREAT | O_TRUNC).write(0, opening().append(kClosing));
 }
 
-void StatsFile::add(const KernelIdentity& kernel, Totals totals) {
-  const std::lock_guard lock(mutex_);
-  const LockedFile file(path_, 0);
-  const std::string start = line_start(kernel);
-  size_t& offset = offsets_[start];
-  if (offset == 0) offset = find_line(file, start);
+void StatsFile::add_launch(const KernelIdentity& kernel, Totals totals) {
+  update([&](const LockedFile& file) {
+    const std::string start = line_start(kernel);
+    size_t& offset = offsets_[start];
+    if (offset == 0) offset = find_line(file, start);
+    file.write(offset, added(file, offset, kStatsFields, totals));
+  });
+}
 
-  const std::string before = file.read(offset, line_end({}).size());
-  size_t position = 0;
-  for (uint64_t& total : totals) {
-    position = before.find(':', position) + 1;
-    total += std::strtoull(before.c_str() + position, nullptr, 10);
+void StatsFile::add_copy(CopiedBytes bytes) {
+  update([&](const LockedFile& file) {
+    const std::string end = added(file, 1 + kCopiesStart.size(), kCopyFields, bytes);
+    file.write(1, std::string(kCopiesStart) + end + ',');
+  });
+}
+
+void StatsFile::update(const std::function<void(const LockedFile&)>& change) {
+  if (path_.empty()) return;
+  const std::lock_guard lock(mutex_);
+  try {
+    change(LockedFile(path_, 0));
+  } catch (const std::system_error& error) {
+    if (!std::exchange(has_failed_, true)) std::fprintf(stderr, "kermes sim: %s\n", error.what());
   }
-  file.write(offset, line_end(totals));
 }
 
 }  // namespace kermes::sim

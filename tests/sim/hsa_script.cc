@@ -90,6 +90,7 @@ class Session {
     if (command == "unload") return check(hsa_executable_destroy(executable_));
     if (command == "alloc") return allocate();  // NAME device|host|unpinned WORDS
     if (command == "free") return check(hsa_amd_memory_pool_free(place()));
+    if (command == "share") return share();        // NAME, with the current GPU
     if (command == "store") return store();        // PLACE VALUE ...
     if (command == "print") return print();        // PLACE WORDS
     if (command == "await") return await();        // PLACE
@@ -170,6 +171,8 @@ class Session {
     const size_t words = number();
     buffers_[name] = kind == "unpinned" ? new uint32_t[words]() : allocate(kind == "device", words);
   }
+
+  void share() { check(hsa_amd_agents_allow_access(1, &gpu_, nullptr, place())); }
 
   void store() {
     uint32_t* to = place();

@@ -82,6 +82,7 @@ def test_sysfs_can_be_explored(sim):
         ("gfx942 --set memory=0G -- true", "from 16M"),
         ("gfx942 --set memory=99999999999G -- true", "to 1024G"),
         ("gfx942 --set seed=-1 -- true", "seed is a whole number"),
+        ("gfx942 --set peers=all -- true", "peers is xgmi, pcie, none or unlisted"),
         ("gfx942 --set kfd=locked -- true", "kfd is open, missing or forbidden"),
         ("gfx942 --set target=gfx9 -- true", "such as gfx803"),
         ("gfx942 --set group=4294967296 -- true", "a group's number"),
