@@ -46,7 +46,8 @@ class Report final : public pjrt::SurveyListener {
                                {"temperature_celsius", or_null(device.celsius)},
                                {"power_watts", or_null(device.watts)},
                                {"load_percent", or_null(device.load_percent)},
-                               {"check", device.computes_right ? "passed" : "failed"}});
+                               {"check", device.computes_right ? "passed" : "failed"},
+                               {"peers", std::vector(device.peers.begin(), device.peers.end())}});
   }
 
   void diagnosis(const pjrt::SurveyedDiagnosis& found) override {
@@ -130,6 +131,9 @@ void print_device(const Json& device) {
                            {"power_watts", " W"},
                            {"load_percent", "% busy"}}) {
     if (!device[key].is_null()) std::printf(", %.0f%s", device[key].get<double>(), unit);
+  }
+  if (std::vector<int> peers = device["peers"]; !peers.empty()) {
+    std::printf("; reaches %s", join(peers).c_str());
   }
   std::printf("): check %s\n", text(device["check"]));
 }

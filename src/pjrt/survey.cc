@@ -1,5 +1,6 @@
 #include "pjrt/survey.h"
 
+#include "runtime/backend.h"
 #include "runtime/discovery.h"
 #include "runtime/hsa/library_choice.h"
 #include "runtime/hsa/sysfs.h"
@@ -17,6 +18,16 @@ void tell(SurveyListener& listener, std::string_view backend, const runtime::Dia
   listener.diagnosis({backend, diagnosis.name, diagnosis.cause, diagnosis.cure, is_fault});
 }
 
+std::vector<int> peers_of(const runtime::Device& device, const runtime::Findings& found) {
+  std::vector<int> peers;
+  for (const auto& other : found.devices) {
+    if (other.get() != &device && device.backend().reaches(other->backend())) {
+      peers.push_back(other->info().hardware_id);
+    }
+  }
+  return peers;
+}
+
 void examine(std::string_view backend, const runtime::Findings& found, SurveyListener& listener) {
   for (const auto& device : found.devices) {
     const runtime::DeviceInfo& info = device->info();
@@ -27,7 +38,7 @@ void examine(std::string_view backend, const runtime::Findings& found, SurveyLis
     std::optional<std::string> failure = tool::self_test(device);
     listener.device({backend, info.kind, info.target, info.hardware_id, info.compute_units,
                      info.memory_bytes, sensors.celsius, sensors.watts, sensors.load_percent,
-                     !failure});
+                     !failure, peers_of(*device, found)});
     if (!failure) continue;
     tell(listener, backend,
          {diagnoses::kCheckFailed,

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace kermes::pjrt {
@@ -20,6 +21,7 @@ struct SurveyedDevice {
   int64_t memory_bytes;
   std::optional<double> celsius, watts, load_percent;
   bool computes_right;
+  std::span<const int> peers;  // The hardware ids of those that it copies from directly.
 };
 
 // As in runtime/diagnosis.h.

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "runtime/allocator.h"
 #include "runtime/backend.h"
 #include "runtime/kernel_cache.h"
@@ -15,6 +17,23 @@ constexpr size_t kCachedKernels = 4096;
 
 Stream::Length length_of_transfer(int64_t bytes) {
   return bytes <= 8 << 20 ? Stream::Length::Brief : Stream::Length::Long;
+}
+
+// On a thread of its own. Exit waits for it, before the libraries that it needs are torn down.
+void run_before_exit(std::function<void()> job) {
+  static std::atomic<int> running = 0;
+  static std::atomic<pid_t> process = 0;  // A forked child has the count, but not the threads.
+  process = getpid();
+  ++running;
+  std::thread([job = std::move(job)] {
+    job();
+    --running;
+  }).detach();
+  std::atexit([] {
+    while (running > 0 && process == getpid()) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  });
 }
 
 }  // namespace
@@ -41,7 +60,7 @@ std::shared_ptr<Device> Device::open(std::unique_ptr<Backend> backend, const Opt
     if (getpid() != owner) return;  // A forked child has none of the threads to wait for.
     if (Event::inside_callback()) {
       // This may be one of the device's own threads, which closing waits for.
-      std::thread([device] { delete device; }).detach();
+      run_before_exit([device] { delete device; });
     } else {
       delete device;
     }
@@ -92,6 +111,23 @@ Buffer Device::copy(const Buffer& buffer) {
       backend_->copy(to, from, bytes);
     };
     return {memory, stream_->submit({buffer.ready}, length, copy)};
+  }
+
+  if (backend_->reaches(source.backend())) {
+    // The source's stream knows nothing of this copy, so a reference keeps the bytes from being
+    // reused or donated. It goes before the result is ready, and inside a callback, where a device
+    // that closes with it does not wait for this thread.
+    Event fetched = Event::pending();
+    fetched.on_ready([held = buffer.memory](const Error*) {});
+    auto fetch = [this, to, &source, from = buffer.memory->address(), bytes, fetched] {
+      backend_->fetch(to, source.backend(), from, bytes);
+      fetched.finish();
+    };
+    Event done = stream_->transfer({buffer.ready}, length, fetch);
+    done.on_ready([fetched](const Error*) {
+      if (!fetched.is_ready()) fetched.finish();
+    });
+    return {memory, done};
   }
 
   // Through the host, each half in its own device's order: many cards cannot reach one another.

@@ -34,7 +34,7 @@ class Stream {
   // caller is far ahead of the device.
   Event submit(std::vector<Event> inputs, Length length, Work work);
 
-  // The same for a copy to or from the host, which Ctrl-C never cancels. It may be begun twice.
+  // The same for a copy to or from elsewhere, which Ctrl-C never cancels. It may be begun twice.
   Event transfer(std::vector<Event> inputs, Length length, Work work);
 
   // Runs `action` when the device has finished all earlier work, whatever the outcome.

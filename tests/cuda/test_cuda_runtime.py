@@ -17,6 +17,23 @@ def test_the_runtime_passes_its_unit_tests(timeout):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.parametrize(
+    ("machine", "direct"),
+    [
+        ({"STAND_IN_CARDS": "90,90"}, True),
+        ({"STAND_IN_CARDS": "80,86", "KERMES_TIMEOUT": "600"}, True),
+        ({"STAND_IN_CARDS": "90,80"}, False),
+        ({"STAND_IN_CARDS": "90,90", "STAND_IN_PEERS": "0"}, False),
+    ],
+)
+def test_cards_copy_directly_if_the_driver_gives_them_access(machine, direct, tmp_path):
+    calls = tmp_path / "calls"
+    command = BUILD.parent / "runtime_test", "--gtest_filter=Peers.*"
+    done = run_fresh(*command, **NVIDIA, **machine, STAND_IN_CALLS=str(calls))
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert ("cuMemcpyPeerAsync" in calls.read_text().split()) == direct
+
+
 def test_two_cards_serve_many_threads_and_survive_running_out_of_memory():
     script = """
     from concurrent.futures import ThreadPoolExecutor
@@ -89,9 +106,12 @@ def test_a_failure_is_an_error_that_ends_the_use_of_one_card(machine, error):
     def many_launches(x):
         return jax.lax.fori_loop(0, 2000, lambda _, x: jnp.roll(x, 1) + x.sum(), x)
 
+    earlier = jax.device_put(np.ones(3)).block_until_ready()
     for function in (many_launches, jnp.negative):
         with pytest.raises(Exception, match="{error}"):
             np.asarray(function(np.ones(2**15, "float32")))
+    with pytest.raises(Exception, match="{error}"):
+        np.asarray(jax.device_put(earlier, jax.devices()[1]))
     assert jnp.negative(jax.device_put(2, jax.devices()[1])) == -2
     """
     run_jax(script, STAND_IN_CARDS="80,80", **machine)

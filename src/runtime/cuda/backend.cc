@@ -47,6 +47,11 @@ class CardBackend final : public Backend {
     return std::make_shared<Module>(context_, binary);
   }
 
+  bool reaches(const Backend& peer) const override {
+    const auto* other = dynamic_cast<const CardBackend*>(&peer);
+    return other && context_.is_peer_of(other->context_);
+  }
+
   int64_t page_bytes() const override { return 2 << 20; }
 
   void* allocate(int64_t bytes) override {
@@ -94,6 +99,21 @@ class CardBackend final : public Backend {
     staging_.write(to, from, bytes);
   }
   void read(void* to, const void* from, int64_t bytes) override { staging_.read(to, from, bytes); }
+
+  void fetch(void* to, const Backend& peer, const void* from, int64_t bytes) override {
+    const Context& source = static_cast<const CardBackend&>(peer).context_;
+    source.throw_if_failed();  // Or the driver's report of it would be taken for this card's.
+    if (&source == &context_) {
+      copy(to, from, bytes);
+    } else {
+      queue_.submit([&](CUstream stream) {
+        KERMES_CUDA(context_, cuMemcpyPeerAsync, on_card(to), context_.handle(), on_card(from),
+                    source.handle(), bytes, stream);
+      });
+    }
+    queue_.wait(queue_.mark());
+  }
+
   void when_done(Event::Callback callback) override { queue_.when_done(std::move(callback)); }
   void drain() override { queue_.drain(); }
 

@@ -1,5 +1,6 @@
 #include "runtime/cuda/context.h"
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -41,6 +42,28 @@ Context& Context::of(CUdevice device) {
 
 Context::Context(CUdevice device) : device_(device) {
   check(cuda_.cuDevicePrimaryCtxRetain(&handle_, device), "cuDevicePrimaryCtxRetain");
+}
+
+bool Context::is_peer_of(const Context& other) const {
+  if (&other == this) return true;
+  static std::mutex mutex;
+  static auto& answers = *new std::map<std::pair<CUdevice, CUdevice>, bool>;
+  std::lock_guard lock(mutex);
+  auto [answer, is_new] = answers.try_emplace(std::minmax(device_, other.device_));
+  if (is_new) {
+    answer->second =
+        !failure() && !other.failure() && gain_access_to(other) && other.gain_access_to(*this);
+  }
+  return answer->second;
+}
+
+// A card has only so many peers, and another library in the process may have asked first.
+bool Context::gain_access_to(const Context& owner) const {
+  int is_possible = 0;
+  cuda_.cuDeviceCanAccessPeer(&is_possible, device_, owner.device_);
+  if (!is_possible) return false;
+  CUresult result = enter(&Library::cuCtxEnablePeerAccess, owner.handle_, 0);
+  return result == CUDA_SUCCESS || result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
 }
 
 CUresult Context::unless_fatal(CUresult result) {

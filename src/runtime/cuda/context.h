@@ -17,6 +17,11 @@ class Context {
  public:
   static Context& of(CUdevice device);
 
+  CUcontext handle() const { return handle_; }
+  // Whether the two have access to each other's memory, which the first call tries to give them.
+  // Without it, the driver's own copies between them pass through the host.
+  bool is_peer_of(const Context& other) const;
+
   // Returns what `function` does, unless that says that the card has failed.
   template <typename Function, typename... Arguments>
   CUresult attempt(Function Library::* function, Arguments... arguments) {
@@ -48,6 +53,7 @@ class Context {
     return result;
   }
 
+  bool gain_access_to(const Context& owner) const;
   CUresult unless_fatal(CUresult result);
 
   const Library& cuda_ = library();

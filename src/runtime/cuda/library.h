@@ -20,9 +20,11 @@ namespace kermes::runtime::cuda {
   X(cuDeviceGetName)                \
   X(cuDeviceGetAttribute)           \
   X(cuDeviceTotalMem)               \
+  X(cuDeviceCanAccessPeer)          \
   X(cuDevicePrimaryCtxRetain)       \
   X(cuCtxPushCurrent)               \
   X(cuCtxPopCurrent)                \
+  X(cuCtxEnablePeerAccess)          \
   X(cuMemAlloc)                     \
   X(cuMemFree)                      \
   X(cuMemHostAlloc)                 \
@@ -30,6 +32,7 @@ namespace kermes::runtime::cuda {
   X(cuMemcpyHtoDAsync)              \
   X(cuMemcpyDtoHAsync)              \
   X(cuMemcpyDtoDAsync)              \
+  X(cuMemcpyPeerAsync)              \
   X(cuModuleLoadDataEx)             \
   X(cuModuleGetFunction)            \
   X(cuModuleUnload)                 \

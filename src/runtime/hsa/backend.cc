@@ -3,6 +3,7 @@
 #include <future>
 
 #include "runtime/hsa/packets.h"
+#include "runtime/hsa/peers.h"
 #include "runtime/hsa/staging.h"
 #include "runtime/hsa/timer.h"
 
@@ -57,6 +58,11 @@ class CardBackend final : public Backend {
     return code.get();
   }
 
+  bool reaches(const Backend& peer) const override {
+    const auto* other = dynamic_cast<const CardBackend*>(&peer);
+    return other && are_peers(card_, other->card_);
+  }
+
   int64_t page_bytes() const override { return library().shares_blocks ? 2 << 20 : 4 << 10; }
 
   void* allocate(int64_t bytes) override { return allocate_on(card_, bytes); }
@@ -93,6 +99,13 @@ class CardBackend final : public Backend {
     staging_.write(to, from, bytes);
   }
   void read(void* to, const void* from, int64_t bytes) override { staging_.read(to, from, bytes); }
+
+  void fetch(void* to, const Backend& peer, const void* from, int64_t bytes) override {
+    const auto& source = static_cast<const CardBackend&>(peer);
+    source.queue_.throw_if_failed();  // Or this card would time out waiting for that one's engine.
+    staging_.fetch(to, source.card_, from, bytes);
+  }
+
   void when_done(Event::Callback callback) override { queue_.when_done(std::move(callback)); }
   void drain() override { queue_.drain(); }
   void abandon(const Error& reason) override { queue_.abandon(reason); }

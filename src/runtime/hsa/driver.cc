@@ -167,6 +167,10 @@ Driver inspect_driver() {
   return driver;
 }
 
+bool driver_lists_pcie_peers() {
+  return !field(read_text(cat(kNodes, "/0/properties")), "p2p_links_count ").empty();
+}
+
 std::string target_name(unsigned major, unsigned minor, unsigned stepping) {
   std::array<char, 32> text{};
   std::snprintf(text.data(), text.size(), "gfx%u%x%x", major, minor, stepping);

@@ -26,6 +26,9 @@ struct Driver {
 
 Driver inspect_driver();
 
+// Whether it is new enough to say which cards can reach one another over PCIe.
+bool driver_lists_pcie_peers();
+
 // "gfx90a" for 9, 0 and 10.
 std::string target_name(unsigned major, unsigned minor, unsigned stepping);
 

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/hsa/peers.h"
+
 namespace kermes::runtime::hsa {
 namespace {
 
 constexpr int64_t kPiece = 4 << 20;
+constexpr int64_t kPeerPiece = 256 << 20;  // A timeout counts from the end of the last one.
 
 }  // namespace
 
@@ -39,19 +42,34 @@ void Staging::write(void* to, const void* from_host, int64_t bytes) {
 }
 
 void Staging::read(void* to_host, const void* from, int64_t bytes) {
-  auto fetch = [&](int64_t offset) {
+  auto request = [&](int64_t offset) {
     Half& half = half_for(offset);
     start(half, half.memory.get(), card_.host, static_cast<const char*>(from) + offset, card_.agent,
           std::min(kPiece, bytes - offset));
   };
   queue_.synchronize();
-  fetch(0);
+  request(0);
   for (int64_t offset = 0; offset < bytes; offset += kPiece) {
-    if (offset + kPiece < bytes) fetch(offset + kPiece);
+    if (offset + kPiece < bytes) request(offset + kPiece);
     Half& half = half_for(offset);
     finish(half);
     std::memcpy(static_cast<char*>(to_host) + offset, half.memory.get(),
                 std::min(kPiece, bytes - offset));
+  }
+}
+
+// ROCr gives the copy to an engine of the peer, which writes to this card without the peer's queue.
+void Staging::fetch(void* to, const Card& peer, const void* from, int64_t bytes) {
+  share_with(card_, from);
+  share_with(peer, to);
+  queue_.synchronize();
+  Half& half = halves_.front();  // For its signal.
+  finish(half);
+  for (int64_t offset = 0; offset < bytes; offset += kPeerPiece) {
+    start(half, static_cast<char*>(to) + offset, card_.agent,
+          static_cast<const char*>(from) + offset, peer.agent,
+          std::min(kPeerPiece, bytes - offset));
+    finish(half);
   }
 }
 

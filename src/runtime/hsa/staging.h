@@ -1,6 +1,6 @@
-// Copies between a card and ordinary host memory. The copy engines reach only pinned memory, and
-// the host may not reach the card's at all, so the bytes pass through two pinned halves: the host
-// works on one while an engine works on the other.
+// Copies by the copy engines. They reach only pinned memory of the host's, and the host may not
+// reach the card's at all, so those bytes pass through two pinned halves: the host works on one
+// while an engine works on the other. Bytes from a peer come straight from its memory.
 #pragma once
 
 #include "runtime/hsa/queue.h"
@@ -16,6 +16,8 @@ class Staging {
 
   void write(void* to, const void* from_host, int64_t bytes);
   void read(void* to_host, const void* from, int64_t bytes);
+  // The peer's queue must have released the bytes at system scope.
+  void fetch(void* to, const Card& peer, const void* from, int64_t bytes);
 
  private:
   struct Half {

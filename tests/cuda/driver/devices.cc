@@ -22,6 +22,10 @@ CUctx_st& card(const Call& call, CUdevice device) {
   return stand_in::cards()[device];
 }
 
+bool can_access(const CUctx_st& card, const CUctx_st& owner) {
+  return &card != &owner && card.capability / 10 == owner.capability / 10;
+}
+
 }  // namespace
 
 // From the table of compute capabilities in the CUDA programming guide.
@@ -148,6 +152,12 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceCanAccessPeer(int* answer, CUdevice device, CUdevice owner) {
+  Call call(Needs::Init);
+  *answer = can_access(card(call, device), card(call, owner));
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   Call call(Needs::Init);
   *context = &card(call, device);
@@ -166,6 +176,23 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   Call call;
   if (context) *context = &call.context();
   stand_in::context_stack().pop_back();
+  return CUDA_SUCCESS;
+}
+
+// It gives access in one direction only.
+CUresult cuCtxEnablePeerAccess(CUcontext owner, unsigned flags) {
+  Call call;
+  CUctx_st& context = call.context();
+  call.require(flags == 0, "the flags must be 0");
+  call.require(owner && owner->is_retained && owner != &context,
+               "the peer must be another context");
+  if (call.status() != CUDA_SUCCESS) return call.status();
+  if (!can_access(context, *owner)) return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+  if (context.peers.contains(owner)) return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+  if (context.peers.size() >= std::stoul(stand_in::setting("PEERS", "8"))) {
+    return CUDA_ERROR_TOO_MANY_PEERS;
+  }
+  context.peers.insert(owner);
   return CUDA_SUCCESS;
 }
 

@@ -6,6 +6,7 @@
 //   STAND_IN_CARDS    compute capabilities, such as "90,80"; "90" if unset
 //   STAND_IN_VERSION  the driver's version of CUDA, such as 12010
 //   STAND_IN_INIT     the status that cuInit returns
+//   STAND_IN_PEERS    how many peers a card can have; 8 if unset
 //   STAND_IN_FAULT    kernels whose names start so make an illegal access
 //   STAND_IN_HANG     kernels whose names start so never finish
 //   STAND_IN_KEEP     a folder, which gets the PTX of each module
@@ -32,6 +33,7 @@ struct CUctx_st {
   ptx::GlobalMemory memory;
   std::map<const char*, size_t> pinned;
   std::set<const void*> objects;
+  std::set<const CUctx_st*> peers;  // Those whose memory it has been given access to.
 
   int shared_bytes() const;  // The most that a block can ask for.
 };

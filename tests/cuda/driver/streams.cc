@@ -61,6 +61,18 @@ CUresult transfer(const Call& call, CUdeviceptr device, const void* host, size_t
   });
 }
 
+CUresult copy(const Call& call, CUdeviceptr to, ptx::GlobalMemory& target, CUdeviceptr from,
+              const ptx::GlobalMemory& source, size_t bytes, CUstream stream) {
+  call.require(target.holds(to, bytes) && source.holds(from, bytes),
+               "each side must lie in one allocation");
+  call.require(to + bytes <= from || from + bytes <= to, "the two sides must not overlap");
+  return call.enqueue(stream, [=, &target, &source] {
+    std::vector<char> passing(bytes);
+    source.read(from, passing.data(), bytes);
+    target.write(to, passing.data(), bytes);
+  });
+}
+
 }  // namespace
 
 CUresult Call::enqueue(CUstream stream, std::function<void()> work) const {
@@ -145,13 +157,16 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   Call call;
-  ptx::GlobalMemory& memory = call.context().memory;
-  call.require(memory.holds(to, bytes) && memory.holds(from, bytes),
-               "each side must lie in one allocation");
-  call.require(to + bytes <= from || from + bytes <= to, "the two sides must not overlap");
-  return call.enqueue(stream, [=, &memory] {
-    std::vector<char> passing(bytes);
-    memory.read(from, passing.data(), bytes);
-    memory.write(to, passing.data(), bytes);
-  });
+  return copy(call, to, call.context().memory, from, call.context().memory, bytes, stream);
+}
+
+// It waits for no other stream. Cards without access are allowed, but then it is staged on the
+// host.
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext target, CUdeviceptr from, CUcontext source,
+                           size_t bytes, CUstream stream) {
+  Call call;
+  call.require(target && source && target->peers.contains(source) && source->peers.contains(target),
+               "the contexts must have access to each other");
+  if (source->fault != CUDA_SUCCESS) return source->fault;
+  return copy(call, to, target->memory, from, source->memory, bytes, stream);
 }

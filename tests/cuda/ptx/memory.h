@@ -37,7 +37,7 @@ class GlobalMemory {
   uint8_t* at(Word address, size_t bytes) const;
 
   std::map<Word, Allocation> allocations_;
-  Word next_ = Word{0xc0de} << 48;
+  static inline Word next_ = Word{0xc0de} << 48;  // All cards share one space of addresses.
 };
 
 // It is a fault to read what was not written, or to share a byte with another thread, unless both

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <xmmintrin.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <latch>
@@ -156,6 +157,106 @@ TEST(Device, KeepsDenormalsForACallerThatFlushesThem) {
     }
     EXPECT_TRUE(flushes());
   });
+}
+
+// Two cards if there are two, and else the same one twice.
+std::array<std::shared_ptr<Device>, 2> open_two(OptionValues options = {}) {
+  options.emplace_back("host_devices", "2");
+  auto devices = open_devices(read_options(options)).devices;
+  return {devices[0], devices.size() > 1 ? devices[1] : open(options)};
+}
+
+Buffer uploaded(Device& device, const Bytes& data) {
+  Buffer buffer = device.upload(data.data(), std::ssize(data));
+  buffer.ready.wait();
+  return buffer;
+}
+
+TEST(Peers, CopyAnySizeThereAndBack) {
+  for (const char* allocator : {"caching", "platform"}) {
+    auto [first, second] = open_two({{"allocator", allocator}});
+    for (int64_t size : {0L, 1L, 1023L, 4096L, 5 * kMiB + 1, 1028L}) {
+      Bytes data = pattern(size);
+      EXPECT_TRUE(contents(first->copy(second->copy(first->upload(data.data(), size)))) == data)
+          << allocator << ' ' << size;
+    }
+  }
+}
+
+TEST(Peers, ACopyKeepsItsPlaceAmongTheKernelsOfBoth) {
+  auto devices = open_two();
+  Buffer counter = uploaded(*devices[0], Bytes(4));
+  for (int turn = 1; turn <= 6; ++turn) {
+    counter.ready = increment(counter, 0, 20);
+    // The copy gets this block, while kernels have yet to write to it.
+    increment(uploaded(*devices[turn % 2], Bytes(4)), 0, 200);
+    counter = devices[turn % 2]->copy(counter);
+  }
+  EXPECT_EQ(contents(counter), (Bytes{120, 0, 0, 0}));
+}
+
+TEST(Peers, TheSourceMayBeDroppedAndItsDeviceUsedMeanwhile) {
+  for (const char* allocator : {"caching", "platform"}) {
+    auto [first, second] = open_two({{"allocator", allocator}});
+    Event gate = Event::pending();
+    second->stream().submit({gate}, kLong, [] {});
+    Buffer copy = second->copy(uploaded(*first, pattern(1000)));
+    EXPECT_EQ(contents(uploaded(*first, Bytes(1000))), Bytes(1000));
+    gate.finish();
+    EXPECT_FALSE(copy.ready.wait());
+    EXPECT_EQ(first->memory_stats().in_use, 0);
+    EXPECT_EQ(contents(copy), pattern(1000));
+  }
+}
+
+TEST(Peers, TheTargetMayCloseWhileTheSourceIsAtWork) {
+  auto [first, second] = open_two();
+  Buffer endless = uploaded(*first, Bytes(4));
+  Event gate = Event::pending();
+  endless.ready = first->stream().submit({gate}, kLong, [] {});
+  Event copied = second->copy(endless).ready;
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // Most likely it is waiting by now.
+  second.reset();
+  ASSERT_TRUE(copied.is_ready());
+  EXPECT_EQ(copied.wait()->code(), ErrorCode::FailedPrecondition);
+  EXPECT_EQ(endless.memory.use_count(), 1);
+  gate.finish();
+}
+
+TEST(Peers, AFetchKeepsItsSourceOpen) {
+  auto [first, second] = open_two();
+  if (!second->backend().reaches(first->backend())) GTEST_SKIP();
+  Event gate = Event::pending();
+  second->stream().submit({gate}, kLong, [] {});
+  Buffer copy = second->copy(uploaded(*first, pattern(1000)));
+  first.reset();
+  gate.finish();
+  EXPECT_EQ(contents(copy), pattern(1000));
+}
+
+// As in a collective: each stream's thread waits for its own kernels, and then for the other's.
+TEST(Peers, FetchFromEachOtherAtOnce) {
+  auto devices = open_two();
+  if (!devices[0]->backend().reaches(devices[1]->backend())) GTEST_SKIP();
+  std::array<Event, 2> released = {Event::pending(), Event::pending()};
+  std::array<Buffer, 2> sent, received;
+  for (int i : {0, 1}) {
+    sent[i] = uploaded(*devices[i], Bytes(4));
+    received[i] = uploaded(*devices[i], Bytes(4));
+  }
+  for (int i : {0, 1}) {
+    increment(sent[i], 0, 10 * (i + 1));
+    received[i].ready = devices[i]->stream().submit({}, kLong, [&, i] {
+      Backend& backend = devices[i]->backend();
+      backend.when_done([&, i](const Error* error) { released[i].finish(error); });
+      released[1 - i].wait();
+      backend.fetch(received[i].memory->address(), devices[1 - i]->backend(),
+                    sent[1 - i].memory->address(), 4);
+    });
+    increment(received[i], 0);
+  }
+  EXPECT_EQ(contents(received[0]), (Bytes{21, 0, 0, 0}));
+  EXPECT_EQ(contents(received[1]), (Bytes{11, 0, 0, 0}));
 }
 
 TEST(Allocator, ReusesMemoryWithoutWaitingForTheStream) {
