@@ -112,3 +112,7 @@ def initialize() -> None:
     variable.gather_nd = stand_in(gather_nd, variable.gather_nd)
     context = sys.modules["tensorflow.python.eager.context"].Context
     context._set_global_seed = stand_in(set_global_seed, context._set_global_seed)
+
+    from kermes import _tensorflow_strategies  # It imports TensorFlow, and this module.
+
+    _tensorflow_strategies.initialize()

@@ -1,9 +1,12 @@
 #include "tensorflow/placement.h"
 
 #include <algorithm>
+#include <set>
 
+#include "support/error.h"
 #include "tensorflow/gathers.h"
 #include "tensorflow/internals.h"
+#include "tensorflow/kernel.h"
 #include "tensorflow/parallel_stack.h"
 #include "tensorflow/random.h"
 #include "tensorflow/segments.h"
@@ -73,6 +76,20 @@ bool is_random_op(std::string_view op) {
          (has(op, "Random") || has(op, "Normal") || has(op, "Multinomial"));
 }
 
+// XLA's forms would each run alone, and TensorFlow's own would take a tensor's handle for its
+// address. tf.distribute needs neither: see kermes/_tensorflow_reduction.py.
+bool is_collective_op(std::string_view op) {
+  return op.starts_with("Collective") && op != "CollectiveAssignGroupV2";
+}
+
+// With no kernel, each member of a group would fall back to the one CPU, and wait for the others.
+void refuse_collective(const std::string& op) {
+  register_kernel({.op = op, .priority = -1}, [](const Node& node) -> Kernel {
+    unimplemented(node.op(), " does not run on a KERMES device. Use the all_reduce or all_gather ",
+                  "of tf.distribute.get_replica_context(), or put this op on the CPU");
+  });
+}
+
 void borrow(const Registration& kernel, Definition definition) {
   definition.device_type = kDeviceType;
   if (is_gather(definition.op)) return register_checked_gather(definition, kernel.factory);
@@ -112,9 +129,12 @@ void adjust_default(const Registration& kernel, Definition definition) {
 
 void register_kernels() {
   internals::register_on_demand_kernels(kOnDemand, kTypes);
+  std::set<std::string> collectives;
   for (const Registration& kernel : internals::registered_kernels()) {
     Definition definition = Definition::parse(kernel.definition);
-    if (definition.device_type == kOnDemand) {
+    if (is_collective_op(definition.op)) {
+      collectives.insert(definition.op);
+    } else if (definition.device_type == kOnDemand) {
       adopt_on_demand(kernel, std::move(definition));
     } else if (definition.device_type == "DEFAULT") {
       adjust_default(kernel, std::move(definition));
@@ -126,6 +146,7 @@ void register_kernels() {
       borrow(kernel, std::move(definition));
     }
   }
+  std::ranges::for_each(collectives, refuse_collective);
   register_parallel_stack_kernels();
   register_random_kernels();
   register_segment_kernels();

@@ -6,7 +6,9 @@
 #include <cstring>
 #include <utility>
 
+#include "pjrt/error.h"
 #include "support/options.h"
+#include "support/protobuf.h"
 #include "tensorflow/c_api.h"
 #include "tensorflow/client.h"
 #include "tensorflow/definition.h"
@@ -47,10 +49,25 @@ PJRT_Error* look_up_device(PJRT_Client_LookupAddressableDevice_Args* args) {
                                   : client->api().PJRT_Client_LookupAddressableDevice(args);
 }
 
+// TensorFlow compiles a function that has a collective for the whole group, but then runs it once
+// for each member, and may wait for members that are in other processes.
+PJRT_Error* compile(PJRT_Client_Compile_Args* args) {
+  constexpr int kBuildOptions = 3, kReplicas = 4;  // From compile_options.proto.
+  protobuf::Message options({args->compile_options, args->compile_options_size});
+  if (options.message(kBuildOptions).integer(kReplicas) <= 1) {
+    return client->api().PJRT_Client_Compile(args);
+  }
+  return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED,
+                        "On KERMES devices, a function with jit_compile=True cannot hold a "
+                        "collective. Use the all_reduce or all_gather of "
+                        "tf.distribute.get_replica_context(), outside that function"};
+}
+
 const PJRT_Api* pjrt_api() {
   static const PJRT_Api api = [] {
     PJRT_Api copy = client->api();
     copy.PJRT_Client_LookupAddressableDevice = look_up_device;
+    copy.PJRT_Client_Compile = compile;
     return copy;
   }();
   return &api;

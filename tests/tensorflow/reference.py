@@ -1,5 +1,6 @@
 """Compares a computation with TensorFlow's CPU, and tells where each of its ops ran."""
 
+import collections
 import contextlib
 import functools
 
@@ -20,6 +21,14 @@ def device_type(name):
     return tf.DeviceSpec.from_string(name).device_type
 
 
+def short_name(name):
+    return name.rpartition("device:")[2]
+
+
+def devices_that_ran(op, ran):
+    return sorted(name for name, ops in ran.items() if ":" in name and op in ops)
+
+
 def floats(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
 
@@ -32,12 +41,13 @@ def in_mode(function, mode):
 
 @contextlib.contextmanager
 def placements():
-    """Yields the sets of ops that ran on the CPU and on KERMES, which are whole on leaving."""
-    ran = {"CPU": set(), "KERMES": set()}
+    """Yields the sets of ops that ran on "CPU", "KERMES", "KERMES:1", ..., whole on leaving."""
+    ran = collections.defaultdict(set)
 
     def note(op, device):
         if op not in PLUMBING and not op.endswith("PartitionedCall"):
             ran[device_type(device)].add(op)
+            ran[short_name(device)].add(op)
 
     def note_eager_op(op, inputs, attributes, outputs, op_name=None, graph=None):
         if graph is None and outputs:

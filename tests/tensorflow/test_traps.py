@@ -91,30 +91,3 @@ def test_what_a_gpu_does_not_check_is_as_documented():
     assert np.isnan(tf.nn.sparse_softmax_cross_entropy_with_logits(ids, X[:3])[1:]).all()
     assert not np.isfinite(tf.linalg.inv(tf.zeros([2, 2]))).any()
     assert in_mode(tf.gather, "jit")([1, 2, 3], ids).numpy().tolist() == [1, 3, 1]
-
-
-def all_reduce_on(strategy):
-    def step():
-        replica = tf.distribute.get_replica_context()
-        share = tf.cast(replica.replica_id_in_sync_group + 1, tf.float32) * tf.ones(2)
-        return replica.all_reduce("SUM", share)
-
-    sums = in_mode(lambda: strategy.run(step), "graph")()
-    return strategy.experimental_local_results(sums)
-
-
-def test_collectives_are_refused():
-    with pytest.raises(tf.errors.OpError, match=r"all.reduce|2 replica"):
-        all_reduce_on(tf.distribute.MirroredStrategy(["KERMES:0", "KERMES:1"]))
-
-
-@pytest.mark.card
-def test_two_devices_reduce_through_one():
-    reduction = tf.distribute.ReductionToOneDevice()
-    strategy = tf.distribute.MirroredStrategy(["KERMES:0", "KERMES:1"], reduction)
-    np.testing.assert_array_equal(all_reduce_on(strategy), [[3, 3], [3, 3]])
-    with strategy.scope():
-        variable = tf.Variable(X)
-    squares = strategy.experimental_local_results(strategy.run(lambda: variable * variable))
-    assert [square.device[-8:] for square in squares] == ["KERMES:0", "KERMES:1"]
-    np.testing.assert_array_equal(squares, [X * X, X * X])
