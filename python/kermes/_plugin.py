@@ -32,7 +32,8 @@ def initialize() -> None:
         jax.config.update("jax_platforms", f"{named},cpu")  # type: ignore[no-untyped-call]
         _jax_internals.keep_cpu_off_the_network()
 
-    _jax_internals.register(LIBRARY, DEFAULT if requested else ON_REQUEST, _processes.create_options)
+    priority = DEFAULT if requested else ON_REQUEST
+    _jax_internals.register(LIBRARY, priority, _processes.create_options)
     _jax_internals.enable_donation()
     _jax_internals.enable_callbacks()
     _jax_internals.enable_compilation_cache()

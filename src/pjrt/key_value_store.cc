@@ -8,9 +8,11 @@ namespace {
 
 using OwnedError = std::unique_ptr<PJRT_Error>;
 
-PJRT_CallbackError make_callers_error = [](PJRT_Error_Code code, const char* message, size_t size) {
+PJRT_Error* new_error(PJRT_Error_Code code, const char* message, size_t size) {
   return new PJRT_Error{code, message ? std::string(message, size) : ""};
-};
+}
+
+PJRT_CallbackError make_callers_error = new_error;  // The API takes this pointer's address.
 
 void throw_if_failed(OwnedError error) {
   if (!error) return;

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <future>
 #include <map>
+#include <thread>
 
 #include "runtime/cluster.h"
 #include "runtime/stream.h"
@@ -173,6 +174,21 @@ TEST_F(TransportTest, AFailureReachesEveryProcessAndLasts) {
   EXPECT_EQ(outcome(waiting), told);
   EXPECT_EQ(outcome(await(1, 0)), told);
   EXPECT_EQ(outcome(await(2, 0)), "out of memory");
+}
+
+TEST_F(TransportTest, SurvivesAFailureInTheMiddleOfAMessage) {
+  for (int delay : {0, 1, 4, 12}) {
+    join(2);
+    const int a = first(0), b = first(1);
+    Buffer from_a = zeros(a, 6 * kMiB), from_b = zeros(b, 6 * kMiB), to_a = zeros(a, 6 * kMiB),
+           to_b = zeros(b, 6 * kMiB);
+    Event one = exchange(a, {{b, from_a}}, {{b, to_a}, {b, zeros(a, 8)}});  // The last never comes.
+    Event other = exchange(b, {{a, from_b}}, {{a, to_b}});
+    std::this_thread::sleep_for(std::chrono::milliseconds(delay));
+    clusters[1].transport->abort({ErrorCode::Cancelled, "enough"});
+    EXPECT_THAT(outcome(one), HasSubstr("process 1 (127.0.0.1)"));
+    EXPECT_THAT(outcome(other), testing::AnyOf("done", "enough"));
+  }
 }
 
 TEST_F(TransportTest, APeerThatHasLeftFailsOnlyWhatNeedsMoreOfIt) {
