@@ -4,6 +4,7 @@
 #include "import/hlo/reader.h"
 #include "import/text/reader.h"
 #include "import/translate.h"
+#include "support/error.h"
 
 namespace kermes::import {
 namespace {
@@ -16,11 +17,16 @@ std::unique_ptr<tree::Module> read_module(const Source& source) {
 
 }  // namespace
 
-ir::Program read_program(std::string_view bytes) { return translate(*read_module({bytes})); }
+ir::Program read_program(std::string_view bytes, const Spread& spread) {
+  if (spread.devices() > 1 && !bytes.starts_with(bytecode::kMagic) && hlo::is_module(bytes)) {
+    unimplemented("An HLO program runs on one device. For several, send it as StableHLO");
+  }
+  return translate(*read_module({bytes}), spread);
+}
 
 CheckedProgram read_checked_program(const Source& source) {
   CheckedProgram checked;
-  checked.program = translate(*read_module(source), &checked.checks);
+  checked.program = translate(*read_module(source), {}, &checked.checks);
   return checked;
 }
 

@@ -136,6 +136,13 @@ ir::Values Site::inline_region() {
   return translate_block(translation_, b, block(0), operands, {});
 }
 
+ir::Values Site::inline_manual_region(const ir::Values& arguments) {
+  ++translation_.manual;
+  ir::Values results = translate_block(translation_, b, block(0), arguments, {});
+  --translation_.manual;
+  return results;
+}
+
 void Site::add_check(Check check, const ir::Values& values) {
   if (!translation_.checks) unsupported("a check outside the kermes command");
   if (&b != translation_.main) unsupported("a check inside a loop, a branch or a combiner");

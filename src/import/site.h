@@ -11,11 +11,17 @@
 
 namespace kermes::import {
 
+class Meshes;
+struct Spread;
+
 // What all the ops of a module share.
 struct Translation {
+  const Spread& spread;
+  const Meshes& meshes;
   std::unordered_map<std::string_view, const tree::Op*> functions;
   int64_t size = 0;  // Values made so far. Inlining could make exponentially many.
   int depth = 0;     // Calls and regions that are open.
+  int manual = 0;    // Open regions that are written for one partition.
   ir::Value seed;    // Of the region being built, if it has one: see seed.h.
 
   std::vector<Check>* checks = nullptr;  // Null unless the program may be a test.
@@ -60,6 +66,7 @@ class Site {
   // Adds a function's ops, or a region's, in place of this op.
   ir::Values inline_call(std::string_view function);
   ir::Values inline_region();
+  ir::Values inline_manual_region(const ir::Values& arguments);
 
   // The values from around the op that its regions use, but for constants, which are copied in.
   ir::Values captures() const;
@@ -78,6 +85,9 @@ class Site {
 
   int64_t serial_number() const { return translation_.size; }  // No two sites share one.
   ir::Value seed() const { return translation_.seed; }
+  const Spread& spread() const { return translation_.spread; }
+  const Meshes& meshes() const { return translation_.meshes; }
+  bool is_manual() const { return translation_.manual > 0; }
 
   void require(bool holds, std::string_view rule) const {
     if (!holds) reject(rule);

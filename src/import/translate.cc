@@ -3,6 +3,7 @@
 #include "import/bounded/results.h"
 #include "import/bounded/rules.h"
 #include "import/limits.h"
+#include "import/meshes.h"
 #include "import/quantization.h"
 #include "import/rules/rules.h"
 #include "import/seed.h"
@@ -15,10 +16,11 @@ Rule find_rule(std::string_view name) {
   static const auto* const rules = [] {
     auto* all = new std::unordered_map<std::string_view, Rule>;
     for (Rules subject :
-         {check_rules(), arithmetic_rules(), bit_rules(), movement_rules(), indexing_rules(),
-          reduction_rules(), fft_rules(), sort_rules(), random_rules(), control_rules(),
-          region_rules(), linalg_rules(), product_rules(), batch_norm_rules(), dynamic_rules(),
-          chlo_rules(), chlo_scan_rules()}) {
+         {check_rules(),     arithmetic_rules(), bit_rules(),      movement_rules(),
+          indexing_rules(),  reduction_rules(),  fft_rules(),      sort_rules(),
+          random_rules(),    control_rules(),    region_rules(),   linalg_rules(),
+          product_rules(),   batch_norm_rules(), dynamic_rules(),  chlo_rules(),
+          chlo_scan_rules(), collective_rules(), sharding_rules(), transfer_rules()}) {
       all->insert(subject.begin(), subject.end());
     }
     return all;
@@ -152,9 +154,11 @@ ir::Values translate_block(Translation& translation, ir::Builder& b, const tree:
   invalid_argument("a function or region does not return", at(outer));
 }
 
-ir::Program translate(const tree::Module& module, std::vector<Check>* checks) {
+ir::Program translate(const tree::Module& module, const Spread& spread,
+                      std::vector<Check>* checks) {
   ir::Builder b;
-  Translation translation{.checks = checks, .main = &b};
+  Meshes meshes(module.root, spread);
+  Translation translation{.spread = spread, .meshes = meshes, .checks = checks, .main = &b};
   for (const tree::Op& op : module.root.regions[0].ops) {
     const auto* name = tree::find<std::string_view>(op.attributes, "sym_name");
     if (op.name == "func" && name && op.regions.size() == 1) translation.functions[*name] = &op;
@@ -173,6 +177,7 @@ ir::Program translate(const tree::Module& module, std::vector<Check>* checks) {
   program.donations = donations_of(main, parameters, results);
   program.main =
       b.finish(bounded::returned(b, ir::joined(results, translation.checked), program.sizes));
+  if (spread.devices() > 1) read_signature_shardings(main, meshes, spread, program);
   return program;
 }
 

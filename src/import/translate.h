@@ -7,7 +7,8 @@
 namespace kermes::import {
 
 // The program is the function named main, or else the only one. See CheckedProgram for `checks`.
-ir::Program translate(const tree::Module& module, std::vector<Check>* checks = nullptr);
+ir::Program translate(const tree::Module& module, const Spread& spread,
+                      std::vector<Check>* checks = nullptr);
 
 // Adds a block's ops to `b`, with `arguments` for its parameters, and gives what it returns.
 ir::Values translate_block(Translation& translation, ir::Builder& b, const tree::Block& block,

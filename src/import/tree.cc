@@ -34,6 +34,12 @@ ir::Scalar Tensor::operator[](int64_t i) const {
   return element;
 }
 
+Tensor tensor_of(const ir::Dims& integers) {
+  ir::Type type{ir::ElementType::I64, {std::ssize(integers)}};
+  const char* bytes = reinterpret_cast<const char*>(integers.data());
+  return {type, std::make_shared<const std::string>(bytes, bytes + type.bytes())};
+}
+
 std::string unpack_booleans(std::string_view data, int64_t count) {
   bool is_splat = data.size() == 1 && (data[0] == '\0' || data[0] == '\xff');
   bool is_packed = !is_splat && std::ssize(data) == ceil_div(count, 8);

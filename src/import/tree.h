@@ -46,6 +46,8 @@ struct Tensor {
   ir::Scalar operator[](int64_t i) const;  // Of a complex number, the real part.
 };
 
+Tensor tensor_of(const ir::Dims& integers);
+
 // MLIR stores booleans as bits, as bytes, or as one byte of equal bits that stands for all.
 std::string unpack_booleans(std::string_view data, int64_t count);
 

@@ -1,1 +1,247 @@
+// Walks the program once. A result stays in the layout that its op made it in, and is moved only
+// when a user needs another.
 #include "partition/partition.h"
+
+#include "ir/rewrite.h"
+#include "partition/local_op.h"
+#include "partition/propagate.h"
+#include "partition/reshard.h"
+#include "support/log.h"
+
+namespace kermes::partition {
+
+using namespace ir;
+
+namespace {
+
+// A gathered copy is used again only within this many ops. Otherwise the weights that were gathered
+// for a forward pass would all stay whole until the backward pass.
+constexpr int kGatheredLife = 64;
+
+using Layouts = std::vector<Sharding>;
+using Blocks = std::vector<Block>;
+
+struct Context {
+  const Wishes& wishes;
+  int64_t devices;
+  const Dims& machines;
+};
+
+int64_t block_count(const Sharding& layout) { return extent(axes_of({layout.dims})); }
+
+Sharding with_prefix(const Sharding& manual, const Sharding& rest) {
+  Sharding all{manual.dims, joined(manual.unreduced, rest.unreduced)};
+  for (size_t dim = 0; dim < all.dims.size(); ++dim) {
+    all.dims[dim] = joined(all.dims[dim], rest.dims[dim]);
+  }
+  return all;
+}
+
+// The new region takes the blocks of the old one's parameters, and then the device's rank.
+class RegionPartitioner {
+ public:
+  RegionPartitioner(const Context& context, const Region& region, const Layouts& parameters)
+      : context_(context), region_(region), member_{b_, {}, context.devices, context.machines} {
+    for (size_t i = 0; Value parameter : region.parameters) {
+      const Sharding& layout = parameters[i++];
+      define(parameter,
+             {b_.parameter({parameter.element(), local_dims(parameter.dims(), layout)}), layout});
+    }
+    member_.rank = b_.parameter({ElementType::I32});
+    // Only a program's own parameters can be on its devices in another order.
+    for (Value parameter : region.parameters) {
+      Sharding ordered{layout_of(parameter).dims, layout_of(parameter).unreduced};
+      define(parameter, {get(parameter, ordered), ordered});
+    }
+  }
+
+  // Each process draws a seed of its own.
+  void agree_on(Value parameter) {
+    Value& own = forms_.at(parameter)[0].block.value;
+    own = member_.along({{1, context_.devices}}).broadcast(own);
+  }
+
+  RegionPtr run(const Layouts& results) {
+    std::vector<bool> needed = needed_by(region_, region_.results);
+    for (const auto& op : region_.ops) {
+      if (!needed[op->id] || op->opcode == Opcode::Parameter || is_made_on_demand(*op)) continue;
+      now_ = op->id;
+      b_.location = op->location;
+      Blocks blocks = partition(*op);
+      for (Value result : op->results()) define(result, std::move(blocks[result.index]));
+    }
+    return b_.finish(get(region_.results, results));
+  }
+
+ private:
+  struct Form {
+    Block block;
+    int last_used = 0;
+  };
+
+  void define(Value value, Block block) { forms_[value] = {{std::move(block)}}; }
+
+  Sharding layout_of(Value value) const {
+    return is_made_on_demand(*value.op) ? replicated(value.rank())
+                                        : forms_.at(value)[0].block.layout;
+  }
+
+  Layouts wished(const Values& values) const {
+    Layouts layouts;
+    for (Value value : values) layouts.push_back(context_.wishes[value]);
+    return layouts;
+  }
+
+  Value get(Value value, const Sharding& layout) {
+    if (is_made_on_demand(*value.op)) return reshard(member_, make(*value.op, layout), layout);
+    std::vector<Form>& forms = forms_.at(value);
+    bool is_gathered = block_count(layout) < block_count(forms[0].block.layout);
+    for (Form& form : forms) {
+      if (!is_same_layout(form.block.layout, layout)) continue;
+      if (is_gathered && now_ - form.last_used > kGatheredLife) continue;
+      form.last_used = now_;
+      return form.block.value;
+    }
+    if (is_gathered) {
+      log(LogLevel::Info, "gathering ", value.type(), " from ", block_count(forms[0].block.layout),
+          " blocks into ", block_count(layout), " for ", region_.ops[now_]->opcode,
+          b_.location ? " at " + *b_.location : "");
+    }
+    Value moved = reshard(member_, forms[0].block, layout);
+    forms.push_back({{moved, layout}, now_});
+    return moved;
+  }
+
+  Values get(const Values& values, const Layouts& layouts) {
+    Values blocks;
+    for (Value value : values) blocks.push_back(get(value, layouts[blocks.size()]));
+    return blocks;
+  }
+
+  // As near to `wanted` as it can be had without moving anything.
+  Block make(const Op& op, const Sharding& wanted) {
+    Sharding layout{wanted.dims};
+    if (op.opcode == Opcode::Literal) layout = replicated(op.type().rank());
+    if (op.opcode != Opcode::Broadcast) return {local_op(member_, op, {}, {{layout}})[0], layout};
+
+    Value operand = op.operands[0];
+    Sharding source{pick(layout.dims, op.get<Dims>())};
+    for (int64_t dim = 0; dim < operand.rank(); ++dim) {
+      if (operand.dims()[dim] == 1) source.dims[dim].clear();
+    }
+    source.unreduced = layout.unreduced = wanted.unreduced;
+    return {local_op(member_, op, {get(operand, source)}, {{source, layout}})[0], layout};
+  }
+
+  Blocks partition(const Op& op) {
+    switch (op.opcode) {
+      case Opcode::Rank:
+        return {{member_.rank}};
+      case Opcode::Shard: {
+        const Sharding& layout = context_.wishes[op.result()];
+        return {{get(op.operands[0], layout), layout}};
+      }
+      case Opcode::Local: {
+        const Sharding& inside = context_.wishes[op.result()];
+        return {{get(op.operands[0], with_prefix(sharding_of(op), inside)), inside}};
+      }
+      case Opcode::Global: {
+        Sharding inside = layout_of(op.operands[0]);
+        return {{get(op.operands[0], inside), with_prefix(sharding_of(op), inside)}};
+      }
+      case Opcode::Barrier:
+        return barrier(op);
+      case Opcode::While:
+        return loop(op);
+      case Opcode::Case:
+        return branches(op);
+      default:
+        return compute(op);
+    }
+  }
+
+  static Blocks blocks_of(const Values& values, const Layouts& layouts) {
+    Blocks blocks;
+    for (Value value : values) blocks.push_back({value, layouts[blocks.size()]});
+    return blocks;
+  }
+
+  Layouts layouts_of(const Values& values) const {
+    Layouts layouts;
+    for (Value value : values) layouts.push_back(layout_of(value));
+    return layouts;
+  }
+
+  Blocks compute(const Op& op) {
+    Layouts wishes = wished(op.results());
+    Choice choice = choose(op, joined(layouts_of(op.operands), wishes));
+    Values results = local_op(member_, op, get(op.operands, choice.arrays), choice);
+    Blocks blocks = blocks_of(results, {choice.arrays.end() - results.size(), choice.arrays.end()});
+    for (size_t i = 0; i < blocks.size(); ++i) add_up(blocks[i], op.types[i], wishes[i]);
+    return blocks;
+  }
+
+  // Terms are added up at once, and scattered if the sum is wished to be cut along their axes.
+  void add_up(Block& block, const Type& type, const Sharding& wish) {
+    Sharding sum{block.layout.dims, block.layout.unreduced, sequence(0, type.rank())};
+    std::erase_if(sum.unreduced, [&](Axis axis) { return !contains(wish.unreduced, axis); });
+    if (sum.unreduced == block.layout.unreduced) return;
+    for (int64_t dim = 0; dim < type.rank(); ++dim) refine(sum, dim, wish.dims[dim]);
+    block = {reshard(member_, block, sum), sum};
+  }
+
+  Blocks barrier(const Op& op) {
+    Layouts layouts = wished(op.results());
+    return blocks_of(b_.barrier(get(op.operands, layouts)), layouts);
+  }
+
+  Blocks loop(const Op& op) {
+    const Region &condition = *op.regions[0], &body = *op.regions[1];
+    Layouts layouts = wished(body.parameters);
+    const auto* trips = std::get_if<int64_t>(&op.attribute);
+    Values results =
+        b_.while_loop(joined(get(op.operands, layouts), {member_.rank}),
+                      RegionPartitioner(context_, condition, layouts).run({replicated(0)}),
+                      RegionPartitioner(context_, body, layouts).run(layouts),
+                      trips ? std::optional(*trips) : std::nullopt);
+    return blocks_of(results, layouts);
+  }
+
+  Blocks branches(const Op& op) {
+    Layouts parameters = wished(op.regions[0]->parameters), results = wished(op.results());
+    std::vector<RegionPtr> regions;
+    for (const RegionPtr& branch : op.regions) {
+      regions.push_back(RegionPartitioner(context_, *branch, parameters).run(results));
+    }
+    Value index = get(op.operands[0], replicated(0));
+    Values operands = get({op.operands.begin() + 1, op.operands.end()}, parameters);
+    return blocks_of(b_.case_of(index, joined(operands, {member_.rank}), regions), results);
+  }
+
+  const Context& context_;
+  const Region& region_;
+  Builder b_;
+  Member member_;
+  std::unordered_map<Value, std::vector<Form>> forms_;  // The first is as the value was made.
+  int now_ = 0;
+};
+
+}  // namespace
+
+Program partition(const Program& program, const Dims& machines) {
+  const Wishes wishes = propagate(program);
+  Program local = program;
+  for (size_t i = 0; Sharding& sharding : local.parameter_shardings) {
+    sharding.dims = wishes[program.main->parameters[i++]].dims;
+  }
+  for (size_t i = 0; Sharding& sharding : local.result_shardings) {
+    sharding.dims = wishes.of_results[i++]->dims;
+  }
+  const Context context{wishes, program.devices, machines};
+  RegionPartitioner main(context, *program.main, local.parameter_shardings);
+  if (program.seeded) main.agree_on(program.main->parameters.back());
+  local.main = main.run(local.result_shardings);
+  return local;
+}
+
+}  // namespace kermes::partition

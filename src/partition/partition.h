@@ -5,7 +5,8 @@
 
 namespace kermes::partition {
 
-// The result has no Rank, Shard, Local or Global op, and its shardings are all decided.
-ir::Program partition(const ir::Program& program);
+// The result has no Rank, Shard, Local or Global op, and its shardings are all decided. `machines`
+// says where each rank is, if not all are in one.
+ir::Program partition(const ir::Program& program, const ir::Dims& machines);
 
 }  // namespace kermes::partition

@@ -66,12 +66,11 @@ const Info& find_callback(std::string_view op, std::span<const Info> callbacks, 
   return *found;
 }
 
-// The first device's list, since a program runs on one.
 template <typename Info, typename Function>
-std::span<const Info> read_callbacks(Info* const* lists, size_t count, Function Info::* function,
-                                     std::string_view name) {
+std::span<const Info> read_callbacks(Info* const* lists, size_t device, size_t count,
+                                     Function Info::* function, std::string_view name) {
   if (count == 0) return {};
-  std::span<const Info> callbacks = list(required(lists, name), count, name);
+  std::span<const Info> callbacks = list(list(lists, device + 1, name)[device], count, name);
   for (const Info& info : callbacks) {
     if (!(info.*function)) misuse(name, " has a null function for channel ", info.channel_id);
   }
@@ -92,11 +91,11 @@ void add_chunk(PJRT_CopyToDeviceStream_AddChunk_Args& args) {
 
 }  // namespace
 
-Callbacks::Callbacks(const PJRT_ExecuteOptions* options) {
+Callbacks::Callbacks(const PJRT_ExecuteOptions* options, size_t device) {
   if (!options) return;
-  sends_ = read_callbacks(options->send_callbacks, options->num_send_ops,
+  sends_ = read_callbacks(options->send_callbacks, device, options->num_send_ops,
                           &PJRT_SendCallbackInfo::send_callback, "send_callbacks");
-  receives_ = read_callbacks(options->recv_callbacks, options->num_recv_ops,
+  receives_ = read_callbacks(options->recv_callbacks, device, options->num_recv_ops,
                              &PJRT_RecvCallbackInfo::recv_callback, "recv_callbacks");
 }
 

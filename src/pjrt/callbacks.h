@@ -11,7 +11,8 @@ namespace kermes::pjrt {
 
 class Callbacks final : public runtime::HostChannels {
  public:
-  explicit Callbacks(const PJRT_ExecuteOptions* options);  // Which may be null.
+  // `options` may be null. `device` counts those of the call.
+  Callbacks(const PJRT_ExecuteOptions* options, size_t device);
 
   void send(int64_t channel, std::vector<char> array) override;
   std::vector<char> receive(int64_t channel, int64_t bytes) override;

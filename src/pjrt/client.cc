@@ -1,6 +1,7 @@
 #include "pjrt/client.h"
 
 #include "pjrt/api.h"
+#include "pjrt/compile_options.h"
 #include "pjrt/create_options.h"
 #include "pjrt/key_value_store.h"
 #include "runtime/stream.h"
@@ -62,7 +63,6 @@ PJRT_Device* with_hardware_id(const PJRT_Client& client, int hardware_id) {
   invalid_argument("No visible device has the hardware id ", hardware_id);
 }
 
-// As XLA does: a partition's replicas are on consecutive devices.
 void assign_devices(PJRT_Client_DefaultDeviceAssignment_Args& args) {
   const int64_t replicas = args.num_replicas, partitions = args.num_partitions;
   if (replicas < 1 || partitions < 1 || replicas * partitions > std::ssize(args.client->devices)) {
@@ -75,7 +75,7 @@ void assign_devices(PJRT_Client_DefaultDeviceAssignment_Args& args) {
            replicas * partitions);
   }
   for (int64_t i = 0; i < replicas * partitions; ++i) {
-    ids[i] = i % partitions * replicas + i / partitions;
+    ids[i] = default_device_id(i, replicas, partitions);
   }
 }
 

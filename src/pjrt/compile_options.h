@@ -1,19 +1,24 @@
 // What Kermes takes from XLA's CompileOptionsProto: where the program is to run.
 #pragma once
 
-#include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
+
+#include "import/spread.h"
 
 namespace kermes::pjrt {
 
 struct CompileOptions {
-  std::optional<int64_t> device_id;  // Without one, the program may run on any device.
-  std::string device_assignment;     // The DeviceAssignmentProto that gave it.
+  import::Spread spread;
+  ir::Dims device_ids;            // By rank.
+  bool is_portable = false;       // It is for one device, and names none, so it may run on any.
+  std::string device_assignment;  // The DeviceAssignmentProto, if there was one.
 };
 
-// Throws InvalidArgument for malformed bytes, and Unimplemented for more than one device.
-CompileOptions read_compile_options(std::string_view proto);
+// Throws InvalidArgument for malformed bytes, or for more devices than there are.
+CompileOptions read_compile_options(std::string_view proto, int64_t available);
+
+// As XLA does: a partition's replicas are on consecutive devices.
+int default_device_id(int64_t rank, int64_t replicas, int64_t partitions);
 
 }  // namespace kermes::pjrt

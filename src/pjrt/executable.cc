@@ -15,9 +15,12 @@ struct PJRT_SerializedExecutable {
 
 PJRT_Executable::PJRT_Executable(std::shared_ptr<const kermes::runtime::Executable> compiled,
                                  std::shared_ptr<const kermes::pjrt::Recipe> source,
-                                 std::span<const int> result_memories)
+                                 std::span<const int> result_memories,
+                                 const kermes::import::Spread& spread)
     : program(std::move(compiled)),
       recipe(std::move(source)),
+      replicas(spread.replicas),
+      partitions(spread.partitions),
       fingerprint(kermes::pjrt::fingerprint(*recipe)) {
   using namespace kermes::pjrt;
   for (const kermes::ir::Type& type : program->result_types()) {
@@ -35,8 +38,8 @@ namespace kermes::pjrt {
 namespace {
 
 // Called once for the size, and again with room for the code.
-void report_program(const runtime::Executable& executable, PJRT_Program& program) {
-  std::string code = outline(executable);
+void report_program(const PJRT_Executable& executable, PJRT_Program& program) {
+  std::string code = outline(*executable.program, executable.replicas, executable.partitions);
   lend(kOutlineFormat, program.format, program.format_size);
   if (program.code && program.code_size < code.size()) {
     misuse("the program needs ", code.size(), " bytes, and the destination has ",
@@ -79,11 +82,13 @@ void serialize(PJRT_Executable_Serialize_Args& args) {
 void compile_without_device(PJRT_Compile_Args& args) {
   auto recipe = std::make_shared<const Recipe>(
       read_recipe(args.program, args.compile_options, args.compile_options_size));
-  const runtime::Target& target =
-      args.topology->target(read_compile_options(recipe->options).device_id.value_or(0));
+  CompileOptions options =
+      read_compile_options(recipe->options, std::ssize(args.topology->descriptions()));
+  const runtime::Target& target = args.topology->target(options.device_ids[0]);
   auto program = std::make_shared<const runtime::Executable>(
-      nullptr, runtime::compile(target, args.topology->options(), recipe->program));
-  args.executable = new PJRT_Executable(program, recipe, place_results(*program, *recipe));
+      nullptr, runtime::compile(target, args.topology->options(), recipe->program, options.spread));
+  args.executable =
+      new PJRT_Executable(program, recipe, place_results(*program, *recipe), options.spread);
 }
 
 }  // namespace
@@ -120,8 +125,10 @@ void define_executable_calls(PJRT_Api& api) {
          args.executable_fingerprint_size);
   });
   define(api.PJRT_Executable_Serialize, [](auto& args) { serialize(args); });
-  define(api.PJRT_Executable_NumReplicas, [](auto& args) { args.num_replicas = 1; });
-  define(api.PJRT_Executable_NumPartitions, [](auto& args) { args.num_partitions = 1; });
+  define(api.PJRT_Executable_NumReplicas,
+         [](auto& args) { args.num_replicas = args.executable->replicas; });
+  define(api.PJRT_Executable_NumPartitions,
+         [](auto& args) { args.num_partitions = args.executable->partitions; });
   define(api.PJRT_Executable_NumOutputs,
          [](auto& args) { args.num_outputs = args.executable->result_elements.size(); });
   define(api.PJRT_Executable_OutputElementTypes, [](auto& args) {
@@ -138,9 +145,8 @@ void define_executable_calls(PJRT_Api& api) {
   // Executables share their kernels, so none owns any code. jaxlib aborts on an error here.
   define(api.PJRT_Executable_SizeOfGeneratedCodeInBytes,
          [](auto& args) { args.size_in_bytes = 0; });
-  define(api.PJRT_Executable_OptimizedProgram, [](auto& args) {
-    report_program(*args.executable->program, required(args.program, "program"));
-  });
+  define(api.PJRT_Executable_OptimizedProgram,
+         [](auto& args) { report_program(*args.executable, required(args.program, "program")); });
   define(api.PJRT_Executable_GetCompiledMemoryStats, [](auto& args) { report_memory_stats(args); });
 }
 

@@ -3,16 +3,18 @@
 
 #include <pjrt_c_api.h>
 
+#include "import/spread.h"
 #include "pjrt/serialization.h"
 #include "runtime/executable.h"
 
 struct PJRT_Executable {
   PJRT_Executable(std::shared_ptr<const kermes::runtime::Executable> compiled,
                   std::shared_ptr<const kermes::pjrt::Recipe> source,
-                  std::span<const int> result_memories);
+                  std::span<const int> result_memories, const kermes::import::Spread& spread);
 
   std::shared_ptr<const kermes::runtime::Executable> program;
   std::shared_ptr<const kermes::pjrt::Recipe> recipe;
+  int64_t replicas, partitions;
   std::string fingerprint;
   std::vector<PJRT_Buffer_Type> result_elements;
   std::vector<int64_t> result_dims;  // Of one result after another.

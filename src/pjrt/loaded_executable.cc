@@ -1,15 +1,7 @@
-// Compiling a program for a client's devices, and running it.
-
-#include <algorithm>
-#include <mutex>
+#include "pjrt/loaded_executable.h"
 
 #include "pjrt/api.h"
-#include "pjrt/buffer.h"
-#include "pjrt/callbacks.h"
-#include "pjrt/client.h"
-#include "pjrt/compile_options.h"
-#include "pjrt/event.h"
-#include "pjrt/executable.h"
+#include "runtime/compiler.h"
 
 using namespace kermes;
 
@@ -17,90 +9,96 @@ struct PJRT_DeviceAssignmentSerialized {
   std::string bytes;
 };
 
-struct PJRT_LoadedExecutable {
- public:
-  using Program = std::shared_ptr<const runtime::Executable>;
-
-  PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Recipe recipe,
-                        const runtime::MachineCode* known = nullptr)
-      : client_(client),
-        recipe_(std::make_shared<const pjrt::Recipe>(std::move(recipe))),
-        options_(pjrt::read_compile_options(recipe_->options)),
-        device_(options_.device_id ? &client.own(client.device(*options_.device_id))
-                                   : client.addressable_devices[0]) {
-    programs_.push_back(
-        std::make_shared<const runtime::Executable>(device_->runtime, recipe_->program, known));
-    result_memories_ = pjrt::place_results(*programs_[0], *recipe_);
-    for (const ir::Type& type : programs_[0]->result_types()) {
-      result_types_.push_back(std::make_shared<const ir::Type>(type));
-    }
+PJRT_LoadedExecutable::PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Recipe recipe,
+                                             const runtime::MachineCode* known)
+    : client_(client),
+      recipe_(std::make_shared<const pjrt::Recipe>(std::move(recipe))),
+      options_(pjrt::read_compile_options(recipe_->options, std::ssize(client.devices))) {
+  const PJRT_Device& first_local = *client.addressable_devices[0];
+  if (options_.is_portable) options_.device_ids = {first_local.description.id};
+  runtime::Party party;
+  for (int64_t id : options_.device_ids) {
+    PJRT_Device& device = client.device(id);
+    party.members.push_back({device.description.id, device.runtime.get()});
+    options_.spread.machines.push_back(device.description.process);
+    if (device.runtime) devices_.push_back(&device);
+    if (!device.runtime) party.transport = client.transport;
   }
-
-  const PJRT_Client& client() const { return client_; }
-  PJRT_Device* const& device() const { return device_; }
-  const std::string& device_assignment() const { return options_.device_assignment; }
-
-  const std::string& fingerprint() {
-    std::lock_guard lock(mutex_);
-    if (fingerprint_.empty()) fingerprint_ = pjrt::fingerprint(*recipe_);
-    return fingerprint_;
+  programs_.push_back(std::make_shared<const runtime::Ensemble>(std::move(party), recipe_->program,
+                                                                options_.spread, known));
+  // A process that has no part in a program may still ask about it.
+  const runtime::Device& stand_in = first_local.local();
+  described_ = !devices_.empty()
+                   ? programs_[0]->parts()[0]
+                   : std::make_shared<const runtime::Executable>(
+                         nullptr, runtime::compile(stand_in.backend().target(), stand_in.options(),
+                                                   recipe_->program, options_.spread));
+  result_memories_ = pjrt::place_results(*described_, *recipe_);
+  for (const ir::Type& type : described_->result_types()) {
+    result_types_.push_back(std::make_shared<const ir::Type>(type));
   }
+}
 
-  PJRT_Executable* describe() {
-    return new PJRT_Executable(program_for(*device_), recipe_, result_memories_);
+const std::string& PJRT_LoadedExecutable::fingerprint() {
+  std::lock_guard lock(mutex_);
+  if (fingerprint_.empty()) fingerprint_ = pjrt::fingerprint(*recipe_);
+  return fingerprint_;
+}
+
+PJRT_Executable* PJRT_LoadedExecutable::describe() {
+  std::lock_guard lock(mutex_);
+  require_alive();
+  return new PJRT_Executable(described_, recipe_, result_memories_, options_.spread);
+}
+
+PJRT_LoadedExecutable::Program PJRT_LoadedExecutable::program(const PJRT_Device* device) {
+  std::lock_guard lock(mutex_);
+  require_alive();
+  if (!device) return programs_[0];
+  for (const Program& program : programs_) {
+    const auto& parts = program->parts();
+    if (parts.size() == 1 && &parts[0]->device() == device->runtime.get()) return program;
   }
-
-  // Moves result `i` of a run to the memory that the program names for it.
-  PJRT_Buffer* deliver(size_t i, const PJRT_Device& device, runtime::Execution& run) const {
-    runtime::Buffer contents = std::move(run.results[i]);
-    PJRT_Memory& memory = *device.memories[result_memories_[i]];
-    if (memory.is_off_device()) contents = memory.store().copy(contents);
-    auto type =
-        run.types.empty() ? result_types_[i] : std::make_shared<const ir::Type>(run.types[i]);
-    return new PJRT_Buffer(memory, std::move(type), std::move(contents));
+  if (devices_.size() > 1) {
+    unimplemented(described_->name(), ": it runs on ", devices_.size(), " devices together. ",
+                  "Leave execute_device null, and pass arguments for all of them");
   }
-
-  // A program that was assigned no device is compiled for each other one on first use.
-  Program program_for(const PJRT_Device& device) {
-    std::lock_guard lock(mutex_);
-    if (programs_.empty()) invalid_argument("The executable has been deleted");
-    for (const Program& program : programs_) {
-      if (&program->device() == device.runtime.get()) return program;
-    }
-    if (options_.device_id) {
-      invalid_argument(programs_[0]->name(), ": compiled for ", device_->description.name,
-                       ", so it cannot run on ", device.description.name);
-    }
-    return programs_.emplace_back(
-        std::make_shared<const runtime::Executable>(device.runtime, recipe_->program));
+  if (!options_.is_portable) {
+    invalid_argument(described_->name(), ": compiled for ",
+                     client_.device(options_.device_ids[0]).description.name,
+                     ", so it cannot run on ", device->description.name);
   }
+  runtime::Party alone{{{device->description.id, device->runtime.get()}}};
+  return programs_.emplace_back(
+      std::make_shared<const runtime::Ensemble>(alone, recipe_->program, options_.spread));
+}
 
-  void release() {
-    std::lock_guard lock(mutex_);
-    programs_.clear();
-  }
+PJRT_Buffer* PJRT_LoadedExecutable::deliver(size_t i, const PJRT_Device& device,
+                                            runtime::Execution& run) const {
+  runtime::Buffer contents = std::move(run.results[i]);
+  PJRT_Memory& memory = *device.memories[result_memories_[i]];
+  if (memory.is_off_device()) contents = memory.store().copy(contents);
+  auto type = run.types.empty() ? result_types_[i] : std::make_shared<const ir::Type>(run.types[i]);
+  return new PJRT_Buffer(memory, std::move(type), std::move(contents));
+}
 
-  bool is_deleted() {
-    std::lock_guard lock(mutex_);
-    return programs_.empty();
-  }
+void PJRT_LoadedExecutable::release() {
+  std::lock_guard lock(mutex_);
+  programs_.clear();
+  described_.reset();
+}
 
- private:
-  const PJRT_Client& client_;
-  std::shared_ptr<const pjrt::Recipe> recipe_;
-  pjrt::CompileOptions options_;
-  PJRT_Device* device_;
-  std::vector<std::shared_ptr<const ir::Type>> result_types_;
-  std::vector<int> result_memories_;
-  std::mutex mutex_;
-  std::vector<Program> programs_;
-  std::string fingerprint_;  // Made on first use.
-};
+bool PJRT_LoadedExecutable::is_deleted() {
+  std::lock_guard lock(mutex_);
+  return programs_.empty();
+}
+
+void PJRT_LoadedExecutable::require_alive() const {
+  if (programs_.empty()) invalid_argument("The executable has been deleted");
+}
 
 namespace kermes::pjrt {
 namespace {
-
-using Arguments = std::span<PJRT_Buffer* const>;
 
 void load(PJRT_Executable_DeserializeAndLoad_Args& args) {
   using Args = PJRT_Executable_DeserializeAndLoad_Args;
@@ -114,93 +112,6 @@ void load(PJRT_Executable_DeserializeAndLoad_Args& args) {
   }
   args.loaded_executable =
       new PJRT_LoadedExecutable(*args.client, std::move(recipe), code ? &*code : nullptr);
-}
-
-std::vector<runtime::Buffer> checked_contents(const runtime::Executable& program,
-                                              Arguments arguments) {
-  const std::vector<ir::Type>& types = program.parameter_types();
-  if (arguments.size() != types.size()) {
-    invalid_argument(program.name(), ": got ", arguments.size(), " argument(s), and takes ",
-                     types.size());
-  }
-  std::vector<runtime::Buffer> contents;
-  contents.reserve(arguments.size());
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (!arguments[i]) misuse("argument ", i, " is null");
-    const PJRT_Buffer& argument = *arguments[i];
-    if (argument.type() != types[i]) {
-      invalid_argument(program.name(), ": argument ", i, " is ", argument.type(), ", and must be ",
-                       types[i]);
-    }
-    try {
-      contents.push_back(argument.contents());
-      if (argument.memory().is_off_device()) contents[i] = program.device().copy(contents[i]);
-    } catch (const Error& error) {
-      fail(error.code(), program.name(), ": argument ", i, ": ", error.what());
-    }
-  }
-  return contents;
-}
-
-// Takes the donated arguments' contents from them, and puts them back if the run cannot start.
-runtime::Execution start(const runtime::Executable& program, Arguments arguments,
-                         const PJRT_ExecuteOptions* options) {
-  std::span<const int64_t> withheld;
-  if (options) {
-    check_size(*options, "options");
-    withheld = list(options->non_donatable_input_indices, options->num_non_donatable_input_indices,
-                    "non_donatable_input_indices");
-  }
-  Callbacks callbacks(options);
-  std::vector<runtime::Buffer> contents = checked_contents(program, arguments);
-  auto is_donated = [&](int64_t i) {
-    return program.donated()[i] && !arguments[i]->memory().is_off_device() &&
-           std::ranges::find(withheld, i) == withheld.end();
-  };
-  size_t next = 0;
-  try {
-    for (; next < arguments.size(); ++next) {
-      if (is_donated(next) && !arguments[next]->release()) {
-        invalid_argument(program.name(), ": argument ", next, " donates a buffer that is already ",
-                         "donated in this call. Pass a copy of it for one of the two");
-      }
-    }
-    return program.execute(contents, &callbacks);
-  } catch (...) {
-    for (size_t i = 0; i < next; ++i) {
-      if (is_donated(i)) arguments[i]->restore(std::move(contents[i]));
-    }
-    throw;
-  }
-}
-
-void execute(PJRT_LoadedExecutable_Execute_Args& args) {
-  PJRT_Device& device = args.execute_device ? args.executable->client().own(*args.execute_device)
-                                            : *args.executable->device();
-  auto program = args.executable->program_for(device);
-  if (args.num_devices != 1) {
-    invalid_argument(program->name(), ": got arguments for ", args.num_devices,
-                     " devices, and runs on one");
-  }
-  Arguments arguments;
-  if (args.num_args != 0) {
-    arguments =
-        list(required(args.argument_lists, "argument_lists"), args.num_args, "argument_lists[0]");
-  }
-  if (!program->result_types().empty()) {
-    required(required(args.output_lists, "output_lists"), "output_lists[0]");
-  }
-
-  runtime::Execution run = start(*program, arguments, args.options);
-  if (device.runtime->options().synchronous && !runtime::Event::inside_callback()) run.done.wait();
-  // In an event, a callback's error would pass through JAX's token to every later ordered effect.
-  if (program->has_effects() && run.done.is_ready() && run.done.wait()) throw *run.done.wait();
-  for (size_t i = 0; i < run.results.size(); ++i) {
-    args.output_lists[0][i] = args.executable->deliver(i, device, run);
-  }
-  if (args.device_complete_events) {
-    args.device_complete_events[0] = new PJRT_Event{std::move(run.done)};
-  }
 }
 
 void report_device_assignment(PJRT_LoadedExecutable_GetDeviceAssignment_Args& args) {
@@ -230,8 +141,7 @@ void define_loaded_executable_calls(PJRT_Api& api) {
          args.executable_fingerprint_size);
   });
   define(api.PJRT_LoadedExecutable_AddressableDevices, [](auto& args) {
-    args.addressable_devices = &args.executable->device();
-    args.num_addressable_devices = 1;
+    lend(args.executable->devices(), args.addressable_devices, args.num_addressable_devices);
   });
   define(api.PJRT_LoadedExecutable_GetDeviceAssignment,
          [](auto& args) { report_device_assignment(args); });

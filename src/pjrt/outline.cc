@@ -1,5 +1,8 @@
 #include "pjrt/outline.h"
 
+#include <algorithm>
+
+#include "ir/axes.h"
 #include "pjrt/types.h"
 #include "support/protobuf.h"
 
@@ -41,10 +44,11 @@ std::string program_shape(const runtime::Executable& program) {
   return fields;
 }
 
-std::string instruction(int64_t id, std::string_view opcode, std::string_view shape) {
+std::string instruction(int64_t id, std::string_view opcode, std::string_view shape,
+                        std::string_view name = {}) {
   enum { kName = 1, kOpcode = 2, kShape = 3, kId = 35 };
-  return encode(kName, cat(opcode, '.', id)) + encode(kOpcode, opcode) + encode(kShape, shape) +
-         encode(kId, id);
+  return encode(kName, cat(name.empty() ? opcode : name, '.', id)) + encode(kOpcode, opcode) +
+         encode(kShape, shape) + encode(kId, id);
 }
 
 std::string computation(const runtime::Executable& program) {
@@ -59,7 +63,58 @@ std::string computation(const runtime::Executable& program) {
     fields += encode(kInstructions, parameter + encode(kParameterNumber, i));
     call += encode(kOperandIds, i);
   }
+  // People look for these in a compiled program's text.
+  for (int64_t id = root; const std::string& collective : program.collectives()) {
+    fields += encode(kInstructions, instruction(++id, "custom-call", tuple_shape({}), collective) +
+                                        encode(kCustomCallTarget, collective) +
+                                        encode(kCustomCallApi, 1));
+  }
   return fields + encode(kInstructions, call);
+}
+
+enum ShardingField {
+  kKind = 1,
+  kTiles = 3,
+  kDevices = 4,
+  kMembers = 5,
+  kLastTileIsCopies = 6,
+  kLastTileKinds = 8
+};
+enum ShardingKind { kReplicated = 0, kTupleOfShardings = 2, kTiled = 3, kUnreduced = 6 };
+
+// The devices are laid out in an array with a dimension for each of the array's own, and then one
+// for those that hold its terms and one for those that hold copies.
+std::string op_sharding(const ir::Sharding& sharding, int64_t partitions) {
+  const ir::Axes tiled = ir::axes_of({sharding.dims}), all = ir::joined(tiled, sharding.unreduced);
+  if (all.empty()) return encode(kKind, kReplicated);
+  if (tiled.empty() && extent(all) == partitions) return encode(kKind, kUnreduced);
+  std::string fields = encode(kKind, kTiled);
+  for (const ir::Axes& axes : sharding.dims) fields += encode(kTiles, extent(axes));
+  const int64_t terms = extent(sharding.unreduced), copies = partitions / extent(all);
+  if (terms > 1) fields += encode(kTiles, terms) + encode(kLastTileKinds, kUnreduced);
+  if (copies > 1) {
+    fields += encode(kTiles, copies);
+    fields += terms > 1 ? encode(kLastTileKinds, kReplicated) : encode(kLastTileIsCopies, true);
+  }
+  ir::Dims ranks = ir::sequence(0, partitions);
+  std::ranges::stable_sort(ranks, {}, [&](int64_t rank) { return coordinate(rank, all); });
+  for (int64_t rank : ranks) {
+    fields += encode(kDevices, sharding.order.empty() ? rank : sharding.order[rank]);
+  }
+  return fields;
+}
+
+std::string shardings(const runtime::Executable& program, int64_t partitions) {
+  enum { kResultSharding = 12, kParameterShardings = 14 };
+  if (partitions == 1) return "";
+  std::string fields, results = encode(kKind, kTupleOfShardings);
+  for (const ir::Sharding& sharding : program.parameter_shardings()) {
+    fields += encode(kParameterShardings, op_sharding(sharding, partitions));
+  }
+  for (const ir::Sharding& sharding : program.result_shardings()) {
+    results += encode(kMembers, op_sharding(sharding, partitions));
+  }
+  return fields + encode(kResultSharding, results);
 }
 
 std::string hlo_module(const runtime::Executable& program, std::string_view signature) {
@@ -69,18 +124,19 @@ std::string hlo_module(const runtime::Executable& program, std::string_view sign
          encode(kEntryComputationId, kEntryId);
 }
 
-std::string module_config(std::string_view signature) {
+std::string module_config(std::string_view signature, int64_t replicas, int64_t partitions) {
   enum { kEntryLayout = 1, kReplicaCount = 4, kPartitionCount = 5 };
-  return encode(kEntryLayout, signature) + encode(kReplicaCount, 1) + encode(kPartitionCount, 1);
+  return encode(kEntryLayout, signature) + encode(kReplicaCount, replicas) +
+         encode(kPartitionCount, partitions);
 }
 
 }  // namespace
 
-std::string outline(const runtime::Executable& program) {
+std::string outline(const runtime::Executable& program, int64_t replicas, int64_t partitions) {
   enum { kModule = 1, kConfig = 2 };
   std::string signature = program_shape(program);
-  return encode(kModule, hlo_module(program, signature)) +
-         encode(kConfig, module_config(signature));
+  return encode(kModule, hlo_module(program, signature) + shardings(program, partitions)) +
+         encode(kConfig, module_config(signature, replicas, partitions));
 }
 
 }  // namespace kermes::pjrt

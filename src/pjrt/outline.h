@@ -10,6 +10,6 @@ namespace kermes::pjrt {
 // compilation, which costs more than compiling a small program.
 inline constexpr std::string_view kOutlineFormat = "hlo_with_config";
 
-std::string outline(const runtime::Executable& program);
+std::string outline(const runtime::Executable& program, int64_t replicas, int64_t partitions);
 
 }  // namespace kermes::pjrt

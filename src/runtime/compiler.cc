@@ -5,6 +5,7 @@
 
 #include "import/import.h"
 #include "ir/printer.h"
+#include "partition/partition.h"
 #include "passes/pipeline.h"
 #include "runtime/allocator.h"
 #include "runtime/autotune.h"
@@ -51,9 +52,21 @@ class Compilation {
     for (const KernelCodePtr& kernel : code.kernels) known_.emplace(kernel->signature, kernel);
   }
 
-  Compiled run(std::string_view bytes) {
+  Compiled run(std::string_view bytes, const import::Spread& spread) {
     if (dump_) dump_.write_stage("input.mlir", bytes);
-    return run(import::read_program(bytes));
+    ir::Program program = import::read_program(bytes, spread);
+    if (program.devices == 1) return run(std::move(program));
+    if (dump_) dump_.write_stage("whole.ir", to_string(program));
+    return run(partition::partition(program, spread.machines));
+  }
+
+  Compiled load(Compiled compiled) {
+    reuse(compiled.code);
+    compiled.kernels.clear();
+    for (ReadyKernel& kernel : make_kernels(compiled.plan.fusions)) {
+      compiled.kernels.push_back(std::move(kernel.loaded));
+    }
+    return compiled;
   }
 
   Compiled run(ir::Program program) {
@@ -184,18 +197,26 @@ class Compilation {
 
 }  // namespace
 
-Compiled compile(Device& device, std::string_view bytes, const MachineCode* known) {
+Compiled compile(Device& device, std::string_view bytes, const import::Spread& spread,
+                 const MachineCode* known) {
   Compilation compilation(device);
   if (known) compilation.reuse(*known);
-  return compilation.run(bytes);
+  return compilation.run(bytes, spread);
 }
 
 Compiled compile(Device& device, ir::Program program) {
   return Compilation(device).run(std::move(program));
 }
 
-Compiled compile(const Target& target, const Options& options, std::string_view bytes) {
-  return Compilation(target, options).run(bytes);
+Compiled compile(const Target& target, const Options& options, std::string_view bytes,
+                 const import::Spread& spread) {
+  return Compilation(target, options).run(bytes, spread);
+}
+
+Compiled load(Device& device, Compiled compiled) {
+  Options options = device.options();
+  options.dump_dir.clear();
+  return Compilation(device.backend().target(), options, &device).load(std::move(compiled));
 }
 
 }  // namespace kermes::runtime

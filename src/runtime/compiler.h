@@ -1,13 +1,14 @@
 // The compiler's stages, from a program's bytes to kernels loaded on a device.
 #pragma once
 
+#include "import/spread.h"
 #include "runtime/backend.h"
 #include "runtime/machine_code.h"
 
 namespace kermes::runtime {
 
 struct Compiled {
-  ir::Program program;  // As it was read.
+  ir::Program program;  // As it was read, and partitioned.
   plan::Plan plan;
   MachineCode code;                // A kernel for each fusion.
   std::vector<KernelPtr> kernels;  // The same, loaded. Null if there is no device.
@@ -15,9 +16,13 @@ struct Compiled {
 
 // Kernels are taken from `known`, if it is given, before any is looked for or generated. Throws
 // InvalidArgument if it is for another processor.
-Compiled compile(Device& device, std::string_view bytes, const MachineCode* known = nullptr);
+Compiled compile(Device& device, std::string_view bytes, const import::Spread& spread = {},
+                 const MachineCode* known = nullptr);
 Compiled compile(Device& device, ir::Program program);
 // For a device that need not be in this machine.
-Compiled compile(const Target& target, const Options& options, std::string_view bytes);
+Compiled compile(const Target& target, const Options& options, std::string_view bytes,
+                 const import::Spread& spread = {});
+// The same again, for another device with the same processor.
+Compiled load(Device& device, Compiled compiled);
 
 }  // namespace kermes::runtime

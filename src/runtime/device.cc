@@ -7,6 +7,7 @@
 #include "runtime/allocator.h"
 #include "runtime/backend.h"
 #include "runtime/kernel_cache.h"
+#include "runtime/meeting.h"
 #include "runtime/profile.h"
 #include "runtime/stream.h"
 
@@ -132,6 +133,7 @@ Buffer Device::copy(const Buffer& buffer) {
 
   // Through the host, each half in its own device's order: many cards cannot reach one another.
   std::shared_ptr<char[]> staging = std::make_unique_for_overwrite<char[]>(bytes);
+  auto order = hold_order_across_devices();
   Event downloaded = source.download(buffer, staging.get());
   downloaded.on_ready([staging](const Error*) {});  // Even if this device closes first.
   auto write = [this, to, staging, bytes] { backend_->write(to, staging.get(), bytes); };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 
 #include "ir/op.h"
 #include "runtime/device.h"
@@ -24,11 +23,8 @@ struct Execution {
 // Safe to run from many threads at once. It keeps its device open, and may go while it runs.
 class Executable {
  public:
-  // Compiles `program`, in any format that import::read_program knows. See compile for `known`.
-  Executable(const std::shared_ptr<Device>& device, std::string_view program,
-             const MachineCode* known = nullptr);
   // With no device it describes the program and holds its code, but cannot be run.
-  Executable(std::shared_ptr<Device> device, Compiled compiled);
+  Executable(std::shared_ptr<Device> device, Compiled compiled, int rank = 0);
 
   Device& device() const { return *device_; }
   const std::string& name() const { return name_; }
@@ -37,6 +33,10 @@ class Executable {
   const std::vector<ir::Type>& result_types() const { return result_types_; }
   // For each parameter, whether the program asks the caller to give it up.
   const std::vector<bool>& donated() const { return donated_; }
+  // Of a program for several devices. The types above are those of one device's blocks.
+  const std::vector<ir::Sharding>& parameter_shardings() const { return parameter_shardings_; }
+  const std::vector<ir::Sharding>& result_shardings() const { return result_shardings_; }
+  const std::vector<std::string>& collectives() const { return collectives_; }  // Of each exchange.
   int64_t temporary_bytes() const;
   const MachineCode& code() const { return *code_; }
   // Whether it sends to the host or receives from it.
@@ -50,17 +50,20 @@ class Executable {
   Execution execute(std::span<const Buffer> arguments, HostChannels* channels = nullptr) const;
 
  private:
-  void check(std::span<const Buffer> arguments) const;
+  friend class Run;
 
   std::shared_ptr<Device> device_;
   std::string name_;
   std::vector<ir::Type> parameter_types_, result_types_;
+  std::vector<ir::Sharding> parameter_shardings_, result_shardings_;
+  std::vector<std::string> collectives_;
   std::vector<bool> donated_;
   std::vector<ir::RunTimeSize> sizes_;
   bool has_effects_ = false, seeded_ = false;
   std::shared_ptr<const MachineCode> code_;
   std::shared_ptr<const LoadedPlan> loaded_;
   std::vector<Buffer> constants_;  // In the order of the plan's buffers.
+  Buffer rank_;
 };
 
 }  // namespace kermes::runtime

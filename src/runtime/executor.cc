@@ -22,9 +22,11 @@ bool is_command(const plan::Step& step) {
 
 class Executor {
  public:
-  Executor(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device)
+  Executor(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
+           const Attendance& attendance)
       : loaded_(loaded),
         addresses_(addresses),
+        attendance_(attendance),
         backend_(device.backend()),
         stream_(device.stream()),
         profile_(device.profile()),
@@ -118,7 +120,15 @@ class Executor {
     }
   }
 
-  void run(const plan::Exchange&) { internal_error("an exchange in a program for one device"); }
+  // A peer's host callback may need this device before the peer can come.
+  void run(const plan::Exchange& exchange) {
+    auto range = [&](plan::BufferId id) {
+      return Range{addresses_[id], loaded_.plan.buffers[id].bytes};
+    };
+    const auto& [meeting, rank] = attendance_;
+    meeting->exchange(rank, {*exchange.routing, rank, range(exchange.from), range(exchange.to)},
+                      [this](const auto& wait) { turn_ ? out_of_turn(wait) : wait(); });
+  }
 
   void out_of_turn(const auto& action) {
     turn_.reset();
@@ -135,6 +145,7 @@ class Executor {
 
   const LoadedPlan& loaded_;
   std::span<void* const> addresses_;
+  const Attendance& attendance_;
   Backend& backend_;
   Stream& stream_;
   Profile* const profile_;
@@ -146,16 +157,18 @@ class Executor {
 
 }  // namespace
 
-void run_plan(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device) {
+void run_plan(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
+              const Attendance& attendance) {
   auto start = std::chrono::steady_clock::now();
-  Executor(loaded, addresses, device).run(loaded.plan.steps);
+  Executor(loaded, addresses, device, attendance).run(loaded.plan.steps);
   bool brief = std::chrono::steady_clock::now() - start < kBriefRun;
   loaded.was_brief.store(brief, std::memory_order_relaxed);
 }
 
 Event run_plan_here(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
-                    std::vector<Event> inputs, HostChannels& channels) {
-  return Executor(loaded, addresses, device).run_here(std::move(inputs), channels);
+                    const Attendance& attendance, std::vector<Event> inputs,
+                    HostChannels& channels) {
+  return Executor(loaded, addresses, device, attendance).run_here(std::move(inputs), channels);
 }
 
 }  // namespace kermes::runtime

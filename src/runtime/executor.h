@@ -5,6 +5,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/host_channels.h"
+#include "runtime/meeting.h"
 #include "runtime/replay.h"
 
 namespace kermes::runtime {
@@ -21,13 +22,15 @@ struct LoadedPlan {
 };
 
 // `addresses` has one for each of the plan's buffers. Call it from the stream's work. It waits for
-// the device only to read a predicate or an index.
-void run_plan(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device);
+// the device only to read a predicate or an index, and in an exchange.
+void run_plan(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
+              const Attendance& attendance);
 
 // For a plan with transfers. It runs on the calling thread, after `inputs`, and leaves the stream
 // to others at each transfer, so its memory must be held until it returns. Throws what fails until
 // then; the event is that of the steps after the last transfer.
 Event run_plan_here(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
-                    std::vector<Event> inputs, HostChannels& channels);
+                    const Attendance& attendance, std::vector<Event> inputs,
+                    HostChannels& channels);
 
 }  // namespace kermes::runtime

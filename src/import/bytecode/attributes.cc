@@ -28,6 +28,8 @@ enum VhloCode : uint64_t {
 enum BuiltinCode : uint64_t {
   kBuiltinDictionary = 1,
   kBuiltinString = 2,
+  kSymbol = 4,
+  kBuiltinInteger = 8,
   kCallSite = 10,
   kFileLineColumn = 11,
   kFused = 12,
@@ -55,17 +57,12 @@ tree::Attribute Tables::vhlo_attribute(Cursor in) {
   auto name_in = [&](const auto& names) {
     return tree::Attribute{std::string_view(in.entry(names, in.varint()))};
   };
-  switch (in.varint()) {
-    case kArray: {
-      tree::Array items(in.count());
-      for (const tree::Attribute*& item : items) item = read_attribute(in);
-      return {std::move(items)};
-    }
+  switch (uint64_t code = in.varint()) {
+    case kArray:
+      return array_attribute(in);
     case kBounds: {
       tree::Array bounds(in.count());
-      for (const tree::Attribute*& bound : bounds) {
-        bound = &module_.attributes.emplace_back(tree::Attribute{int64_t{in.signed_varint()}});
-      }
+      for (const tree::Attribute*& bound : bounds) bound = read_integer(in);
       return {std::move(bounds)};
     }
     case kDictionary:
@@ -92,7 +89,7 @@ tree::Attribute Tables::vhlo_attribute(Cursor in) {
     case kTensor:
       return tensor_attribute(in);
     default:
-      return {};
+      return vhlo_mesh_attribute(code, in);
   }
 }
 
@@ -102,9 +99,19 @@ tree::Attribute Tables::builtin_attribute(Cursor in) {
       return dictionary_attribute(in);
     case kBuiltinString:
       return {in.entry(strings_, in.varint())};
+    case kSymbol:
+      return {read_name(in)};
+    case kBuiltinInteger:
+      return number_attribute(in);
     default:
       return {};
   }
+}
+
+tree::Attribute Tables::array_attribute(Cursor& in) {
+  tree::Array items(in.count());
+  for (const tree::Attribute*& item : items) item = read_attribute(in);
+  return {std::move(items)};
 }
 
 tree::Attribute Tables::dictionary_attribute(Cursor in) {

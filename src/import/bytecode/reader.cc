@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "import/bytecode/sdy.h"
 #include "import/bytecode/tables.h"
-#include "import/bytecode/vhlo.h"
 #include "import/limits.h"
 #include "support/error.h"
 
@@ -129,7 +129,7 @@ class Reader {
         name = name.substr(0, kMaxNameSize);
         schemas_.push_back(dialect == "vhlo"
                                ? vhlo_schema(name)
-                               : Schema{module_.names.emplace_back(cat(dialect, '.', name))});
+                               : sdy_schema(module_.names.emplace_back(cat(dialect, '.', name))));
       }
     }
     return dialects;
@@ -201,10 +201,11 @@ class Reader {
     return regions;
   }
 
-  // Those outside an op's definition are only hints, except that they configure a custom call.
+  // Those outside an op's definition are only hints, except that they configure a custom call,
+  // and say which device talks to the host.
   tree::Dictionary extra_attributes(Cursor& in, const Schema& schema) {
     uint64_t index = in.varint();
-    if (schema.name != "custom_call") return {};
+    if (schema.name != "custom_call" && schema.name != "send" && schema.name != "recv") return {};
     const auto* entries = std::get_if<tree::Dictionary>(&tables_->attribute(in, index)->value);
     in.require(entries != nullptr, "an op's attributes are not a dictionary");
     return *entries;

@@ -47,7 +47,8 @@ const tree::Attribute* Tables::attribute(const Cursor& from, uint64_t index) {
   tree::Attribute attribute;
   if (entry.is_binary && entry.dialect == "vhlo") attribute = vhlo_attribute(entry.bytes);
   if (entry.is_binary && entry.dialect == "builtin") attribute = builtin_attribute(entry.bytes);
-  return entry.attribute = &module_.attributes.emplace_back(std::move(attribute));
+  if (entry.is_binary && entry.dialect == "sdy") attribute = sdy_attribute(entry.bytes);
+  return entry.attribute = keep(std::move(attribute));
 }
 
 ir::Location Tables::location(const Cursor& from, uint64_t index) {

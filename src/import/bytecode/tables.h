@@ -49,13 +49,23 @@ class Tables {
   tree::Type quantized_type(Cursor in, bool is_per_axis);
 
   const tree::Attribute* read_attribute(Cursor& in) { return attribute(in, in.varint()); }
+  const tree::Attribute* read_optional(Cursor& in);
+  const tree::Attribute* read_integer(Cursor& in) { return keep({in.signed_varint()}); }
   std::string_view read_name(Cursor& in);
+  const tree::Attribute* keep(tree::Attribute attribute) {
+    return &module_.attributes.emplace_back(std::move(attribute));
+  }
+  tree::Attribute array_attribute(Cursor& in);
   tree::Attribute vhlo_attribute(Cursor in);
   tree::Attribute builtin_attribute(Cursor in);
   tree::Attribute number_attribute(Cursor in);
   tree::Attribute dictionary_attribute(Cursor in);
   tree::Attribute tensor_attribute(Cursor in);
   ir::Location builtin_location(Cursor in);
+
+  tree::Attribute sdy_attribute(Cursor in);
+  tree::Attribute vhlo_mesh_attribute(uint64_t code, Cursor in);
+  tree::Attribute sub_axis(Cursor& in);
 
   tree::Module& module_;
   std::vector<std::string_view> strings_;

@@ -31,6 +31,9 @@ Rules batch_norm_rules();
 Rules dynamic_rules();
 Rules chlo_rules();
 Rules chlo_scan_rules();
+Rules collective_rules();
+Rules sharding_rules();
+Rules transfer_rules();
 
 // What the rule of the op `name` makes of `site`, for an op that is another one in disguise.
 ir::Values apply_rule(std::string_view name, Site& site);

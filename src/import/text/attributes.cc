@@ -191,6 +191,8 @@ const tree::Attribute* PartReader::named_attribute() {
   }
 
   Scanner open = in_;
+  if (const tree::Attribute* known = sdy_attribute(name)) return known;
+  in_ = open;
   in_.expect("<");
   tree::Attribute attribute;
   if (name == "#stablehlo" || name == "#chlo") {  // An enumeration, and then one of its values.
@@ -236,7 +238,7 @@ const tree::Attribute* PartReader::field() {
   start.require((items.empty() || integers.empty()) && (rows == 0 || 2 * rows == integers.size()),
                 "this list mixes items of different kinds");
   if (!items.empty()) return keep({std::move(items)});
-  tree::Tensor tensor = tensor_of(integers);
+  tree::Tensor tensor = tree::tensor_of(integers);
   if (rows > 0) tensor.type.dims = {rows, 2};
   return keep({std::move(tensor)});
 }
@@ -283,7 +285,7 @@ tree::Dictionary PartReader::convolution_layout() {
     }
     entries.emplace_back(layout.first, keep({dims[0]}));
     entries.emplace_back(layout.second, keep({dims[1]}));
-    entries.emplace_back(layout.spatial, keep({tensor_of({dims.begin() + 2, dims.end()})}));
+    entries.emplace_back(layout.spatial, keep({tree::tensor_of({dims.begin() + 2, dims.end()})}));
     if (!layout.separator.empty()) in_.expect(layout.separator);
   }
   return entries;

@@ -116,11 +116,4 @@ std::string unpack_elements(const Scanner& in, std::string bytes, const ir::Type
   return bytes;
 }
 
-tree::Tensor tensor_of(const ir::Dims& integers) {
-  std::string bytes;
-  for (int64_t integer : integers) append(bytes, ir::Scalar::of_integer(ElementType::I64, integer));
-  return {{ElementType::I64, {std::ssize(integers)}},
-          std::make_shared<const std::string>(std::move(bytes))};
-}
-
 }  // namespace kermes::import::text

@@ -18,6 +18,4 @@ std::string read_hex_string(Scanner& in);
 // The elements that `bytes`, in MLIR's own layout, stand for. `in` is blamed if they do not fit.
 std::string unpack_elements(const Scanner& in, std::string bytes, const ir::Type& type);
 
-tree::Tensor tensor_of(const ir::Dims& integers);
-
 }  // namespace kermes::import::text

@@ -49,6 +49,12 @@ class PartReader {
   std::string_view symbol();
   const tree::Attribute* keep(tree::Attribute attribute);
 
+  // shardings.cc
+  const tree::Attribute* mesh();
+  const tree::Attribute* axes(bool* is_open = nullptr);
+  const tree::Attribute* sharding();
+  const tree::Attribute* shardings();
+
   // aliases.cc
   bool definition();  // Of an alias, or of resources. False if none is next.
   // If a loc(...) is next, the user's source line is added to `location` once it is known.
@@ -79,6 +85,7 @@ class PartReader {
   tree::Attribute dense_array();
   tree::Dictionary bare_fields();
   const tree::Attribute* named_attribute();
+  const tree::Attribute* sdy_attribute(std::string_view name);  // Null if it is of no use.
 
   void resources();
   ir::Bytes resource(Scanner& in, const ir::Type& type);  // Empty until the end of the file.

@@ -320,9 +320,9 @@ void OpReader::slice(tree::Op& op) {
     limits.push_back(in_.integer());
     strides.push_back(in_.accept(":") ? in_.integer() : 1);
   });
-  add(op, "start_indices", {tensor_of(starts)});
-  add(op, "limit_indices", {tensor_of(limits)});
-  add(op, "strides", {tensor_of(strides)});
+  add(op, "start_indices", {tree::tensor_of(starts)});
+  add(op, "limit_indices", {tree::tensor_of(limits)});
+  add(op, "strides", {tree::tensor_of(strides)});
   parts_.optional_dictionary(op.attributes);
   signature(op);
 }
@@ -354,7 +354,7 @@ void OpReader::scan(tree::Op& op) {
   int64_t inputs = std::ssize(op.operands);
   in_.expect("inits");
   operands(op);
-  add(op, "operandSegmentSizes", {tensor_of({inputs, std::ssize(op.operands) - inputs})});
+  add(op, "operandSegmentSizes", {tree::tensor_of({inputs, std::ssize(op.operands) - inputs})});
   keyword_argument(op, in_.word());
   if (in_.accept("attributes")) parts_.dictionary(op.attributes);
   op.regions.push_back(region());
@@ -377,31 +377,32 @@ void OpReader::check_constant(tree::Op& op) {
   parts_.optional_dictionary(op.attributes);
 }
 
-// Shardings mean nothing on one device, so of Shardy's ops only the values and regions are kept.
 void OpReader::sharding_op(tree::Op& op) {
-  auto skip_shardings = [&] {
-    if (in_.peek() == '<') in_.skip_brackets();
+  auto keywords = [&] {
     while (!in_.peek_word().empty()) {
-      in_.word();
+      std::string_view name = in_.word();
       in_.expect("=");
-      in_.peek() == '[' || in_.peek() == '{' ? in_.skip_brackets() : void(parts_.field());
+      op.attributes.emplace_back(name, in_.peek() == '['   ? parts_.shardings()
+                                       : in_.peek() == '{' ? parts_.axes()
+                                                           : parts_.field());
     }
   };
   if (op.name == "sdy.mesh") {
-    parts_.symbol();
+    add(op, "sym_name", {parts_.symbol()});
     in_.expect("=");
-    in_.skip_brackets();
+    op.attributes.emplace_back("mesh", parts_.mesh());
     parts_.optional_dictionary(op.attributes);
   } else if (op.name.ends_with("_computation")) {
-    skip_shardings();
+    if (in_.peek() == '<') in_.skip_brackets();  // Its name.
     operands(op);
-    skip_shardings();
+    keywords();
     op.regions.push_back(region(parameters()));
     parts_.optional_dictionary(op.attributes);
     signature(op);
   } else {
     op.operands.push_back(operand());
-    skip_shardings();
+    if (in_.peek() == '<') op.attributes.emplace_back("sharding", parts_.sharding());
+    keywords();
     parts_.optional_dictionary(op.attributes);
     short_signature(op);
     if (op.name == "sdy.sharding_group") op.results.clear();

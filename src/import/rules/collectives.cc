@@ -1,0 +1,225 @@
+// Collectives, and the ops that tell a device which it is.
+#include "ir/collectives.h"
+
+#include <algorithm>
+
+#include "import/bounded/sizes.h"
+#include "import/meshes.h"
+#include "import/rules/rules.h"
+
+namespace kermes::import {
+namespace {
+
+using ir::Collective;
+using ir::Dims;
+using ir::ElementType;
+using ir::Groups;
+using ir::Term;
+using ir::Value;
+using ir::Values;
+
+// What the ids in an op's groups count, as StableHLO's process groups have it.
+enum class Ids {
+  Replicas,       // The same groups in each partition.
+  Partitions,     // The same groups in each replica.
+  WholeReplicas,  // With all their partitions.
+  Ranks,
+};
+
+bool is_set(const Site& site, std::string_view name) {
+  const auto* value = tree::find<int64_t>(site.op.attributes, name);
+  return value && *value > 0;
+}
+
+Ids ids_of(const Site& site) {
+  if (!is_set(site, "channel_id")) return Ids::Replicas;
+  if (!tree::find<int64_t>(site.op.attributes, "use_global_device_ids")) return Ids::Partitions;
+  return is_set(site, "use_global_device_ids") ? Ids::Ranks : Ids::WholeReplicas;
+}
+
+int64_t id_count(const Spread& spread, Ids ids) {
+  if (ids == Ids::Ranks) return spread.devices();
+  return ids == Ids::Partitions ? spread.partitions : spread.replicas;
+}
+
+Groups listed_groups(const Site& site, std::string_view name, int64_t limit) {
+  const auto* table = tree::find<tree::Tensor>(site.op.attributes, name);
+  if (!table || table->type.size() == 0) return {};
+  site.require(is_integer(table->type.element) && table->type.rank() > 0, "its groups are no list");
+  Groups groups;
+  for (int64_t i = 0; i < table->type.size(); ++i) {
+    int64_t id = (*table)[i].as_integer();
+    // TensorFlow sends each member of a group a program of one replica. Alone, it would be wrong.
+    if (site.spread().devices() == 1 && id != 0) site.unsupported("a group of several devices");
+    site.require(id >= 0 && id < limit && i < 2 * limit, "its groups name a device too many");
+    if (i % table->type.dims.back() == 0) groups.emplace_back();
+    groups.back().push_back(id);
+  }
+  return groups;
+}
+
+Groups as_ranks(const Groups& groups, Ids ids, const Spread& spread) {
+  if (ids == Ids::Ranks) return groups;
+  bool counts_partitions = ids == Ids::Partitions;
+  Groups ranks;
+  for (const Dims& group : groups) {
+    for (int64_t other = 0; other < spread.devices() / id_count(spread, ids); ++other) {
+      if (other == 0 || ids != Ids::WholeReplicas) ranks.emplace_back();
+      for (int64_t id : group) {
+        ranks.back().push_back(counts_partitions ? other * spread.partitions + id
+                                                 : id * spread.partitions + other);
+      }
+    }
+  }
+  return ranks;
+}
+
+// Whether each device is at `place` in some group, or anywhere in one. None may be so twice.
+std::vector<bool> members_of(const Site& site, const Groups& groups,
+                             std::optional<size_t> place = std::nullopt) {
+  std::vector<bool> is_member(site.spread().devices());
+  for (const Dims& group : groups) {
+    for (int64_t rank : place ? Dims{group[*place]} : group) {
+      site.require(!is_member[rank], "its groups name a device twice");
+      is_member[rank] = true;
+    }
+  }
+  return is_member;
+}
+
+Groups groups_of(const Site& site) {
+  const Spread& spread = site.spread();
+  Ids ids = ids_of(site);
+  int64_t count = id_count(spread, ids);
+  Groups groups = listed_groups(site, "replica_groups", count);
+  const auto* along = tree::find<tree::Dictionary>(site.op.attributes, "replica_groups");
+  if (along && spread.devices() > 1) {
+    Mesh mesh = site.meshes().of(*along);
+    const auto* axes = tree::find<tree::Array>(*along, "axes");
+    site.require(axes && count == spread.partitions, "its groups must be axes of the partitions");
+    groups = ir::groups_along(mesh.axes(*axes), count);
+    for (Dims& group : groups) {
+      if (mesh.has_axes() && !mesh.device_ids().empty()) group = ir::pick(mesh.device_ids(), group);
+    }
+  } else if (groups.empty() && spread.devices() > 1) {
+    site.attribute<tree::Tensor>("replica_groups");  // Only an empty list means all.
+  }
+  return as_ranks(groups.empty() ? Groups{ir::sequence(0, count)} : groups, ids, spread);
+}
+
+Value zero_unless(Site& site, const std::vector<bool>& is_kept, Value x) {
+  if (std::ranges::count(is_kept, false) == 0) return x;
+  Value table = site.b.literal({ElementType::Bool, {std::ssize(is_kept)}},
+                               std::make_shared<const std::string>(is_kept.begin(), is_kept.end()));
+  Value own = site.spread().devices() == 1
+                  ? table
+                  : site.b.dynamic_slice(table, {ir::device_rank(site.b)}, {1});
+  return site.b.apply(ir::Opcode::Select, {site.b.broadcast(site.b.reshape(own, {}), x.dims()), x,
+                                           site.b.constant({x.element()}, x.dims())});
+}
+
+// Applies a collective, in which every device takes part, to each operand.
+Values among_all(Site& site, const auto& apply) {
+  Groups groups = groups_of(site);
+  site.require(std::ranges::count(members_of(site, groups), false) == 0,
+               "its groups must name every device");
+  if (site.spread().devices() == 1) return site.operands;
+  if (bounded::any_has_sizes(site.operands)) site.unsupported("a run-time size");
+  Collective collective(site.b, std::move(groups), site.spread().machines);
+  Values results;
+  for (Value x : site.promoted_operands(0)) results.push_back(apply(collective, x));
+  return results;
+}
+
+ir::RegionPtr combiner(const Site& site, Value x) {
+  if (site.op.name == "cross-replica-sum") return ir::binary_region(ir::Opcode::Add, x.element());
+  ir::RegionPtr region = site.scalar_region(0);
+  std::vector<ir::Type> one{{x.element()}};
+  site.require(ir::types_of(region->parameters) == ir::joined(one, one) &&
+                   ir::types_of(region->results) == one,
+               "its combiner must map two scalars of the result's type to one");
+  return region;
+}
+
+int64_t split_dimension(const Site& site, std::string_view name, Value x, const Collective& among) {
+  int64_t dim = site.dimension(name, x.rank());
+  site.require(x.dims()[dim] % among.members() == 0, "a group must divide the split dimension");
+  return dim;
+}
+
+Values all_gather(Site& site) {
+  return among_all(site, [&](const Collective& among, Value x) {
+    return among.all_gather(x, site.dimension("all_gather_dim", x.rank()));
+  });
+}
+
+Values all_reduce(Site& site) {
+  return among_all(site, [&](const Collective& among, Value x) {
+    return among.all_reduce(x, *combiner(site, x));
+  });
+}
+
+Values reduce_scatter(Site& site) {
+  return among_all(site, [&](const Collective& among, Value x) {
+    int64_t dim = split_dimension(site, "scatter_dimension", x, among);
+    return among.reduce_scatter(x, dim, *combiner(site, x));
+  });
+}
+
+Values all_to_all(Site& site) {
+  return among_all(site, [&](const Collective& among, Value x) {
+    return among.all_to_all(x, split_dimension(site, "split_dimension", x, among),
+                            site.dimension("concat_dimension", x.rank()));
+  });
+}
+
+Values reduce_to_root(Site& site) {
+  return among_all(site, [&](const Collective&, Value) -> Value {
+    site.unsupported("a reduction to one of several devices");
+  });
+}
+
+// In this and the next, a device that is sent nothing gets zeros.
+Values broadcast(Site& site) {
+  Groups groups = groups_of(site);
+  std::vector<bool> is_member = members_of(site, groups);
+  if (site.spread().devices() == 1) return site.operands;
+  if (is_set(site, "has_dynamic_root")) site.unsupported("a root that is chosen at run time");
+  Collective collective(site.b, std::move(groups), site.spread().machines);
+  Values results;
+  for (Value x : site.operands) {
+    results.push_back(zero_unless(site, is_member, collective.broadcast(x)));
+  }
+  return results;
+}
+
+Values permute(Site& site) {
+  Ids ids = ids_of(site);
+  Groups pairs = listed_groups(site, "source_target_pairs", id_count(site.spread(), ids));
+  site.require(pairs.empty() || pairs[0].size() == 2, "it takes pairs of devices");
+  pairs = as_ranks(pairs, ids, site.spread());
+  members_of(site, pairs, 0);
+  std::vector<bool> is_target = members_of(site, pairs, 1);
+  return {zero_unless(site, is_target, ir::permute(site.b, site.operand(0), std::move(pairs)))};
+}
+
+template <ir::Opcode kByPartitions>
+Values device_id(Site& site) {
+  if (site.spread().devices() == 1) return {site.b.constant({ElementType::U32})};
+  Term rank = Term(site.b, ir::device_rank(site.b)).convert(ElementType::U32);
+  return {rank.apply(kByPartitions, rank.like(site.spread().partitions))};
+}
+
+constexpr NamedRule kRules[] = {
+    {"all_gather", all_gather},         {"all_reduce", all_reduce},
+    {"all_to_all", all_to_all},         {"collective_broadcast", broadcast},
+    {"collective_permute", permute},    {"collective_reduce", reduce_to_root},
+    {"cross-replica-sum", all_reduce},  {"partition_id", device_id<ir::Opcode::Rem>},
+    {"reduce_scatter", reduce_scatter}, {"replica_id", device_id<ir::Opcode::Div>},
+};
+
+}  // namespace
+
+Rules collective_rules() { return kRules; }
+
+}  // namespace kermes::import

@@ -1,0 +1,23 @@
+#include "partition/member.h"
+
+namespace kermes::partition {
+
+using namespace ir;
+
+Term Member::offset(const Axes& axes, int64_t block) const {
+  // Unsigned, so that a power of two is a shift or a mask.
+  Term own = Term(b, rank).convert(ElementType::U32), index = own.like(0);
+  for (auto [stride, size] : axes) {
+    index = index * size + (own / stride).apply(Opcode::Rem, own.like(size));
+  }
+  bool is_large = extent(axes) * block > INT32_MAX;
+  return index.convert(is_large ? ElementType::I64 : ElementType::I32) * block;
+}
+
+// Adding +0 would turn a -0 into +0.
+Value Member::or_nothing(Value holds, const Dims& mapping, Value x) const {
+  return b.apply(Opcode::Select,
+                 {b.broadcast(holds, x.dims(), mapping), x, b.constant_like(x, -0.0)});
+}
+
+}  // namespace kermes::partition

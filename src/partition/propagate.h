@@ -1,0 +1,26 @@
+// Finds how each value would best be laid out, from the few whose layout the program states.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "ir/op.h"
+
+namespace kermes::partition {
+
+// These are wishes: the program is right whatever they are. Those of a loop's or a branch's
+// parameters and results agree wherever the op needs them to.
+struct Wishes {
+  const ir::Sharding& operator[](ir::Value value) const { return *of_values.at(value); }
+
+  std::deque<ir::Sharding> shardings;
+  std::unordered_map<ir::Value, ir::Sharding*> of_values;
+  std::vector<const ir::Sharding*> of_results;  // The program's.
+};
+
+Wishes propagate(const ir::Program& program);
+
+// What is made anew for each use, in the layout that the use wants, and so is never moved.
+bool is_made_on_demand(const ir::Op& op);
+
+}  // namespace kermes::partition
