@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from fresh_process import KERMES, run_fresh, run_jax
+from test_faults import ONE_KERNEL, PRESS
 from test_rocr import BUNDLED, rocr_5_2, rocr_6_1  # noqa: F401
 
 UNIT_TESTS = Path(__file__).parents[1] / "build" / "tests" / "runtime_test"
@@ -104,6 +105,22 @@ def test_a_failed_card_fails_its_copies_and_spares_its_peer(fault, message):
     """
     timeout = "4" if fault == "hang" else "0"
     run_jax(script, cards=f"gfx942:2 fault={fault}", KERMES_TIMEOUT=timeout)
+
+
+def test_ctrl_c_spares_a_copy_that_waits_behind_a_cancelled_kernel():
+    script = f"""{PRESS}
+    first, second = jax.devices()
+    there = jax.device_put(np.arange(3), second)
+    result = jax.jit({ONE_KERNEL})(jnp.full(2**14, 0.5).block_until_ready())
+    here, lost = jax.device_put(there, first), jax.device_put(result, second)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+        result.block_until_ready()
+    assert (here + 1).tolist() == [1, 2, 3]
+    with pytest.raises(jax.errors.JaxRuntimeError, match="CANCELLED: .*Ctrl-C"):
+        lost.tolist()
+    """
+    assert run_jax(script, cards="gfx1100:2").stderr == ""
 
 
 def test_exit_does_not_wait_for_a_copy_of_an_endless_result():
