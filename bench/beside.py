@@ -2,6 +2,7 @@
 
 Each program has a fresh process for each platform, and the two take turns. No cache is used,
 products are in full precision on both sides, and the first run's extra time counts as compiling.
+The peer may also be "numpy", for programs that NumPy can run.
 Memory is the process's peak, so it leaves out a card's. The status is 1 if a result differs.
 """
 
@@ -20,14 +21,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+FILES = ["programs", "models", "products", "convolutions"]
 ROUNDS = 4
 ROUND_SECONDS = 0.05
-ROUNDINGS = {2: 4e-2, 4: 1e-3}  # The relative error allowed a result, by its element's size.
+ROUNDINGS = {
+    2: 4e-2,
+    4: 1e-3,
+    8: 1e-12,
+}  # The relative error allowed a result, by its element's size.
 
 _prepared: list[Any] = []  # In a platform's process: the executable, and then its arguments.
 
 
 def start(platform: str) -> str:
+    if platform == "numpy":
+        os.environ.update(JAX_PLATFORMS="cpu")
+        return str(np.show_config("dicts")["Build Dependencies"]["blas"]["name"])
     os.environ.update(
         JAX_PLATFORMS=platform,
         JAX_DEFAULT_MATMUL_PRECISION="highest",
@@ -46,16 +55,18 @@ def list_programs(module: str) -> list[str]:
     return list(importlib.import_module(module).PROGRAMS)
 
 
-def prepare(module: str, name: str, scale: int) -> tuple[float, list[NDArray[Any]]]:
+def prepare(platform: str, module: str, name: str, scale: int) -> tuple[float, list[NDArray[Any]]]:
     """The time to compile the program and run it once, and its results."""
     import jax
 
     make = importlib.import_module(module).PROGRAMS[name]
     function, arguments = make(np.random.default_rng(0), scale)
-    arguments = jax.block_until_ready(jax.device_put(arguments))  # type: ignore[no-untyped-call]
-    lowered = jax.jit(function).lower(*arguments)
+    lowered = None
+    if platform != "numpy":
+        arguments = jax.block_until_ready(jax.device_put(arguments))  # type: ignore[no-untyped-call]
+        lowered = jax.jit(function).lower(*arguments)
     began = time.perf_counter()
-    _prepared[:] = lowered.compile(), *arguments
+    _prepared[:] = lowered.compile() if lowered else function, *arguments
     run()
     seconds = time.perf_counter() - began
     # The results of a second run, since a back end may replay that one differently.
@@ -65,7 +76,8 @@ def prepare(module: str, name: str, scale: int) -> tuple[float, list[NDArray[Any
 def run() -> list[Any]:
     import jax
 
-    return [leaf.block_until_ready() for leaf in jax.tree.leaves(_prepared[0](*_prepared[1:]))]
+    leaves = jax.tree.leaves(_prepared[0](*_prepared[1:]))
+    return [leaf if isinstance(leaf, np.ndarray) else leaf.block_until_ready() for leaf in leaves]
 
 
 def time_round() -> float:
@@ -113,10 +125,13 @@ def fresh_process() -> ProcessPoolExecutor:
 
 def compare(peer: str, module: str, name: str, scale: int) -> Comparison:
     with fresh_process() as ours, fresh_process() as theirs:
-        sides = ours, theirs
+        sides, platforms = (ours, theirs), ("kermes", peer)
         for starting in [ours.submit(start, "kermes"), theirs.submit(start, peer)]:
             starting.result()
-        prepared = [side.submit(prepare, module, name, scale).result() for side in sides]
+        prepared = [
+            side.submit(prepare, platform, module, name, scale).result()
+            for side, platform in zip(sides, platforms, strict=True)
+        ]
         rounds = [[side.submit(time_round).result() for side in sides] for _ in range(ROUNDS)]
         peaks = [side.submit(peak_mib).result() for side in sides]
     firsts, results = zip(*prepared, strict=True)
@@ -151,9 +166,11 @@ def draw(found: dict[str, Comparison], peer: str, path: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", default="cpu", help="the other platform, such as cpu or cuda")
+    parser.add_argument(
+        "--peer", default="cpu", help="the other platform, such as cpu, cuda or numpy"
+    )
     parser.add_argument("--scale", type=int, default=4, help="1 for a large GPU; more is smaller")
-    parser.add_argument("--programs", default="programs", choices=["programs", "models"])
+    parser.add_argument("--programs", default="programs", choices=FILES)
     parser.add_argument("--chart", type=Path, help="a file to draw the ratios in")
     parser.add_argument("names", nargs="*", help="the programs to run; all if none is given")
     options = parser.parse_args()
@@ -163,7 +180,7 @@ def main() -> int:
             print(f"{platform}: {side.submit(start, platform).result()}")
         names = options.names or ours.submit(list_programs, options.programs).result()
     print(
-        f"{'':26}{'compile ms':>11}{'peer':>8}{'run ms':>11}{'peer':>10}{'speed':>8}"
+        f"{'':28}{'compile ms':>11}{'peer':>8}{'run ms':>11}{'peer':>10}{'speed':>8}"
         f"{'peak MiB':>10}{'peer':>7}"
     )
     right = {}
@@ -171,11 +188,11 @@ def main() -> int:
         try:
             found = compare(options.peer, options.programs, name, options.scale)
         except RuntimeError as error:
-            print(f"{name:26}FAILED: {error}", flush=True)
+            print(f"{name:28}FAILED: {error}", flush=True)
             continue
         compiles, runs, peaks = found.compile_seconds, found.run_seconds, found.peak_mib
         print(
-            f"{name:26}{compiles[0] * 1e3:11.0f}{compiles[1] * 1e3:8.0f}{runs[0] * 1e3:11.3f}"
+            f"{name:28}{compiles[0] * 1e3:11.0f}{compiles[1] * 1e3:8.0f}{runs[0] * 1e3:11.3f}"
             f"{runs[1] * 1e3:10.3f}{found.speed:8.2f}{peaks[0]:10.0f}{peaks[1]:7.0f}"
             f"{'' if found.agrees else '  WRONG'}",
             flush=True,
