@@ -19,8 +19,13 @@ Probe probe_operand(const plan::Fusion& fusion, ir::Value operand, const Dims& l
   });
 }
 
-int64_t run_of(const Probe::Axis& axis) {
-  return axis.scattered == 0 && axis.contiguous > 0 ? axis.size : 1;
+Gemm::Walk walk_of(const Probe::Axis& axis) {
+  return {axis.size, axis.scattered > 0 ? axis.stride : std::min(axis.contiguous, 1)};
+}
+
+Gemm::Runs runs_of(const Gemm::Walks& walks) {
+  auto run = [](Gemm::Walk walk) { return walk.step == 1 ? walk.run : 1; };
+  return {run(walks.outer), run(walks.depth)};
 }
 
 }  // namespace
@@ -47,8 +52,10 @@ Gemm::Gemm(const plan::Fusion& fusion)
   columns = labels_.extent(right_.own);
   depth = labels_.extent(labels_.summed);
   order_depth(fusion, rows >= columns ? left_ : right_);
-  left_runs = find_runs(fusion, left_);
-  right_runs = find_runs(fusion, right_);
+  left_walks = find_walks(fusion, left_);
+  right_walks = find_walks(fusion, right_);
+  left_runs = runs_of(left_walks);
+  right_runs = runs_of(right_walks);
 }
 
 void Gemm::order_depth(const plan::Fusion& fusion, const Side& side) {
@@ -60,11 +67,11 @@ void Gemm::order_depth(const plan::Fusion& fusion, const Side& side) {
   });
 }
 
-Gemm::Runs Gemm::find_runs(const plan::Fusion& fusion, const Side& side) const {
+Gemm::Walks Gemm::find_walks(const plan::Fusion& fusion, const Side& side) const {
   Dims order = ir::joined(side.own, labels_.summed);
   Probe probe = probe_operand(fusion, side.value, side.labels, order, labels_.sizes);
-  return {run_of(probe.axes(0, side.own.size()).back()),
-          run_of(probe.axes(side.own.size(), order.size()).back())};
+  return {walk_of(probe.axes(0, side.own.size()).back()),
+          walk_of(probe.axes(side.own.size(), order.size()).back())};
 }
 
 Indices Gemm::by_label(const Index& batch, const Index& m, const Index& n, const Index& k) const {

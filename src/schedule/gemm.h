@@ -24,6 +24,14 @@ class Gemm {
     int64_t depth = 1;
   };
   Runs left_runs, right_runs;
+  // Likewise for elements that are any one `step` apart, as those of a strided window are.
+  struct Walk {
+    int64_t run = 1, step = 1;
+  };
+  struct Walks {
+    Walk outer, depth;
+  };
+  Walks left_walks, right_walks;
   int64_t result_run = 1;  // Along n.
   int result_bytes = 1;    // Of an element of the widest result.
 
@@ -49,7 +57,7 @@ class Gemm {
   // An index for each label.
   Indices by_label(const Index& batch, const Index& m, const Index& n, const Index& k) const;
   void order_depth(const plan::Fusion& fusion, const Side& side);
-  Runs find_runs(const plan::Fusion& fusion, const Side& side) const;
+  Walks find_walks(const plan::Fusion& fusion, const Side& side) const;
 
   const ir::Values& results_;
   const ir::Op& dot_;

@@ -30,8 +30,11 @@ struct Blocking {
     int bytes = byte_size(kF32), lanes = scores.lanes = cpu.vector_bytes / bytes;
     choose_tile(a.queries, a.features, cpu, scores);
     sums = scores;
-    scores.right = right_reading(a.key_runs, a.depth, a.keys, lanes);
-    sums.right = right_reading(a.value_runs, a.keys, a.features, lanes);
+    auto reading = [&](Gemm::Runs runs, int64_t depth, int64_t columns) {
+      return right_reading({{runs.outer}, {runs.depth}}, depth, columns, lanes);
+    };
+    scores.right = reading(a.key_runs, a.depth, a.keys);
+    sums.right = reading(a.value_runs, a.keys, a.features);
 
     // Smaller blocks follow the edge of a mask more closely. Larger ones read a bias in runs that
     // are long enough for the prefetchers.

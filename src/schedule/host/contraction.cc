@@ -2,8 +2,7 @@
 // of the right operand, then takes a few rows of the left at a time: packs them, multiplies tile by
 // tile in registers and, after the last block, runs the fused work on sums that are still in cache.
 
-#include <numeric>
-
+#include "schedule/host/inner_products.h"
 #include "schedule/host/panels.h"
 #include "schedule/host/schedules.h"
 #include "support/arithmetic.h"
@@ -15,15 +14,15 @@ using kernel::Values;
 
 namespace {
 
+constexpr int64_t kLineBytes = 64;
+
 class Contraction {
  public:
-  explicit Contraction(Context& c)
-      : c_(c),
-        b_(c.b),
-        gemm_(c.fusion),
-        t_(choose_tiling(gemm_, c.cpu)),
-        right_(b_, "right", gemm_.accumulator, t_) {
-    left_ = b_.shared("left", gemm_.accumulator, t_.block_rows * t_.block_depth);
+  Contraction(Context& c, const Gemm& gemm)
+      : c_(c), b_(c.b), gemm_(gemm), t_(choose_tiling(gemm, c.cpu)) {
+    if (t_.packs_right) right_.emplace(b_, "right", gemm_.accumulator, t_);
+    int64_t lines = t_.left.along_depth ? t_.block_rows : t_.block_depth;
+    left_ = b_.shared("left", gemm_.accumulator, lines * left_pitch() + margin());
     sums_ = b_.shared("sums", gemm_.accumulator,
                       (depth_blocks() > 1 ? t_.task_rows : t_.block_rows) * t_.task_columns);
   }
@@ -35,11 +34,13 @@ class Contraction {
       Indices at = ir::delinearize(task, tasks);
       batch_ = at[0];
       columns_ = {at[1], t_.task_columns, gemm_.columns};
-      right_.clear_padding(columns_);
+      if (right_) right_->clear_padding(columns_);
       if (gemm_.rows < t_.block_rows) clear(b_, left_, 0, b_.array(left_).size, t_.lanes);
       b_.loop(depth_blocks(), [&](const Index& block) {
         depth_ = {block, t_.block_depth, gemm_.depth};
-        right_.pack(depth_, columns_, [&](const Index& k, const Index& n) { return right(k, n); });
+        if (right_)
+          right_->pack(depth_, columns_,
+                       [&](const Index& k, const Index& n) { return right(k, n); });
         multiply_rows({at[2], t_.task_rows, gemm_.rows});
       });
     });
@@ -54,38 +55,55 @@ class Contraction {
     return b_.convert(gemm_.right(c_.elements, batch_, k, n), gemm_.accumulator);
   }
 
-  // The left is packed in the order that it is read in.
-  Index left_at(const Index& m, const Index& k) const {
-    return t_.left.along_depth ? m * t_.block_depth + k : k * t_.block_rows + m;
+  // The left is packed in the order that it is read in, with margins if cover_runs needs them.
+  int64_t left_pitch() const {
+    int64_t size = t_.left.along_depth ? t_.block_depth : t_.block_rows;
+    bool is_even = size % t_.left.lanes == 0 && t_.left.run % t_.left.lanes == 0;
+    return is_even ? size : size + t_.lanes;
   }
+  Index left_at(const Index& m, const Index& k) const {
+    return (t_.left.along_depth ? m * left_pitch() + k : k * left_pitch() + m) + margin();
+  }
+  int64_t margin() const { return kLineBytes / byte_size(gemm_.accumulator); }
 
   void pack_left(const Part& rows) {
+    auto [along_depth, lanes, run] = t_.left;
     auto copy = [&](const Index& m, const Index& k) {
       b_.store(left_, left_at(m - rows.begin(), k - depth_.begin()), left(m, k));
     };
-    if (t_.left.along_depth) {
+    auto for_rows = [&](const Body& body) {
+      cover_runs(b_, rows, run, lanes, [&](const Index& m) { body(m + b_.lanes(lanes)); });
+    };
+    auto for_depth = [&](const Body& body) { for_each(b_, depth_, body); };
+    if (along_depth) {
       for_each(b_, rows, [&](const Index& m) {
-        for_vectors(b_, depth_, t_.left.lanes, [&](const Index& k) { copy(m, k); });
+        cover_runs(b_, depth_, run, lanes, [&](const Index& k) { copy(m, k + b_.lanes(lanes)); });
       });
-    } else {
-      for_each(b_, depth_, [&](const Index& k) {
-        for_vectors(b_, rows, t_.left.lanes, [&](const Index& m) { copy(m, k); });
-      });
+    } else if (run == gemm_.rows || rows.size >= gemm_.rows) {
+      for_depth([&](const Index& k) { for_rows([&](const Index& m) { copy(m, k); }); });
+    } else {  // Finding a run costs too much to do for each k.
+      for_rows([&](const Index& m) { for_depth([&](const Index& k) { copy(m, k); }); });
     }
   }
 
   // Packing would wait for memory, so each tile asks for its share of the next rows' cache lines.
   void prefetch_left(const Index& first_row, const Index& tile) {
-    constexpr int kLineBytes = 64;
-    int64_t bytes = byte_size(gemm_.accumulator), line = kLineBytes / bytes;
-    bool is_plain = t_.left.along_depth && gemm_.left_runs.depth == gemm_.depth;
-    if (!is_plain || gemm_.rows * gemm_.depth * bytes <= c_.cpu.l2_bytes) return;
-    int64_t share = ceil_div(t_.block_depth / line + 1, t_.task_columns / t_.tile_columns);
+    int64_t line = margin(), tiles = t_.task_columns / t_.tile_columns;
+    if (gemm_.rows * gemm_.depth * byte_size(gemm_.accumulator) <= c_.cpu.l2_bytes) return;
     Elements ahead = c_.elements.prefetching();
-    b_.loop(share, [&](const Index& i) {
-      Index k = depth_.begin() + (tile * share + i) * line;
-      for (int m = 0; m < t_.block_rows; ++m) gemm_.left(ahead, batch_, first_row + m, k);
-    });
+    if (gemm_.left_runs.depth == gemm_.depth) {
+      int64_t share = ceil_div(t_.block_depth / line + 1, tiles);
+      b_.loop(share, [&](const Index& i) {
+        Index k = depth_.begin() + (tile * share + i) * line;
+        for (int m = 0; m < t_.block_rows; ++m) gemm_.left(ahead, batch_, first_row + m, k);
+      });
+    } else if (gemm_.left_runs.outer == gemm_.rows && t_.block_rows < gemm_.rows) {
+      int64_t share = ceil_div(t_.block_depth, tiles);
+      b_.loop(share, [&](const Index& i) {
+        for (int64_t m = t_.block_rows - 1; m >= 0; m -= line)
+          gemm_.left(ahead, batch_, first_row + m, depth_.begin() + tile * share + i);
+      });
+    }
   }
 
   void multiply_rows(const Part& task) {
@@ -93,47 +111,60 @@ class Contraction {
       Part rows{task.number * (t_.task_rows / t_.block_rows) + block, t_.block_rows, gemm_.rows};
       Index sums = depth_blocks() > 1 ? block * (t_.block_rows * t_.task_columns) : 0;
       pack_left(rows);
-      b_.loop(all_steps(b_, columns_, t_.tile_columns), [&](const Index& j) {
-        prefetch_left(rows.begin() + t_.block_rows, j);
-        b_.loop(all_steps(b_, rows, t_.tile_rows), [&](const Index& i) {
-          multiply_tile(i * t_.tile_rows, j * t_.tile_columns, sums);
+      auto multiply_strip = [&](const Index& n, int width) {
+        b_.loop(all_steps(b_, rows, t_.tile_rows),
+                [&](const Index& i) { multiply_tile(i * t_.tile_rows, n, width, sums); });
+      };
+      if (right_) {
+        b_.loop(all_steps(b_, columns_, t_.tile_columns), [&](const Index& j) {
+          prefetch_left(rows.begin() + t_.block_rows, j);
+          multiply_strip(j * t_.tile_columns, t_.tile_columns);
+        });
+      } else {
+        for_runs(b_, columns_, t_.tile_columns,
+                 [&](const Index& n, int width) { multiply_strip(n - columns_.begin(), width); });
+      }
+      b_.when(b_.less(depth_blocks() - 2, depth_.number), [&] {
+        finish_block(c_, gemm_, batch_, rows, columns_, [&](const Index& m, const Index& n) {
+          return b_.load(sums_, sums + m * t_.task_columns + n);
         });
       });
-      b_.when(b_.less(depth_blocks() - 2, depth_.number), [&] { finish(rows, sums); });
     });
   }
 
-  void multiply_tile(const Index& m, const Index& n, const Index& sums) {
-    auto sum_at = [&](int i) {
-      return sums + (m + right_.row_of(i)) * t_.task_columns + n + right_.column_of(i);
-    };
-    Values tile = right_.new_tile();
+  void multiply_tile(const Index& m, const Index& n, int width, const Index& sums) {
+    Indices columns, places;
+    for (int first = 0; first < width; first += t_.lanes)
+      columns.push_back(n + first + b_.lanes(std::min(t_.lanes, width - first)));
+    Values tile;
+    for (int row = 0; row < t_.tile_rows; ++row) {
+      for (const Index& column : columns) {
+        places.push_back(sums + (m + row) * t_.task_columns + column);
+        tile.push_back(b_.variable(b_.constant(gemm_.accumulator, 0, b_.lanes_of(column))));
+      }
+    }
     b_.when(b_.less(0, depth_.number), [&] {
-      for (size_t i = 0; i < tile.size(); ++i) b_.set(tile[i], b_.load(sums_, sum_at(i)));
+      for (size_t i = 0; i < tile.size(); ++i) b_.set(tile[i], b_.load(sums_, places[i]));
     });
-    right_.multiply(tile, depth_, n, [&](const Index& row, const Index& k) {
+    auto factor = [&](const Index& row, const Index& k) {
       return b_.load(left_, left_at(m + row, k));
+    };
+    add_products(b_, tile, depth_, right_ ? Panels::kUnroll : 1, factor, [&](const Index& k) {
+      Values row;
+      for (const Index& column : columns) {
+        row.push_back(right_ ? right_->load(k, column)
+                             : right(depth_.begin() + k, columns_.begin() + column));
+      }
+      return row;
     });
-    for (size_t i = 0; i < tile.size(); ++i) b_.store(sums_, sum_at(i), b_.get(tile[i]));
-  }
-
-  void finish(const Part& rows, const Index& sums) {
-    int lanes = gemm_.result_run == gemm_.columns ? t_.lanes
-                                                  : std::gcd<int64_t>(gemm_.result_run, t_.lanes);
-    for_each(b_, rows, [&](const Index& m) {
-      for_vectors(b_, columns_, lanes, [&](const Index& n) {
-        Value sum =
-            b_.load(sums_, sums + (m - rows.begin()) * t_.task_columns + n - columns_.begin());
-        gemm_.finish(b_, c_.elements, batch_, m, n, sum);
-      });
-    });
+    for (size_t i = 0; i < tile.size(); ++i) b_.store(sums_, places[i], b_.get(tile[i]));
   }
 
   Context& c_;
   kernel::Builder& b_;
-  Gemm gemm_;
+  const Gemm& gemm_;
   Tiling t_;
-  Panels right_;
+  std::optional<Panels> right_;
   kernel::ArrayRef left_, sums_;
   Index batch_;
   Part columns_, depth_;
@@ -141,6 +172,9 @@ class Contraction {
 
 }  // namespace
 
-void contraction(Context& c) { Contraction(c).emit(); }
+void contraction(Context& c) {
+  Gemm gemm(c.fusion);
+  if (!try_inner_products(c, gemm)) Contraction(c, gemm).emit();
+}
 
 }  // namespace kermes::schedule::host

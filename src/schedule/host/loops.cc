@@ -30,6 +30,27 @@ Index steps(Builder& b, const Part& part, int64_t in_part, int64_t in_all) {
   return b.index_of(b.math(ir::Opcode::Min, {b.value_of(left), b.value_of(in_part)}), 0, in_part);
 }
 
+// For each run that the part meets: where the run begins, and the range of it that is in the part.
+void for_stretches(Builder& b, const Part& part, int64_t run,
+                   const std::function<void(const Index&, const Index&, const Index&)>& body) {
+  int64_t runs = part.total / run;
+  if (part.size >= part.total) return b.loop(runs, [&](const Index& i) { body(i * run, 0, run); });
+  auto visit = [&](const Index& first, const Index& count, const Body& at) {
+    b.loop(count,
+           [&](const Index& i) { at(b.index_of(b.value_of(first + i), 0, runs - 1) * run); });
+  };
+  if (part.size % run == 0) {
+    return visit(part.begin() / run, whole_steps(b, part, run),
+                 [&](const Index& start) { body(start, 0, run); });
+  }
+  Index begin = part.begin(), end = clamped(b, begin + part.size, 1, part.total);
+  auto meet = [&](const Index& start) {
+    body(start, clamped(b, begin - start, 0, run - 1), clamped(b, end - start, 1, run));
+  };
+  if (runs == 1) return meet(0);
+  visit(begin / run, (end - 1) / run - begin / run + 1, meet);
+}
+
 }  // namespace
 
 Context::Context(Builder& b, const plan::Fusion& fusion, const Arguments& arguments,
@@ -65,11 +86,60 @@ void for_vectors(Builder& b, const Part& part, int lanes, const Body& body) {
 
 void for_each(Builder& b, const Part& part, const Body& body) { for_vectors(b, part, 1, body); }
 
+void for_vectors_in_runs(Builder& b, const Part& part, int64_t run, int lanes, const Body& body) {
+  if (run == part.total || run % lanes == 0) return for_vectors(b, part, lanes, body);
+  int count = std::min<int64_t>(run, lanes);
+  if (lanes % run == 0) return for_vectors(b, part, count, body);
+  for_stretches(b, part, run, [&](const Index& start, const Index& from, const Index& to) {
+    auto at = [&](const Index& place, int length) {
+      return start + b.index_of(b.value_of(place), 0, run - length) + b.lanes(length);
+    };
+    Index vectors = (to - from) / count, rest = from + vectors * count;
+    b.loop(vectors, [&](const Index& i) { body(at(from + i * count, count)); });
+    b.loop(to - rest, [&](const Index& i) { body(at(rest + i, 1)); });
+  });
+}
+
+void cover_runs(Builder& b, const Part& part, int64_t run, int lanes, const Body& body,
+                int unroll) {
+  bool has_whole_runs = part.size >= part.total || part.size % run == 0;
+  if (!has_whole_runs && run % lanes == 0 && part.size % lanes == 0) {
+    return for_runs(b, part, lanes, [&](const Index& first, int) { body(first); });
+  }
+  for_stretches(b, part, run, [&](const Index& start, const Index& from, const Index& to) {
+    auto visit = [&](const Index& i) {
+      body(start + clamped(b, from + i * lanes, 0, run - lanes));
+    };
+    if (!has_whole_runs || run > unroll * lanes)
+      return b.loop((to - from + (lanes - 1)) / lanes, visit);
+    for (int64_t i = 0; i * lanes < run; ++i) visit(i);
+  });
+}
+
+Index clamped(Builder& b, const Index& index, int64_t least, int64_t most) {
+  if (index.min() >= least && index.max() <= most) return index;
+  if (index.terms().empty()) return std::clamp(index.offset(), least, most);
+  kernel::Value value = b.value_of(index);
+  if (index.min() < least) value = b.math(ir::Opcode::Max, {value, b.value_of(least)});
+  if (index.max() > most) value = b.math(ir::Opcode::Min, {value, b.value_of(most)});
+  return b.index_of(value, std::clamp(index.min(), least, most),
+                    std::clamp(index.max(), least, most));
+}
+
 void for_nest(Builder& b, const Dims& sizes, const Body& body) {
   if (sizes.empty()) return body(0);
   for_nest(b, {sizes.begin(), sizes.end() - 1}, [&](const Index& outer) {
     b.loop(sizes.back(), [&](const Index& i) { body(outer * sizes.back() + i); });
   });
+}
+
+kernel::Value widened(Builder& b, kernel::Value x, int lanes) {
+  int count = x->type.lanes;
+  if (count == lanes) return x;
+  if (count == 1) return b.join({x, b.constant(x->type.element, 0, lanes - 1)});
+  std::vector<int> picks;
+  for (int lane = 0; lane < lanes; ++lane) picks.push_back(std::min(lane, count));
+  return b.shuffle(x, b.constant(x->type.element, 0, count), picks);
 }
 
 // By swapping ever larger blocks across the diagonal.

@@ -41,8 +41,24 @@ void for_runs(kernel::Builder& b, const Part& part, int step,
 void for_vectors(kernel::Builder& b, const Part& part, int lanes, const Body& body);
 void for_each(kernel::Builder& b, const Part& part, const Body& body);
 
+// For an axis that is made of runs, such as the rows of an image, which no vector may straddle.
+// The part may begin and end within a run.
+void for_vectors_in_runs(kernel::Builder& b, const Part& part, int64_t run, int lanes,
+                         const Body& body);
+// The same for copying: `body` gets the first index of a vector that always has `lanes`, which a
+// run must hold. So vectors may overlap, and reach up to `lanes - 1` beyond either end of the part.
+// A run of up to `unroll` vectors has no loop.
+void cover_runs(kernel::Builder& b, const Part& part, int64_t run, int lanes, const Body& body,
+                int unroll = 4);
+
+// `index` forced into [least, most].
+Index clamped(kernel::Builder& b, const Index& index, int64_t least, int64_t most);
+
 // Nested loops; `body` gets the row-major offset.
 void for_nest(kernel::Builder& b, const Dims& sizes, const Body& body);
+
+// `x` followed by zeros, in `lanes`.
+kernel::Value widened(kernel::Builder& b, kernel::Value x, int lanes);
 
 // Of a square of vectors, whose side is a power of two.
 void transpose(kernel::Builder& b, kernel::Values& rows);

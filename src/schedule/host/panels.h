@@ -9,6 +9,7 @@ namespace kermes::schedule::host {
 
 class Panels {
  public:
+  static constexpr int kUnroll = 4;  // Of the loop that runs at the processor's peak.
   using Element = std::function<kernel::Value(const Index& row, const Index& column)>;
 
   // There is room for Tiling::block_depth rows of Tiling::task_columns.
@@ -18,6 +19,9 @@ class Panels {
   // leftover bits that happen to be denormal would be slow.
   void clear_padding(const Part& columns);
   void pack(const Part& depth, const Part& columns, const Element& right);
+
+  // A vector at a place that counts from the start of the block.
+  kernel::Value load(const Index& k, const Index& n) const { return b_.load(array_, at(k, n)); }
 
   // Variables that hold zero, row by row, and the place in the tile of the i-th.
   kernel::Values new_tile();
@@ -29,13 +33,25 @@ class Panels {
  private:
   int vectors() const { return t_.tile_columns / t_.lanes; }
   Index at(const Index& k, const Index& n) const;
+  void pack_by_lines(const Part& depth, const Part& columns, const Element& right);
   void pack_transposed(const Part& depth, const Part& columns, const Element& right);
 
   kernel::Builder& b_;
   const Tiling& t_;
   ir::ElementType type_;
+  int64_t margin_;  // Rows around each panel, for what cover_runs writes beyond a block.
   kernel::ArrayRef array_;
 };
+
+// Adds left(row, k) * right(k)[v] to the variables of `tile`, which lie row by row, for each k of a
+// block. It counts from the start of the block.
+void add_products(kernel::Builder& b, const kernel::Values& tile, const Part& depth, int unroll,
+                  const Panels::Element& left,
+                  const std::function<kernel::Values(const Index& k)>& right);
+
+// Runs the fused work on a block of finished sums, which `sum` counts from the block's corner.
+void finish_block(Context& c, const Gemm& gemm, const Index& batch, const Part& rows,
+                  const Part& columns, const Panels::Element& sum);
 
 // Stores zeros in `count` elements from `first` on.
 void clear(kernel::Builder& b, const kernel::ArrayRef& array, const Index& first, int64_t count,

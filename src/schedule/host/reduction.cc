@@ -137,7 +137,8 @@ void reduction(Context& c) {
   Probe::Axis result = kept_axes.back(), term = reduced.back();
   // What a vector along an axis costs for each element that it does.
   auto cost = [&](const Probe::Axis& axis) {
-    return (1.0 + axis.scattered * c.lanes) / std::min<double>(axis.size, c.lanes);
+    int gathering = axis.stride == 2 ? 2 : c.lanes;  // Every other element comes from two loads.
+    return (1.0 + axis.scattered * gathering) / std::min<double>(axis.size, c.lanes);
   };
   int64_t groups = groups_for(c, reduce);
   Dims outer = sizes_of(reduced);

@@ -13,24 +13,61 @@ constexpr int64_t kMaxDepthBytes = 2048;     // Of a packed row.
 constexpr int64_t kMaxLeftBytes = 16 << 10;  // Of a tile's rows: half of L1.
 constexpr int64_t kMinBlockRows = 24;
 constexpr int64_t kMaxTaskRows = 4096;  // Bounds the partial sums; the right is repacked for each.
+// A right operand that is not packed is read a few rows at a time, which the prefetchers can follow
+// and the ways of the L1 cache can hold, each for a page or so.
+constexpr int64_t kMaxRowsInPlace = 16, kStreams = 8, kStreamBytes = 4096;
 
 // The size of the equal parts, multiples of `unit`, that cut `total` into at most `parts`.
 int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
   return round_up(ceil_div(total, parts), unit);
 }
 
-// The widest vector that never straddles two runs.
-int lanes_within(int64_t run, int64_t extent, int lanes) {
-  if (run == extent || run % lanes == 0) return lanes;
-  return largest_divisor(run, 2 * lanes);
+// Roughly the instructions that it takes to read an element along an axis of `extent`.
+double reading_cost(Gemm::Walk walk, int64_t extent, int lanes) {
+  constexpr int kFindingARun = 8, kFarStep = 16;
+  int64_t width = std::min<int64_t>(walk.run, lanes);
+  int64_t vector = walk.step <= 1 ? 3 : walk.step == 2 ? 6 : 1 + 2 * width;
+  if (walk.step > kFarStep) vector *= 2;  // Each element has a cache line of its own.
+  return static_cast<double>(ceil_div(walk.run, width) * vector +
+                             (walk.run < extent ? kFindingARun : 0)) /
+         static_cast<double>(walk.run);
 }
 
-void choose_readings(const Gemm& gemm, Tiling& tiling) {
-  auto [left_outer, left_depth] = gemm.left_runs;
-  tiling.left = left_depth >= left_outer
-                    ? Reading{true, lanes_within(left_depth, gemm.depth, tiling.lanes)}
-                    : Reading{false, lanes_within(left_outer, gemm.rows, tiling.lanes)};
-  tiling.right = right_reading(gemm.right_runs, gemm.depth, gemm.columns, tiling.lanes);
+// `turning` is what a vector along the depth costs on top of its reading.
+Reading choose_reading(Gemm::Walks walks, int64_t depth, int64_t outer, int lanes, double turning) {
+  int down = std::min<int64_t>(walks.depth.run, lanes);
+  if (down > 1 && reading_cost(walks.depth, depth, lanes) + turning / down <=
+                      reading_cost(walks.outer, outer, lanes)) {
+    return {true, down, walks.depth.run};
+  }
+  return {false, static_cast<int>(std::min<int64_t>(walks.outer.run, lanes)), walks.outer.run};
+}
+
+bool should_pack_right(const Gemm& gemm, int lanes) {
+  auto [run, step] = gemm.right_walks.outer;
+  return gemm.rows > kMaxRowsInPlace || step != 1 || (run != gemm.columns && run % lanes != 0);
+}
+
+int64_t choose_block_depth(const Gemm& gemm, const Tiling& tiling) {
+  int bytes = byte_size(gemm.accumulator);
+  int64_t most = std::min(kMaxDepthBytes, kMaxLeftBytes / tiling.tile_rows) / bytes;
+  // Such a block has several tiles' rows, and should still stay in the L1 cache.
+  if (!tiling.left.along_depth) most /= 2;
+  if (!tiling.packs_right) most = std::clamp(kMaxLeftBytes / bytes / gemm.columns, kStreams, most);
+  if (gemm.depth <= most) return gemm.depth;
+  // Blocks of whole runs are the quickest to pack. Of two runs, one divides the other.
+  int64_t unit = 1;
+  for (Reading reading : {tiling.left, tiling.right}) {
+    if (reading.along_depth && reading.run <= most) unit = std::max(unit, reading.run);
+  }
+  if (unit == 1) unit = std::min<int64_t>(tiling.lanes, most);
+  return part_size(gemm.depth, ceil_div(gemm.depth, most / unit * unit), unit);
+}
+
+int64_t choose_block_rows(const Gemm& gemm, const Tiling& tiling) {
+  if (tiling.left.along_depth && tiling.packs_right) return tiling.tile_rows;
+  if (gemm.rows <= 2 * kMinBlockRows) return round_up(gemm.rows, tiling.tile_rows);
+  return round_up(kMinBlockRows, std::lcm(tiling.tile_rows, tiling.left.lanes));
 }
 
 }  // namespace
@@ -53,31 +90,27 @@ void choose_tile(int64_t height, int64_t width, const kernel::Cpu& cpu, Tiling& 
   }
 }
 
-Reading right_reading(Gemm::Runs runs, int64_t depth, int64_t columns, int lanes) {
-  // A vector must also lie within one tile.
-  int across = runs.outer == columns ? lanes : std::gcd<int64_t>(runs.outer, lanes);
-  int down = lanes_within(runs.depth, depth, lanes);
-  return runs.outer == 1 && down > 1 ? Reading{true, down} : Reading{false, across};
+Reading right_reading(Gemm::Walks walks, int64_t depth, int64_t columns, int lanes) {
+  constexpr double kTurningAVector = 4;
+  return choose_reading(walks, depth, columns, lanes, kTurningAVector);
 }
 
 Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
   int bytes = byte_size(gemm.accumulator);
   Tiling tiling{.lanes = cpu.vector_bytes / bytes};
   choose_tile(gemm.rows, gemm.columns, cpu, tiling);
-  choose_readings(gemm, tiling);
-
-  auto depth_unit = [](Reading reading) { return reading.along_depth ? reading.lanes : 1; };
-  int64_t depth_bytes = std::min(kMaxDepthBytes, kMaxLeftBytes / tiling.tile_rows);
-  tiling.block_depth = part_size(gemm.depth, ceil_div(gemm.depth * bytes, depth_bytes),
-                                 std::lcm(depth_unit(tiling.left), depth_unit(tiling.right)));
-  tiling.block_rows = tiling.left.along_depth
-                          ? tiling.tile_rows
-                          : round_up(kMinBlockRows, std::lcm(tiling.tile_rows, tiling.left.lanes));
+  tiling.left = choose_reading(gemm.left_walks, gemm.depth, gemm.rows, tiling.lanes, 0);
+  tiling.packs_right = should_pack_right(gemm, tiling.lanes);
+  if (tiling.packs_right)
+    tiling.right = right_reading(gemm.right_walks, gemm.depth, gemm.columns, tiling.lanes);
+  tiling.block_depth = choose_block_depth(gemm, tiling);
+  tiling.block_rows = choose_block_rows(gemm, tiling);
 
   int64_t work = gemm.batches * gemm.rows * ceil_div(gemm.columns, tiling.lanes) * gemm.depth;
   tiling.groups = useful_groups(cpu, work);
   int64_t row_parts = ceil_div(gemm.rows, kMaxTaskRows);
-  int64_t column_parts = ceil_div(gemm.columns * tiling.block_depth * bytes, cpu.l2_bytes / 2);
+  int64_t row_bytes = tiling.packs_right ? cpu.l2_bytes / 2 / tiling.block_depth : kStreamBytes;
+  int64_t column_parts = ceil_div(gemm.columns * bytes, row_bytes);
   // Every cut repacks an operand, so cut the longer side, and only until threads have equal shares.
   int64_t threads = std::min<int64_t>(tiling.groups, cpu.threads);
   for (int attempt = 0; attempt < 4 * threads; ++attempt) {
@@ -86,7 +119,13 @@ Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
     ++(gemm.rows / row_parts > gemm.columns / column_parts ? row_parts : column_parts);
   }
   tiling.task_rows = part_size(gemm.rows, row_parts, tiling.block_rows);
-  tiling.task_columns = part_size(gemm.columns, column_parts, tiling.tile_columns);
+  // Here too, whole runs are the quickest to pack.
+  int64_t unit =
+      std::lcm<int64_t>(tiling.right.along_depth ? 1 : tiling.right.run, tiling.tile_columns);
+  int64_t even = part_size(gemm.columns, column_parts, tiling.tile_columns);
+  bool has_many_tasks = gemm.batches * row_parts * column_parts >= 4 * threads;
+  tiling.task_columns =
+      has_many_tasks && unit <= even + even / 2 ? std::max(even / unit, int64_t{1}) * unit : even;
   return tiling;
 }
 

@@ -6,10 +6,12 @@
 
 namespace kermes::schedule::host {
 
-// How an operand is read while it is packed: `lanes` at a time, along k or along its other axis.
+// How an operand is read while it is packed: `lanes` at a time, along k or along its other axis,
+// which is made of runs that no vector may straddle.
 struct Reading {
   bool along_depth = false;
   int lanes = 1;
+  int64_t run = 1;
 };
 
 struct Tiling {
@@ -20,12 +22,13 @@ struct Tiling {
   int64_t task_rows = 1, task_columns = 1;  // Of one task; its right operand stays in the L2 cache.
   int64_t groups = 1;
   Reading left, right;
+  bool packs_right = true;  // Otherwise so few rows use it that it is read where it lies.
 };
 
 Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu);
 
 // Sets the tile that takes the fewest cycles over a whole result, ragged edges included.
 void choose_tile(int64_t height, int64_t width, const kernel::Cpu& cpu, Tiling& tiling);
-Reading right_reading(Gemm::Runs runs, int64_t depth, int64_t columns, int lanes);
+Reading right_reading(Gemm::Walks walks, int64_t depth, int64_t columns, int lanes);
 
 }  // namespace kermes::schedule::host

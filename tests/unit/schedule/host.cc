@@ -8,6 +8,7 @@
 #include "codegen/host/compile.h"
 #include "ir/builder.h"
 #include "schedule/schedule.h"
+#include "support/text.h"
 
 namespace kermes::schedule {
 namespace {
@@ -55,7 +56,7 @@ class HostSchedule : public testing::TestWithParam<int> {
 };
 
 TEST_P(HostSchedule, MultipliesInEveryLayout) {
-  for (auto [m, k, n] : {std::tuple{2, 3, 2}, {37, 701, 131}, {1100, 20, 9}}) {
+  for (auto [m, k, n] : {std::tuple{2, 3, 2}, {37, 701, 131}, {1100, 20, 9}, {5, 203, 1031}}) {
     Array x = integers(m * k), y = integers(k * n);
     for (int layout = 0; layout < 4; ++layout) {
       bool x_flipped = layout & 1, y_flipped = layout & 2;
@@ -73,6 +74,38 @@ TEST_P(HostSchedule, MultipliesInEveryLayout) {
       EXPECT_TRUE(run(b, b.dot(in[0], in[1], {lhs, rhs}, {kF32, {m, n}}), {x, y}) == expected)
           << m << 'x' << k << 'x' << n << " in layout " << layout;
     }
+  }
+}
+
+// Neither the blocks nor the vectors fit the rows of these images.
+TEST_P(HostSchedule, MultipliesWindowsInEveryLayout) {
+  constexpr int kChannels = 31, kFilters = 19, kHeight = 9, kWidth = 21, kTaps = 19;
+  constexpr int kInput = kWidth + kTaps - 1;
+  Array x = integers(kChannels * kHeight * kInput);
+  // The labels are filter, height, width, channel and tap. Any two of them may be summed over.
+  Dims sizes{kFilters, kHeight, kWidth, kChannels, kTaps};
+  for (auto [result, other] : {std::pair<Dims, Dims>{{0, 1, 2}, {0, 3, 4}},
+                               {{1, 2, 0}, {3, 4, 0}},
+                               {{0, 3, 4}, {0, 1, 2}},
+                               {{3, 4, 0}, {1, 2, 0}}}) {
+    Array y = integers(product(pick(sizes, other))), expected(product(pick(sizes, result)));
+    Dims at(sizes.size());
+    auto offset = [&](const Dims& labels) {
+      return (at[labels[0]] * sizes[labels[1]] + at[labels[1]]) * sizes[labels[2]] + at[labels[2]];
+    };
+    for (int64_t i = product(sizes); i-- > 0;) {
+      for (int64_t rest = i, dim = 0; dim < 5; rest /= sizes[dim++]) at[dim] = rest % sizes[dim];
+      expected[offset(result)] +=
+          x[(at[3] * kHeight + at[1]) * kInput + at[2] + at[4]] * y[offset(other)];
+    }
+    Builder b;
+    Values in = b.parameters({{kF32, {kChannels, kHeight, kInput}}, {kF32, pick(sizes, other)}});
+    Value windows = b.reshape(b.windows(in[0], {1, 1, kTaps}, {{1, 1, 1}, {1, 1, 1}}),
+                              {kChannels, kHeight, kWidth, kTaps});
+    Dims labels = inverse(joined(result, complement(result, 5)));
+    Value dot = b.dot(windows, in[1], {pick(labels, {3, 1, 2, 4}), pick(labels, other)},
+                      {kF32, pick(sizes, result)});
+    EXPECT_TRUE(run(b, dot, {x, y}) == expected) << join(result);
   }
 }
 
