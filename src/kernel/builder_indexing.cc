@@ -144,10 +144,11 @@ Value Builder::load(const ArrayRef& from, const Index& position, Value mask) {
                 math(Opcode::Min, {math(Opcode::Max, {value_of(offset), value_of(0)}), last}));
   }
   if (auto first = first_lane(*this, offset, 1)) return consecutive(*first);
-  if (auto first = first_lane(*this, offset, -1); first && !mask) {
-    Value reversed = consecutive(*first - (type.lanes - 1));
+  if (auto first = first_lane(*this, offset, -1)) {
     std::vector<int> picks;
     for (int lane = type.lanes; lane-- > 0;) picks.push_back(lane);
+    if (mask && mask->type.lanes > 1) mask = shuffle(mask, mask, picks);
+    Value reversed = consecutive(*first - (type.lanes - 1));
     return shuffle(reversed, reversed, picks);
   }
   Value offsets = value_of(offset);

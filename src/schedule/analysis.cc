@@ -94,6 +94,7 @@ std::vector<Probe::Axis> Probe::axes(size_t first, size_t last) const {
       // A step that is not the same everywhere comes from a reshape, and is mostly one element.
       int64_t step = std::abs(stride.value_or(1));
       axis.contiguous += step == 1;
+      axis.irregular += !stride;
       axis.scattered += step > 1;
       axis.stride = std::max(axis.stride, stride ? step : 0);
     }

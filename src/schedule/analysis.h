@@ -38,6 +38,7 @@ class Probe {
     int64_t size = 1;
     int scattered = 0;  // Accesses that a step along it moves by more than one element.
     int contiguous = 0;
+    int irregular = 0;   // Those of the contiguous whose step is not the same everywhere.
     int64_t stride = 0;  // The largest step in memory; 0 if unknown.
   };
   // The axes that the dimensions in [first, last) come to. There is always at least one.

@@ -99,6 +99,21 @@ def test_negative_and_interior_padding():
     check(program, varied(5, 9), np.float32(-8))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_streams_that_take_turns(dtype):
+    def program(x, y):
+        return {
+            "two": jnp.stack([x, y], -1),
+            "three": jnp.stack([x, y, x + y], -1).reshape(3, -1)[:, 1:],
+            "four": jnp.stack([x[:, ::-1], y, -x, x * y], -1) > 0,
+            "repeated": jnp.repeat(x, 2, -1)[:, :-1],
+            "spaced": lax.pad(x, y[0, 0], [(0, 0, 0), (2, 1, 2)]),
+            "reversed and padded": jnp.pad(x[:, ::-1], [(0, 0), (3, 6)]),
+        }
+
+    check(program, small(3, 41, dtype=dtype), small(3, 41, dtype=dtype, seed=1))
+
+
 def test_iota():
     def program(x):
         dtypes = ["int8", "uint32", "float16", "bfloat16", "float32"]

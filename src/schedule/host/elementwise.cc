@@ -1,5 +1,6 @@
 // Loop and Update: vectors along the last axis, and threads over the rest.
 
+#include "schedule/host/interleaving.h"
 #include "schedule/host/schedules.h"
 #include "schedule/transposition.h"
 #include "support/arithmetic.h"
@@ -67,9 +68,9 @@ void for_squares(Context& c, const Transposition& t, int64_t groups, const Visit
 }
 
 // Calls `visit` with vectors of offsets that cover `values`.
-void for_all(Context& c, const ir::Values& values, const Visit& visit) {
+void for_all(Context& c, const ir::Values& values, const std::vector<Probe::Axis>& axes,
+             const Visit& visit) {
   int64_t size = values[0].type().size();
-  std::vector<Probe::Axis> axes = nest_axes(c.fusion, values[0].dims(), visit);
   int64_t width = axes.back().size, rows = size / width;
   int64_t groups = useful_groups(c.cpu, rows * ceil_div(width, c.lanes) * cost_of(c.fusion));
   auto transposition = width >= c.lanes ? find_transposition(c.fusion, values, axes) : std::nullopt;
@@ -94,14 +95,16 @@ void loop(Context& c) {
     for (int64_t i = 0; i < size; ++i) c.elements.store_results(i, size);
     return;
   }
-  for_all(c, results,
-          [&](Elements& elements, const Index& offset) { elements.store_results(offset, size); });
+  Visit visit = [&](Elements& elements, const Index& at) { elements.store_results(at, size); };
+  std::vector<Probe::Axis> axes = nest_axes(c.fusion, results[0].dims(), visit);
+  if (!try_interleaving(c, axes)) for_all(c, results, axes, visit);
 }
 
 void update(Context& c) {
   const ir::Op& op = anchor_of(c.fusion);
-  for_all(c, {op.operands[1]},
-          [&](Elements& elements, const Index& offset) { elements.store_patch(op, offset); });
+  ir::Value patch = op.operands[1];
+  Visit visit = [&](Elements& elements, const Index& at) { elements.store_patch(op, at); };
+  for_all(c, {patch}, nest_axes(c.fusion, patch.dims(), visit), visit);
 }
 
 }  // namespace kermes::schedule::host
