@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/phases.h"
 #include "ir/rewrite.h"
 #include "support/error.h"
 
@@ -115,17 +116,13 @@ Value spread_over_windows(Builder& b, Value x, Value fill, const Window& window,
   return b.pad(b.reshape(b.broadcast(x, repeated, mapping), merged), fill, padding);
 }
 
-}  // namespace
-
-Value convolution(Builder& b, Value input, Value kernel, const Convolution& conv,
-                  ElementType result) {
-  check(b, input, kernel, conv);
-  int64_t rank = input.rank(), groups = conv.feature_groups * conv.batch_groups;
-  Dims reversed;
-  for (int64_t spatial : conv.reversed) reversed.push_back(conv.kernel[spatial + 2]);
-  kernel = b.reverse(kernel, reversed);
-  Value zero = b.constant(Scalar{input.element()});
-  Value windows = slide(b, input, zero, full_window(conv, kernel.dims()));
+// The sums of products of `windows` and a kernel, or a tensor of kernels: any leading dimensions
+// that `kernels` has beyond the usual ones lead the result too.
+Value multiply(Builder& b, Value windows, Value kernels, const Convolution& conv,
+               ElementType result) {
+  int64_t rank = windows.rank() / 2, groups = conv.feature_groups * conv.batch_groups;
+  Dims leading(kernels.dims().begin(), kernels.dims().end() - rank);
+  Dims kernel_dims(kernels.dims().end() - rank, kernels.dims().end());
 
   // Labels up to `rank` are the result's dimensions, with the group just before the feature.
   // The input feature and the window's dimensions follow, and are summed over.
@@ -135,7 +132,7 @@ Value convolution(Builder& b, Value input, Value kernel, const Convolution& conv
   for (int64_t i = 0; i < rank; ++i) {
     lhs[conv.input[i]] = i == 1 ? first_summed : conv.output[i] + (conv.output[i] > group);
     rhs[conv.kernel[i]] = i == 0 ? group + 1 : first_summed + i - 1;
-    result_dims[conv.output[i]] = i == 1 ? kernel.dims()[conv.kernel[0]] : lhs_dims[conv.input[i]];
+    result_dims[conv.output[i]] = i == 1 ? kernel_dims[conv.kernel[0]] : lhs_dims[conv.input[i]];
   }
   result_dims[conv.output[0]] /= conv.batch_groups;
   for (int64_t dim = 0; dim < rank; ++dim) {
@@ -145,11 +142,37 @@ Value convolution(Builder& b, Value input, Value kernel, const Convolution& conv
     }
   }
   Grouped left(lhs_dims, lhs, conv.input[conv.batch_groups > 1 ? 0 : 1], groups, group);
-  Grouped right(kernel.dims(), rhs, conv.kernel[0], groups, group);
+  Grouped right(kernel_dims, rhs, conv.kernel[0], groups, group);
   Grouped out(result_dims, Dims(rank), group, groups, group);
-  Value product = b.dot(b.reshape(windows, left.dims), b.reshape(kernel, right.dims),
-                        {left.labels, right.labels}, {result, out.dims});
-  return b.reshape(product, result_dims);
+  for (Dims* labels : {&left.labels, &right.labels}) {
+    for (int64_t& label : *labels) label += std::ssize(leading);
+  }
+  Value product =
+      b.dot(b.reshape(windows, left.dims), b.reshape(kernels, ir::joined(leading, right.dims)),
+            {left.labels, ir::joined(ir::sequence(0, std::ssize(leading)), right.labels)},
+            {result, ir::joined(leading, out.dims)});
+  return b.reshape(product, ir::joined(leading, result_dims));
+}
+
+}  // namespace
+
+Value convolution(Builder& b, Value input, Value kernel, const Convolution& conv,
+                  ElementType result) {
+  check(b, input, kernel, conv);
+  Dims reversed;
+  for (int64_t spatial : conv.reversed) reversed.push_back(conv.kernel[spatial + 2]);
+  kernel = b.reverse(kernel, reversed);
+  Window window = full_window(conv, kernel.dims());
+  // This also checks the sizes, so it is made even where it is not used.
+  Value plain = multiply(b, slide(b, input, b.constant(Scalar{input.element()}), window), kernel,
+                         conv, result);
+  if (!has_phases(input, kernel, conv, plain.type())) return plain;
+  return by_phases(b, input, kernel, conv, plain.type(), [&](Value part, Value kernels) {
+    Dims sizes =
+        full_window(conv, {kernels.dims().begin() + input.rank(), kernels.dims().end()}).sizes;
+    return multiply(b, b.windows(part, sizes, {window.strides, window.dilations}), kernels, conv,
+                    result);
+  });
 }
 
 Values reduce_window(Builder& b, const Values& inputs, const Values& inits, const Window& window,

@@ -1,5 +1,6 @@
 import functools
 
+import numpy as np
 import pytest
 from harness import Roundings, assert_same, check, check_in_float64, run, run_on_cpu, with_gradients
 from inputs import normal, small
@@ -28,6 +29,11 @@ CASES = {
         (2, 5, 4, 3),
         (3, 3, 3, 5),
         {"lhs_dilation": (2, 3), "padding": [(2, 2), (1, 0)]},
+    ),
+    "dilated input, in one product": (
+        (2, 3, 5, 9),
+        (3, 3, 4, 4),
+        {"lhs_dilation": (2, 2), "padding": [(2, 2), (5, -1)], "dimension_numbers": None},
     ),
     "everything": (
         (2, 7, 6, 4),
@@ -97,6 +103,15 @@ def test_padding_is_added_after_the_work_before():
         return hidden, convolve(hidden - 2, w[::-1]), lax.conv_transpose(x, w, (2, 2), "SAME")
 
     check(program, small(2, 6, 7, 4), small(3, 3, 4, 4), small(4))
+
+
+def test_a_transposed_convolution_spreads_infinity_only_as_far_as_its_filter():
+    x, w = small(1, 9, 2), abs(small(5, 2, 3)) + 1
+    x[0, 4, 1] = np.inf
+    expected = np.zeros((1, 29, 3), "float32")
+    for tap in range(5):
+        expected[:, tap : tap + 25 : 3] += (x[..., None] * w[4 - tap]).sum(2)
+    assert_same(run(lambda x, w: lax.conv_transpose(x, w, (3,), "VALID"), x, w), expected)
 
 
 def test_accuracy():
