@@ -31,6 +31,8 @@ constexpr int64_t kMaxRadix = 127;
 constexpr int64_t kMaxTable = 1 << 16;
 // Bluestein's algorithm tabulates an entry for each point while the program is compiled.
 constexpr int64_t kMaxChirp = 1 << 26;
+// A shorter real signal is treated as a complex one.
+constexpr int64_t kMinHalvedLength = 16;
 
 // e^(2 pi i turns / n). Whole quarter turns are taken exactly.
 Complex root_of_unity(__int128 turns, int64_t n, Direction direction) {
@@ -191,7 +193,78 @@ Term transform(Term x, int64_t dim, Direction direction, bool real_result) {
   return reshape(real_result ? real(x) : x, dims);
 }
 
+// A real signal of even length n is transformed as n / 2 complex numbers, whose parts are its even
+// and its odd points. Signals are never paired, since one would then spoil another's accuracy.
+bool is_halved(int64_t n) { return n % 2 == 0 && n >= kMinHalvedLength; }
+
+// Some of the last dimension.
+Term range(Term x, int64_t start, int64_t limit) {
+  Dims starts(x.dims().size()), limits = x.dims();
+  starts.back() = start;
+  limits.back() = limit;
+  return {x.builder(), x.builder().slice(x, starts, limits)};
+}
+
+Term backwards(Term x) { return {x.builder(), x.builder().reverse(x, {x.type().rank() - 1})}; }
+
+// From the frequencies k and n / 2 - k of either of those two signals to frequency k of the other.
+// The last dimension counts k from `first` to below n / 2.
+Term untangle(Term own, Term mirrored, int64_t first, int64_t n, Direction direction) {
+  Builder& b = own.builder();
+  int64_t last = own.type().rank() - 1, count = n / 2;
+  int64_t fine = std::min(count, kMaxTable), coarse = ceil_div(count, fine);
+  Term turn = tabulate(b, {own.element(), {fine}}, [&](int64_t k) {
+    return Complex(0, static_cast<int>(direction) / 2.0) * root_of_unity(k, n, direction);
+  });
+  if (coarse > 1) {
+    Term steps = tabulate(b, {own.element(), {coarse}},
+                          [&](int64_t i) { return root_of_unity(i * fine, n, direction); });
+    turn = times({b, b.broadcast(turn, {coarse, fine}, {1})}, steps, {0});
+  }
+  turn = range(reshape(turn, {coarse * fine}), first, count);
+  // The two parts share no work, so that neither has to wait in memory for the other.
+  return times(own, ir::complex(0.5 + real(turn), imag(turn)), {last}) +
+         times(conj(mirrored), ir::complex(0.5 - real(turn), -imag(turn)), {last});
+}
+
+Term halved_transform(Term x) {
+  Builder& b = x.builder();
+  Dims dims = x.dims();
+  int64_t last = std::ssize(dims) - 1, n = dims[last], half = dims[last] /= 2;
+  Term pairs = reshape(x, ir::joined(dims, {2}));
+  Term z = transform(ir::complex(unstack(pairs, last + 1, 0), unstack(pairs, last + 1, 1)), last,
+                     Direction::Forward, false);
+  Term first = range(z, 0, 1), rest = range(z, 1, half);
+  return {b, b.concatenate({(real(first) + imag(first)).convert(z.element()),
+                            untangle(rest, backwards(rest), 1, n, Direction::Forward),
+                            (real(first) - imag(first)).convert(z.element())},
+                           last)};
+}
+
+Term halved_inverse_transform(Term spectrum, int64_t n) {
+  Builder& b = spectrum.builder();
+  int64_t last = spectrum.type().rank() - 1;
+  // The imaginary parts of the first and the middle frequency are ignored.
+  auto real_at_first = [&](Term x) {
+    Term k(b, b.iota({n <= INT32_MAX ? ElementType::I32 : ElementType::I64, x.dims()}, last));
+    return ir::complex(real(x), (k > 0).select(imag(x), imag(x).like(0)));
+  };
+  Term z =
+      untangle(real_at_first(range(spectrum, 0, n / 2)),
+               real_at_first(backwards(range(spectrum, 1, n / 2 + 1))), 0, n, Direction::Inverse);
+  z = transform(z, last, Direction::Inverse, false);
+  Dims dims = z.dims();
+  dims[last] = n;
+  return reshape(stack(real(z), imag(z), last + 1), dims);
+}
+
 }  // namespace
+
+Term real_transform(Term x) {
+  int64_t last = x.type().rank() - 1, n = x.dims()[last];
+  if (is_halved(n)) return halved_transform(x);
+  return range(transform(x, last, Direction::Forward, false), 0, n / 2 + 1);
+}
 
 Term fourier_transform(Term x, int64_t dim, Direction direction) {
   return transform(x, dim, direction, false);
@@ -200,6 +273,7 @@ Term fourier_transform(Term x, int64_t dim, Direction direction) {
 // A frequency and its conjugate have one real part, so it is enough to count the first twice.
 // Keeping the real part also ignores the imaginary parts of the first and the middle frequency.
 Term real_inverse_transform(Term half, int64_t length) {
+  if (is_halved(length)) return halved_inverse_transform(half, length);
   Builder& b = half.builder();
   int64_t last = half.type().rank() - 1;
   Term k(b, b.iota({ElementType::I64, {half.dims()[last]}}, 0));

@@ -47,7 +47,27 @@ def test_three_axes():
     check_transform(lambda fft, x: fft.fftn(x, axes=(1, 2, 3)), signal(2, 3, 4, 5))
 
 
-@pytest.mark.parametrize("length", [6, 7])
+@pytest.mark.parametrize("length", [6, 7, 42])
 def test_real_signals(length):
     check_transform(lambda fft, x: fft.rfft2(x), normal(3, length))
-    check_transform(lambda fft, x: fft.irfft2(x, (3, length)), signal(3, 4))
+    check_transform(lambda fft, x: fft.irfft2(x, (3, length)), signal(3, length // 2 + 1))
+
+
+@pytest.mark.parametrize(
+    ("length", "dtype"),
+    [
+        (74, "float64"),  # Half of it is a prime that one matrix takes.
+        pytest.param(262, "float32", marks=pytest.mark.large),  # And one for Bluestein's algorithm.
+        pytest.param(9 << 14, "float32", marks=pytest.mark.large),  # A factored table.
+    ],
+)
+def test_real_signals_are_transformed_at_half_their_length(length, dtype):
+    check_transform(lambda fft, x: fft.rfft(x), normal(2, length, dtype=dtype))
+    spectrum = signal(2, length // 2 + 1, dtype=np.result_type(dtype, "complex64"))
+    check_transform(lambda fft, x: fft.irfft(x), spectrum)
+
+
+def test_real_signals_do_not_disturb_each_other():
+    x = normal(4, 32)
+    x[0], x[3] = np.nan, 1e30
+    check_transform(lambda fft, x: fft.rfft(x)[1:3], x)

@@ -37,9 +37,7 @@ Values fft(Site& site) {
   if (result.size() == 0) return {site.b.constant({result.element}, result.dims)};
 
   Direction direction = type == "IFFT" || to_real ? Direction::Inverse : Direction::Forward;
-  if (!to_real) {
-    x = {site.b, site.b.slice(fourier_transform(x, last, direction), Dims(rank), spectrum.dims)};
-  }
+  if (!to_real) x = from_real ? real_transform(x) : fourier_transform(x, last, direction);
   for (int64_t dim = first; dim < last; ++dim) x = fourier_transform(x, dim, direction);
   return {to_real ? real_inverse_transform(x, lengths.back()) : x};
 }
