@@ -1,6 +1,7 @@
 #include "passes/fold_transposes.h"
 
 #include "ir/rewrite.h"
+#include "passes/uses.h"
 
 namespace kermes::passes {
 
@@ -13,33 +14,20 @@ bool ends_in_batch(const Contraction& labels, int64_t rank) {
   return contains(labels.lhs, rank - 1) && contains(labels.rhs, rank - 1);
 }
 
-// Whether each Transpose, in order, is the only user of a Dot.
-std::vector<bool> foldable_transposes(const Region& region) {
-  std::vector<bool> needed = needed_by(region, region.results);
-  std::vector<int> uses(region.ops.size());
-  for (Value result : region.results) ++uses[result.op->id];
-  for (const auto& op : region.ops) {
-    for (Value operand : op->operands) uses[operand.op->id] += needed[op->id];
-  }
-  std::vector<bool> foldable;
-  for (const auto& op : region.ops) {
-    if (!needed[op->id] || op->opcode != Opcode::Transpose) continue;
-    foldable.push_back(op->operands[0].is(Opcode::Dot) && uses[op->operands[0].op->id] == 1);
-  }
-  return foldable;
-}
-
 }  // namespace
 
+bool transposes_a_dot(const Op& op) {
+  return op.opcode == Opcode::Transpose && op.operands[0].is(Opcode::Dot);
+}
+
 RegionPtr fold_transposes(const Region& region) {
-  std::vector<bool> foldable = foldable_transposes(region);
-  size_t transposes_seen = 0;
+  std::vector<int> uses = count_uses(region);
   return rewrite(region, [&](Builder& b, Op op) {
     if (kind(op.opcode) == OpKind::Control) {
       for (RegionPtr& inner : op.regions) inner = fold_transposes(*inner);
     }
-    if (op.opcode != Opcode::Transpose || !foldable[transposes_seen++])
-      return keep(b, std::move(op));
+    const Op& old = *region.ops[op.id];
+    if (!transposes_a_dot(old) || uses[old.operands[0].op->id] > 1) return keep(b, std::move(op));
     const Op& dot = *op.operands[0].op;
     Dims moved_to = inverse(op.get<Dims>());
     Contraction labels = dot.get<Contraction>();

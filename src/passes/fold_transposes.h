@@ -7,4 +7,6 @@ namespace kermes::passes {
 
 ir::RegionPtr fold_transposes(const ir::Region& region);
 
+bool transposes_a_dot(const ir::Op& op);
+
 }  // namespace kermes::passes

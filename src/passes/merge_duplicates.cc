@@ -5,6 +5,7 @@
 
 #include "ir/printer.h"
 #include "ir/rewrite.h"
+#include "passes/uses.h"
 #include "support/arithmetic.h"
 
 namespace kermes::passes {
@@ -46,7 +47,9 @@ RegionPtr merge(const Region& region) {
 }  // namespace
 
 RegionPtr merge_duplicates(const Region& region) {
-  return rewrite_nested(*merge(region), [](Builder& b, Op op) {
+  RegionPtr merged = merge(region);
+  if (!any_op(*merged, [](const Op& op) { return op.opcode == Opcode::Barrier; })) return merged;
+  return rewrite_nested(*merged, [](Builder& b, Op op) {
     return op.opcode == Opcode::Barrier ? op.operands : keep(b, std::move(op));
   });
 }

@@ -8,13 +8,6 @@ using namespace ir;
 
 namespace {
 
-// Whether a Reduce is over floats and their positions, as argmax and argmin are.
-bool carries_positions(const Op& reduce) {
-  return reduce.types.size() == 2 && is_float(reduce.operands[0].element()) &&
-         reduce.operands[1].is(Opcode::Iota) &&
-         reduce.get<Dims>() == Dims{reduce.operands[1].op->get<int64_t>()};
-}
-
 RegionPtr ordered(const Region& combiner) {
   Builder b;
   Values in = b.parameters(types_of(combiner.parameters));  // Two (value, position) pairs.
@@ -28,9 +21,15 @@ RegionPtr ordered(const Region& combiner) {
 
 }  // namespace
 
+bool carries_positions(const Op& op) {
+  return op.opcode == Opcode::Reduce && op.types.size() == 2 &&
+         is_float(op.operands[0].element()) && op.operands[1].is(Opcode::Iota) &&
+         op.get<Dims>() == Dims{op.operands[1].op->get<int64_t>()};
+}
+
 RegionPtr order_by_position(const Region& region) {
   return rewrite_nested(region, [](Builder& b, Op op) {
-    if (op.opcode == Opcode::Reduce && carries_positions(op)) {
+    if (carries_positions(op)) {
       op.regions[0] = ordered(*op.regions[0]);
     }
     return keep(b, std::move(op));

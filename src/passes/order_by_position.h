@@ -9,4 +9,7 @@ namespace kermes::passes {
 
 ir::RegionPtr order_by_position(const ir::Region& region);
 
+// Whether an op is a Reduce over floats and their positions, as argmax and argmin are.
+bool carries_positions(const ir::Op& op);
+
 }  // namespace kermes::passes

@@ -17,6 +17,10 @@ bool is_constant(Value x, double value) {
   return constant_value(x) == Scalar::of(x.element(), value);
 }
 
+bool is_never_negative(Value x) {
+  return x.is(Opcode::Iota) && byte_size(x.element()) >= 4 && x.type().size() <= INT32_MAX;
+}
+
 bool all_equal(const Dims& values, int64_t value) { return values == Dims(values.size(), value); }
 
 Value reshape(Builder& b, Value x, const Dims& dims) {
@@ -103,6 +107,9 @@ Value simplify_elementwise(Builder& b, const Op& op) {
     return b.apply(Opcode::Mul, {in[0], in[0]});
   if (op.opcode == Opcode::Select && in[0].is(Opcode::Constant))
     return in[is_constant(in[0], 1) ? 1 : 2];
+  // JAX wraps negative indices round, even those that it has just counted.
+  if (op.opcode == Opcode::Less && is_constant(in[1], 0) && is_never_negative(in[0]))
+    return b.constant(Scalar{ElementType::Bool}, op.type().dims);
   if (op.opcode == Opcode::Select && in[1] == in[2]) return in[1];
   if (Value sunk = sink_gather(b, op)) return sunk;
   return sink_broadcast(b, op);

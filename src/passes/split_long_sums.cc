@@ -18,6 +18,8 @@ namespace {
 constexpr int64_t kMinTerms = 1 << 15;
 // The least depth at which a Dot is split: in itself, and against the side of its result.
 constexpr double kMinDepth = 2048, kMinSkinniness = 8;
+// A part of a Scatter needs a copy of the result, and this many updates for each element to pay.
+constexpr int64_t kMinUpdatesOfACopy = 4;
 
 // What one kind of sum needs: how much of a device 16 of its results can fill, counted in the
 // results of a column reduction; the shortest part worth having; and the longest that can be
@@ -63,13 +65,62 @@ Value cut(Builder& b, Value x, Value fill, const Dims& dims, const Dims& parts) 
   return b.reshape(b.pad(x, fill, padding), sizes);
 }
 
-Values split_reduce(Builder& b, Op op, int64_t parallel_results) {
+Dims parts_of_reduce(const Op& op, int64_t parallel_results) {
   const Dims& reduced = op.get<Dims>();
   const Dims& dims = op.operands[0].dims();
   bool is_rows = contains(reduced, std::ssize(dims) - 1);
-  Dims parts = choose_parts(pick(dims, reduced), op.type().size(), is_rows ? kRows : kColumns,
-                            parallel_results);
-  if (parts.empty()) return keep(b, std::move(op));
+  return choose_parts(pick(dims, reduced), op.type().size(), is_rows ? kRows : kColumns,
+                      parallel_results);
+}
+
+Dims parts_of_scan(const Op& op, int64_t parallel_results) {
+  const Dims& dims = op.type().dims;
+  return choose_parts({dims[1]}, dims[0] * dims[2], dims[2] == 1 ? kRows : kColumns,
+                      parallel_results);
+}
+
+Dims parts_of_dot(const Op& op, int64_t parallel_results) {
+  DotLabels labels(op);
+  // Small tiles fill the device too, and keep the epilogue. Only a skinny product needs more.
+  double depth = static_cast<double>(labels.extent(labels.summed));
+  if (depth < std::max(kMinDepth, kMinSkinniness * std::sqrt(op.type().size()))) return {};
+  return choose_parts(pick(labels.sizes, labels.summed), op.type().size(), kTiles,
+                      parallel_results);
+}
+
+std::optional<Scalar> identity_of_scatter(const Op& op) {
+  auto opcode = binary_opcode(*op.regions[0]);
+  return opcode ? identity_of(*opcode, op.type().element) : std::nullopt;
+}
+
+Dims parts_of_scatter(const Op& op, int64_t parallel_results) {
+  const auto& map = op.get<Indexing>();
+  if (map.unique || !map.window_dims.empty() || !map.index_batch_dims.empty() ||
+      !identity_of_scatter(op)) {
+    return {};
+  }
+  Appetite appetite{kRows.fill_per_16_results,
+                    std::max(kRows.min_part, kMinUpdatesOfACopy * op.type().size()), INT64_MAX};
+  return choose_parts({op.operands.back().type().size()}, 1, appetite, parallel_results);
+}
+
+Dims parts_of(const Op& op, int64_t parallel_results) {
+  switch (op.opcode) {
+    case Opcode::Reduce:
+      return parts_of_reduce(op, parallel_results);
+    case Opcode::Scan:
+      return parts_of_scan(op, parallel_results);
+    case Opcode::Dot:
+      return parts_of_dot(op, parallel_results);
+    case Opcode::Scatter:
+      return parts_of_scatter(op, parallel_results);
+    default:
+      return {};
+  }
+}
+
+Values split_reduce(Builder& b, const Op& op, const Dims& parts) {
+  const Dims& reduced = op.get<Dims>();
   // A partial result keeps the place of the dimension that it is a part of.
   Dims within_parts;
   for (int64_t dim : reduced) within_parts.push_back(dim + std::ssize(within_parts) + 1);
@@ -81,12 +132,9 @@ Values split_reduce(Builder& b, Op op, int64_t parallel_results) {
 }
 
 // Each part is scanned by itself, and starts from the scanned totals of the parts before it.
-Values split_scan(Builder& b, Op op, int64_t parallel_results) {
+Values split_scan(Builder& b, const Op& op, const Dims& parts) {
   const Dims& dims = op.type().dims;
   int64_t outer = dims[0], inner = dims[2];
-  Dims parts =
-      choose_parts({dims[1]}, outer * inner, inner == 1 ? kRows : kColumns, parallel_results);
-  if (parts.empty()) return keep(b, std::move(op));
   const RegionPtr& combiner = op.regions[0];
   bool is_reversed = op.get<int64_t>() != 0;
   Values inputs, inits(op.operands.begin() + op.types.size(), op.operands.end());
@@ -111,15 +159,8 @@ Values split_scan(Builder& b, Op op, int64_t parallel_results) {
   return results;
 }
 
-Values split_dot(Builder& b, Op op, int64_t parallel_results) {
+Values split_dot(Builder& b, const Op& op, const Dims& parts) {
   DotLabels labels(op);
-  // Small tiles fill the device too, and keep the epilogue. Only a skinny product needs more.
-  double depth = static_cast<double>(labels.extent(labels.summed));
-  if (depth < std::max(kMinDepth, kMinSkinniness * std::sqrt(op.type().size())))
-    return keep(b, std::move(op));
-  Dims parts =
-      choose_parts(pick(labels.sizes, labels.summed), op.type().size(), kTiles, parallel_results);
-  if (parts.empty()) return keep(b, std::move(op));
   // The parts become leading batch dimensions, which moves every other label up.
   int64_t added = std::ssize(parts);
   auto split = [&](Value x, const Dims& old_labels, Dims& new_labels) {
@@ -139,7 +180,30 @@ Values split_dot(Builder& b, Op op, int64_t parallel_results) {
   return {b.convert(b.reduce(partial, Opcode::Add, sequence(0, added)), op.type().element)};
 }
 
+// Each part of the updates is scattered into a result of its own, and those are then combined.
+Values split_scatter(Builder& b, const Op& op, const Dims& parts) {
+  Value indices = op.operands[1], updates = op.operands[2];
+  int64_t count = updates.type().size();
+  Scalar identity = *identity_of_scatter(op);
+  indices = cut(b, b.reshape(indices, {count, indices.dims().back()}),
+                b.constant(Scalar{indices.element()}), {0}, parts);
+  updates = cut(b, b.reshape(updates, {count}), b.constant(identity), {0}, parts);
+  Indexing map{.start_dims = op.get<Indexing>().start_dims,
+               .index_batch_dims = {0},
+               .operand_batch_dims = {0}};
+  for (int64_t& dim : map.start_dims) ++dim;
+  const RegionPtr& combiner = op.regions[0];
+  Values copies = b.scatter({b.constant(identity, joined(parts, op.type().dims))}, indices,
+                            {updates}, map, combiner);
+  Value total = b.reduce(copies, {b.constant(identity)}, {0}, combiner)[0];
+  return map_scalars(b, *combiner, {op.operands[0], total});
+}
+
 }  // namespace
+
+bool is_long_sum(const Op& op, int64_t parallel_results) {
+  return !parts_of(op, parallel_results).empty();
+}
 
 RegionPtr split_long_sums(const Region& region, int64_t parallel_results) {
   return rewrite(region, [&](Builder& b, Op op) {
@@ -147,10 +211,11 @@ RegionPtr split_long_sums(const Region& region, int64_t parallel_results) {
     if (op.opcode == Opcode::While || op.opcode == Opcode::Case) {
       for (RegionPtr& inner : op.regions) inner = split_long_sums(*inner, parallel_results);
     }
-    if (op.opcode == Opcode::Reduce) return split_reduce(b, std::move(op), parallel_results);
-    if (op.opcode == Opcode::Scan) return split_scan(b, std::move(op), parallel_results);
-    if (op.opcode == Opcode::Dot) return split_dot(b, std::move(op), parallel_results);
-    return keep(b, std::move(op));
+    Dims parts = parts_of(op, parallel_results);
+    if (parts.empty()) return keep(b, std::move(op));
+    if (op.opcode == Opcode::Reduce) return split_reduce(b, op, parts);
+    if (op.opcode == Opcode::Scan) return split_scan(b, op, parts);
+    return op.opcode == Opcode::Dot ? split_dot(b, op, parts) : split_scatter(b, op, parts);
   });
 }
 

@@ -1,5 +1,6 @@
 // Splits a Reduce or Dot with few results and long sums into partial sums and a second Reduce,
-// so that it fills the device. See Options::parallel_results.
+// so that it fills the device. Likewise a Scan, and a Scatter of many single elements into a few,
+// such as a histogram. See Options::parallel_results.
 #pragma once
 
 #include "ir/op.h"
@@ -7,5 +8,7 @@
 namespace kermes::passes {
 
 ir::RegionPtr split_long_sums(const ir::Region& region, int64_t parallel_results);
+
+bool is_long_sum(const ir::Op& op, int64_t parallel_results);
 
 }  // namespace kermes::passes

@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness import assert_same, check, check_numpy, run, with_gradients
+from harness import assert_same, check, check_numpy, identically, run, with_gradients
 from inputs import FLOATS, INTEGERS, ONE_OF_EACH_SIZE, between, edges, small, varied
 from jax import lax
 
@@ -139,6 +139,38 @@ def test_scatter_shapes():
 def test_many_updates_to_a_few_places():
     i = between(0, 4, 3001)
     assert_same(run(lambda i: jnp.bincount(i, length=5), i), np.bincount(i).astype("int32"))
+
+
+def test_updates_enough_to_be_split():
+    def program(x, i, updates):
+        return x.at[i, i // 2].add(updates), x[0].at[i].max(updates - i)
+
+    check(program, small(7, 5), between(-2, 8, 32_771), small(32_771))
+
+
+def test_a_scatter_into_zeros_that_is_then_added():
+    """XLA adds the updates one by one, which keeps -0 and loses those that meet."""
+
+    def program(x, labels, updates):
+        zeros, rows = jnp.zeros_like(x), jnp.arange(len(x))
+        shared = zeros.at[rows, labels].add(2 * updates)
+        return {
+            "one in each row": x + zeros.at[rows, labels].add(updates),
+            "batched": jax.vmap(lambda z, i, u: z.at[i].add(u))(zeros, labels, updates) + x,
+            "used again": (x + shared, shared),
+            "updates that meet": x[0] + 2**25 + zeros[0].at[labels // 9].add(1),
+        }
+
+    x, labels, updates = small(13, 11), between(0, 10, 13), small(13)
+    x[:, ::2] = -0.0
+    spread = np.where(labels[:, None] == np.arange(11), updates[:, None], 0)
+    expected = {
+        "one in each row": x + spread,
+        "batched": x + spread,
+        "used again": (x + 2 * spread, 2 * spread),
+        "updates that meet": x[0] + 2**25 + np.bincount(labels // 9, minlength=11).astype(x.dtype),
+    }
+    assert_same(run(program, x, labels, updates), expected, identically)
 
 
 def test_batches_and_gradients():

@@ -92,6 +92,30 @@ def test_convolution_and_its_gradients(channels, stride):
     check(program, small(6, 33, 31, channels), small(3, 3, channels, 80))
 
 
+@pytest.mark.parametrize(("side", "filters", "stride"), [(27, 19, 1), (32, 3, 1), (55, 37, 2)])
+def test_convolution_with_channels_first(side, filters, stride):
+    convolve = functools.partial(lax.conv, window_strides=(stride, stride), padding="SAME")
+    program = functools.partial(with_gradients, convolve)
+    check(program, small(3, 61, 13, side), small(filters, 61, 3, 3))
+
+
+def test_scatter_into_more_than_the_cache_holds():
+    size, count = 1_000_003, 70_001
+    i, x = between(0, size - 1, count), normal(count)
+    expected = np.zeros(size, "float32")
+    np.add.at(expected, i, x)
+    assert_same(run(lambda i, x: jnp.zeros(size).at[i].add(x), i, x), expected)
+
+
+def test_a_long_segment_sum_repeats():
+    i, x = between(0, 99, 300_007), normal(300_007)
+    program = functools.partial(jax.ops.segment_sum, num_segments=100)
+    first = np.asarray(run(program, x, i))
+    assert_same(run(program, x, i), np.bincount(i, x).astype("float32"), Roundings(32))
+    for _ in range(10):
+        assert_same(run(program, x, i), first)
+
+
 def test_pooling_and_its_gradient():
     def pool(x):
         return lax.reduce_window(x, -np.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "SAME")

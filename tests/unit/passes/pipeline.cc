@@ -95,6 +95,34 @@ TEST(SplitLongSums, SplitsOnlyWhatCannotFillTheDevice) {
   EXPECT_EQ(work({256, 8192}), "reduce");
 }
 
+// Adds one update at each of `indices` to a vector of zeros.
+Value scatter_into_zeros(Builder& b, Value indices, int64_t size) {
+  return b.scatter({b.constant(Scalar{kF32}, {size})}, indices,
+                   {b.parameter({kF32, {indices.dims()[0]}})}, {.start_dims = {0}},
+                   binary_region(Opcode::Add, kF32))[0];
+}
+
+TEST(SplitLongSums, GivesEachPartOfAScatterItsOwnCopyOfASmallResult) {
+  auto work = [](int64_t size) {
+    Builder b;
+    Value sums = scatter_into_zeros(b, b.parameter({kI32, {65536, 1}}), size);
+    return work_of(optimized(b, {sums}, 4096));
+  };
+  EXPECT_EQ(work(100), "reshape reshape scatter reduce add");
+  EXPECT_EQ(work(65536), "scatter");
+}
+
+TEST(FoldScatters, ScattersIntoWhatIsAddedOnlyIfNoUpdatesMeet) {
+  auto work = [](bool counts) {
+    Builder b;
+    Value indices = counts ? b.iota({kI32, {5, 1}}, 0) : b.parameter({kI32, {5, 1}});
+    Value sums = scatter_into_zeros(b, indices, 9);
+    return work_of(optimized(b, {b.apply(Opcode::Add, {b.parameter(sums.type()), sums})}));
+  };
+  EXPECT_EQ(work(true), "add scatter");
+  EXPECT_EQ(work(false), "scatter add");
+}
+
 // for (i = first; i < limit; i += step), with an unchanging array beside it.
 RegionPtr counted_loop(int64_t first, int64_t limit, int64_t step) {
   std::vector<Type> types{{kI32}, {kI32}, {kF32, {4}}};
