@@ -28,12 +28,13 @@ class Phases {
       : b_(b), conv_(conv), convolve_(convolve) {}
 
   // [phases..., result...], for the spatial dimensions from `i` on. Each has its phases at the
-  // place of its dimension in the kernel. `taps` is the shape of one phase's kernel so far.
+  // place of its dimension in the kernel. `taps` counts one phase's taps along those before.
   Value from(size_t i, Value input, Value kernel, Dims taps) const {
     if (i == conv_.window.strides.size()) return convolve_(input, kernels(kernel, taps));
     int64_t phases = count_phases(conv_.window, i), dim = conv_.kernel[i + 2];
+    int64_t size = taps[dim] = kernel.dims()[dim];
     if (phases == 1) return from(i + 1, input, kernel, taps);
-    int64_t size = kernel.dims()[dim], most = ceil_div(size, phases), along = conv_.input[i + 2];
+    int64_t most = ceil_div(size, phases), along = conv_.input[i + 2];
     ir::Values pieces;
     auto add = [&](int64_t first, int64_t limit, int64_t count) {
       if (first == limit || count == 0) return;
@@ -51,11 +52,14 @@ class Phases {
   }
 
  private:
+  // Features are no part of a window, so that they may still be shared among devices.
   Value kernels(Value kernel, const Dims& taps) const {
-    Dims ones(kernel.rank(), 1), gaps = ones;
-    for (size_t i = 0; i + 2 < gaps.size(); ++i)
-      gaps[conv_.kernel[i + 2]] = count_phases(conv_.window, i);
-    return b_.reverse(b_.windows(kernel, taps, {ones, gaps}), ir::sequence(0, kernel.rank()));
+    int64_t rank = kernel.rank();
+    Dims ones(rank, 1), gaps = ones, order = ir::sequence(0, 2 * rank);
+    Dims spatial(conv_.kernel.begin() + 2, conv_.kernel.end());
+    for (size_t i = 0; i < spatial.size(); ++i) gaps[spatial[i]] = count_phases(conv_.window, i);
+    for (int64_t dim : {conv_.kernel[0], conv_.kernel[1]}) std::swap(order[dim], order[rank + dim]);
+    return b_.transpose(b_.reverse(b_.windows(kernel, taps, {ones, gaps}), spatial), order);
   }
 
   ir::Builder& b_;
@@ -94,7 +98,7 @@ Value by_phases(ir::Builder& b, Value input, Value kernel, const Convolution& co
     limits[out] += starts[out];
   }
   input = b.pad(input, b.constant(ir::Scalar{input.element()}), padding);
-  Value apart = Phases(b, conv, convolve).from(0, input, kernel, kernel.dims());
+  Value apart = Phases(b, conv, convolve).from(0, input, kernel, Dims(rank, 1));
 
   Dims order, merged;
   for (int64_t dim = 0; dim < rank; ++dim) {
