@@ -1,0 +1,150 @@
+"""Jobs of two processes on loopback. What each process does is in one_of_two.py."""
+
+import contextlib
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fresh_process import fresh, run_jax
+
+HOST = {"KERMES_HOST_DEVICES": "2"}
+ON_BOTH = ["lists_devices", "listens_on_loopback_alone", "runs_collectives", "trains"]
+ON_CARDS = [*ON_BOTH, "has_the_card_that_it_asked_for"]
+ON_HOST = [
+    *ON_BOTH,
+    "sums_a_large_array",
+    "trains_alone",
+    "runs_pmap",
+    "serves_multihost_utils",
+    "joins_local_data",
+    "refuses_to_copy_between_processes",
+    "finishes_its_part_before_it_exits",
+]
+
+
+@contextlib.contextmanager
+def reserved_port():
+    """While this socket has it, only a server that asks for it by number can have it too."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+def run_job(*scenarios, survivors=(0, 1), **machine):
+    """What each survivor printed, once all have ended well or one has not."""
+    script = Path(__file__).with_name("one_of_two.py")
+    machine = {"KERMES_BACKEND": "host", "JAX_PLATFORMS": "kermes"} | machine
+    with contextlib.ExitStack() as stack:
+        port = stack.enter_context(reserved_port())
+        watched = []
+        for index in range(2):
+            out, err = (stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(2))
+            how = fresh(sys.executable, script, str(port), str(index), *scenarios, **machine)
+            process = stack.enter_context(subprocess.Popen(**how, stdout=out, stderr=err))
+            stack.callback(process.kill)
+            if index in survivors:
+                watched.append((process, out, err))
+        deadline = time.monotonic() + 900
+        while None in (codes := [process.poll() for process, *_ in watched]) and not any(codes):
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.1)
+        return [
+            subprocess.CompletedProcess(process.args, process.poll(), read(out), read(err))
+            for process, out, err in watched
+        ]
+
+
+def read(file):
+    return Path(f"/proc/self/fd/{file.fileno()}").read_text()
+
+
+def assert_passed(job, scenario):
+    errors = "\n".join(done.stderr for done in job)
+    assert all(scenario in done.stdout.split() for done in job), errors
+
+
+@pytest.fixture(scope="module")
+def on_host():
+    # A cluster's settings for MPI must not move the socket.
+    return run_job(*ON_HOST, **HOST, UCX_NET_DEVICES="all", UCX_TCP_AF_PRIO="inet6")
+
+
+@pytest.fixture(scope="module")
+def on_cards():
+    return run_job(*ON_CARDS, cards="gfx942:2", KERMES_BACKEND="amd", KERMES_ALLOCATOR="platform")
+
+
+@pytest.mark.parametrize("scenario", ON_HOST)
+def test_on_the_host_each_process(on_host, scenario):
+    assert_passed(on_host, scenario)
+
+
+@pytest.mark.parametrize("scenario", ON_CARDS)
+def test_with_a_card_each_process(on_cards, scenario):
+    assert_passed(on_cards, scenario)
+
+
+@pytest.mark.parametrize("strategy", ["data", "sharded", "tensor"])
+def test_a_transformer_has_the_losses_of_one_device(on_host, on_cards, strategy):
+    def losses(done, name):
+        line = re.search(f"losses {name}:(.*)", done.stdout)
+        assert line, done.stderr
+        return np.array(line[1].split(), float)
+
+    expected = losses(on_host[0], "alone")
+    assert len(set(expected)) == 3
+    for done in (*on_host, *on_cards):
+        np.testing.assert_allclose(losses(done, strategy), expected, rtol=1e-5)
+
+
+def test_both_exit_cleanly(on_host, on_cards):
+    for done in (*on_host, *on_cards):
+        assert done.returncode == 0 and "kermes:" not in done.stderr, done.stderr
+
+
+def test_a_killed_process_is_named():
+    """With no time limit at all, only the loss of the connection can end the wait."""
+    (done,) = run_job("is_killed", survivors=[0], **HOST, KERMES_PEER_TIMEOUT="0")
+    assert "process 1 (127.0.0.1) has ended" in done.stdout, done.stderr
+
+
+def test_a_frozen_process_is_named():
+    (done,) = run_job("is_stopped", survivors=[0], **HOST)
+    assert "process 1 (127.0.0.1) has been silent for 20 s" in done.stdout, done.stderr
+
+
+def test_ctrl_c_ends_a_wait_and_the_other_process_hears_of_it():
+    assert_passed(run_job("ends_a_wait_at_ctrl_c", **HOST), "ends_a_wait_at_ctrl_c")
+
+
+def test_only_several_processes_need_ucx(tmp_path):
+    with reserved_port() as port:
+        script = f"""
+        from pathlib import Path
+        from jax.extend.backend import clear_backends
+        from kermes import _plugin
+
+        alone = Path("{tmp_path}/libkermes.so")
+        alone.symlink_to(_plugin.LIBRARY)
+        _plugin.LIBRARY = alone
+        address = "127.0.0.1:{port}"
+        jax.distributed.initialize(
+            address, 1, 0, coordinator_bind_address=address, cluster_detection_method="deactivate"
+        )
+        assert jnp.arange(3).sum() == 3
+        assert "libucp" not in Path("/proc/self/maps").read_text()
+
+        clear_backends()
+        jax.config.update("jax_pjrt_client_create_options", {{"num_nodes": 2}})
+        with pytest.raises(RuntimeError, match="need the folder ucx .*{tmp_path}/ucx"):
+            jax.devices()
+        """
+        run_jax(script, KERMES_BACKEND="host", JAX_PLATFORMS="kermes")
