@@ -3,6 +3,7 @@
 Each scenario prints its name once it has passed. test_processes.py starts both processes.
 """
 
+import contextlib
 import os
 import signal
 import socket
@@ -62,16 +63,18 @@ def has_the_card_that_it_asked_for():
 
 
 def listens_on_loopback_alone():
-    mine = {str(fd.readlink()) for fd in Path("/proc/self/fd").iterdir() if fd.is_socket()}
-    addresses = []
+    mine, addresses = set(), set()
+    for fd in Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            mine.add(str(fd.readlink()))
     for table, family in (("tcp", socket.AF_INET), ("tcp6", socket.AF_INET6)):
         path = Path("/proc/self/net", table)
         for row in map(str.split, path.read_text().splitlines()[1:] if path.exists() else []):
             words, port = row[1].split(":")
             if row[3] == "0A" and f"socket:[{row[9]}]" in mine and int(port, 16) != PORT:
                 bits = np.frombuffer(bytes.fromhex(words), ">u4").astype("=u4")
-                addresses.append(socket.inet_ntop(family, bits.tobytes()))
-    assert addresses == ["127.0.0.1"]
+                addresses.add(socket.inet_ntop(family, bits.tobytes()))
+    assert addresses == {"127.0.0.1"}
 
 
 def runs_collectives():

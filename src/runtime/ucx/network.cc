@@ -112,12 +112,14 @@ void Network::serve() {
   pthread_setname_np(pthread_self(), "kermes-network");
   std::unique_lock lock(mutex_);
   for (auto next_beat = Clock::now(); !failure_;) {
+    // This comes first: to write to a peer that has gone would discard its last words.
+    bool is_idle = worker_->progress() && !failure_;
     if (Clock::now() >= next_beat) {
       next_beat = Clock::now() + kBeat;
       for (Peer& peer : peers_) ++peer.silent_beats;
       send_to_all("");
+      is_idle = false;
     }
-    bool is_idle = worker_->progress() && !failure_;
     lock.unlock();
     worker_->sleep(is_idle ? kLookUp : 0ms);
     lock.lock();

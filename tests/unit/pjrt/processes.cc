@@ -2,11 +2,22 @@
 #include <condition_variable>
 #include <future>
 #include <map>
+#include <utility>
 
 #include "pjrt/program_test.h"
 
 namespace kermes::pjrt {
 namespace {
+
+constexpr std::string_view kSum = R"(
+func.func @main(%x: tensor<4xi32>) -> tensor<4xi32> {
+  %0 = "stablehlo.all_reduce"(%x) ({
+  ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+    %1 = stablehlo.add %a, %b : tensor<i32>
+    stablehlo.return %1 : tensor<i32>
+  }) {replica_groups = dense<[[0, 1, 2]]> : tensor<1x3xi64>} : (tensor<4xi32>) -> tensor<4xi32>
+  return %0 : tensor<4xi32>
+})";
 
 // It has no try-get callback, like a caller's with an old header.
 struct Store {
@@ -58,7 +69,49 @@ class ProcessesTest : public ProgramTest {
     call(api().PJRT_Client_Destroy, {.client = client});
     auto joining = std::async(std::launch::async, [this] { return store.join(0); });
     client = store.join(1);
-    keep(api().PJRT_Client_Destroy, joining.get());
+    other = joining.get();
+  }
+
+  void TearDown() override {
+    call(api().PJRT_Client_Destroy, {.client = other});
+    ProgramTest::TearDown();
+  }
+
+  // Starts a sum of `values` over all three devices, and leaves nothing of it but the event.
+  PJRT_Event* start_sum(PJRT_Client* on) {
+    constexpr std::string_view kThreeReplicas = "\x1a\x02\x20\x03";
+    PJRT_Program program = mlir(kSum);
+    auto* sum = call(api().PJRT_Client_Compile, {.client = on,
+                                                 .program = &program,
+                                                 .compile_options = kThreeReplicas.data(),
+                                                 .compile_options_size = kThreeReplicas.size()})
+                    .executable;
+    auto own = call(api().PJRT_Client_AddressableDevices, {.client = on});
+    const size_t count = own.num_addressable_devices;
+    PJRT_Buffer *inputs[2] = {}, *outputs[2] = {};
+    for (size_t i = 0; i < count; ++i) {
+      auto args = upload_args();
+      args.client = on;
+      args.device = own.addressable_devices[i];
+      args = call(api().PJRT_Client_BufferFromHostBuffer, args);
+      await(args.done_with_host_buffer);
+      inputs[i] = args.buffer;
+    }
+    PJRT_Buffer* const* input_lists[] = {&inputs[0], &inputs[1]};
+    PJRT_Buffer** output_lists[] = {&outputs[0], &outputs[1]};
+    PJRT_Event* done[2] = {};
+    call(api().PJRT_LoadedExecutable_Execute, {.executable = sum,
+                                               .argument_lists = input_lists,
+                                               .num_devices = count,
+                                               .num_args = 1,
+                                               .output_lists = output_lists,
+                                               .device_complete_events = done});
+    for (PJRT_Buffer* buffer : {inputs[0], inputs[1], outputs[0], outputs[1]}) {
+      call(api().PJRT_Buffer_Destroy, {.buffer = buffer});
+    }
+    call(api().PJRT_Event_Destroy, {.event = done[1]});
+    call(api().PJRT_LoadedExecutable_Destroy, {.executable = sum});
+    return done[0];
   }
 
   static int process_of(PJRT_DeviceDescription* description) {
@@ -67,6 +120,7 @@ class ProcessesTest : public ProgramTest {
   }
 
   Store store;
+  PJRT_Client* other = nullptr;
 };
 
 TEST_F(ProcessesTest, ListsEveryDeviceAndItsOwnApart) {
@@ -121,6 +175,16 @@ TEST_F(ProcessesTest, RefusesToUseAnotherProcesssDevice) {
   EXPECT_FAILS(call(api().PJRT_LoadedExecutable_Execute,
                     {.executable = program, .num_devices = 1, .execute_device = remote}),
                INVALID_ARGUMENT, why);
+}
+
+TEST_F(ProcessesTest, AClientThatIsDestroyedFinishesItsPartFirst) {
+  PJRT_Event* early = start_sum(other);
+  auto destroying = std::async(std::launch::async, [gone = std::exchange(other, nullptr)] {
+    call(api().PJRT_Client_Destroy, {.client = gone});
+  });
+  EXPECT_EQ(destroying.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
+  await(start_sum(client));
+  await(early);
 }
 
 TEST(Processes, NamesOneThatNeverStarts) {
