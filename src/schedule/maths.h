@@ -1,13 +1,18 @@
-// Element-wise ops in the kernel IR. The F32 functions that programs spend their time in are
-// written out here, so that they vectorise, fuse, and agree on every back end.
+// Element-wise ops in the kernel IR. The functions that programs spend their time in are written
+// out in maths/, so that they vectorise, fuse, and agree on every back end.
 //
-// They are right for NaN, infinities, signed zeros and denormals. Their errors, with or without a
-// fused multiply-add, are below:
+// They are right for NaN, infinities, signed zeros and denormals. Their errors in ulp, with or
+// without a fused multiply-add, are below:
 //
-//   exp, log            1.5 ulp
-//   expm1, log1p, erf   2
-//   sin, cos            2.5
-//   tanh                3
+//                   F32   F64
+//   pow, cbrt       1     1
+//   exp, log        1.5   1.5
+//   sin, cos        2.5   1
+//   expm1, log1p    2     2
+//   atan2           2     2
+//   tan             2.5   2.5
+//   tanh            3     3
+//   erf             2     The library's
 #pragma once
 
 #include "kernel/builder.h"
