@@ -143,6 +143,11 @@ def test_qr(shape, dtype):
     assert_orthonormal(q, dtype, 10)
 
 
+def test_qr_of_denormal_columns_is_orthogonal():
+    q, _ = compute(jnp.linalg.qr, random(6, 4) * np.float32(1e-43))
+    assert_orthonormal(q, "float32", 10)
+
+
 def test_pivoted_qr_and_hessenberg_forms_are_those_of_lapack():
     def factorise(a):
         return (
@@ -197,6 +202,118 @@ def test_svd(m, n, dtype):
         assert_near(u[:, :k] * values @ vh[:k], a, dtype, roundings)
         assert_orthonormal(u, dtype)
         assert_orthonormal(vh, dtype)
+
+
+def hard_spectra(n, dtype):
+    """Hermitian matrices, by name, that are hard to divide and conquer."""
+    eps, i = float(np.finfo(dtype).eps), np.arange(n)
+    q = np.linalg.qr(random(n, n, dtype=dtype).astype(np.result_type(dtype, "float64")))[0]
+    x = random(n, n, dtype=dtype, seed=1)
+    x = x + adjoint(x)
+    grades = np.geomspace(1, eps, n)
+    edge = float(np.finfo(dtype).max) ** 0.9
+
+    def with_values(values):
+        return q * values @ adjoint(q)
+
+    def with_bands(on, beside):
+        return np.diag(on) + np.diag(beside[1:], 1) + np.diag(beside[1:], -1)
+
+    cases = {
+        "random": x,
+        "huge": x * edge,
+        "tiny": x / edge,
+        "one cluster": with_values(1 + i * eps),
+        "three clusters": with_values(i % 3 - 1 + i * eps**0.75),
+        "repeated": with_values(i % 2 * 2 - 1),
+        "graded values": with_values(grades**2),
+        "graded entries": grades[:, None] ** 3 * x * grades**3,
+        "graded upwards": (grades[:, None] * x * grades)[::-1, ::-1],
+        "of rank three": with_values(i < 3),
+        "of ones": np.ones((n, n)),
+        "with zero rows": x * (i % 3 > 0) * (i % 3 > 0)[:, None],
+        "a second difference": with_bands(2 + 0 * i, -1 + 0 * i),
+        "the identity": np.eye(n),
+        "diagonal": np.diag(i % 4 * 0.1 ** (i % 9)),
+        "hollow": with_bands(0 * i, 1 + 0 * i),
+        "glued Wilkinson": with_bands(abs(i % 11 - 5), np.where(i % 11, 1, eps**0.5)),
+    }
+    return {name: a.astype(dtype) for name, a in cases.items()}
+
+
+def zero_and_broken(n, dtype):
+    """A matrix of zeros, and two that are not finite."""
+    a = np.zeros((3, n, n), dtype)
+    a[1, -1, -1], a[2, 2, 1], a[2, 1, 2] = np.inf, np.nan, np.nan
+    return a
+
+
+def assert_zero_and_broken(dtype, values, *factors):
+    __tracebackhide__ = True
+    np.testing.assert_array_equal(values[-3], 0)
+    for columns in factors:
+        assert_orthonormal(columns[-3], dtype)
+    assert all(np.isnan(x[-2:]).all() for x in (values, *factors))
+
+
+# Beyond Jacobi's sizes. Halving them meets odd sizes, and the last takes two stages to reduce.
+# Small residuals and orthonormal vectors bound the values' errors, more tightly than LAPACK's own.
+DIVIDED = [
+    pytest.param(67, "complex64", marks=LARGE),
+    pytest.param(50, "complex128", marks=LARGE),
+    pytest.param(128, "float32", marks=LARGE),
+    pytest.param(261, "float64", marks=LARGE),
+]
+
+
+@pytest.mark.parametrize(("n", "dtype"), DIVIDED)
+def test_eigh_of_hard_spectra(n, dtype, subtests):
+    cases, others = hard_spectra(n, dtype), zero_and_broken(n, dtype)
+    results = compute(jnp.linalg.eigh, np.array([*cases.values(), *others]))
+    assert_zero_and_broken(dtype, *results)
+    of_diagonal = results[0][list(cases).index("diagonal")]
+    np.testing.assert_array_equal(of_diagonal, np.sort(np.diag(cases["diagonal"])))
+    for (name, a), values, vectors in zip(cases.items(), *results, strict=False):
+        with subtests.test(name):
+            size = abs(a).max()
+            a, values = a.astype("complex128") / size, values / size
+            assert (np.diff(values.real) >= 0).all()
+            assert_near(vectors * values, a @ vectors, dtype)
+            assert_orthonormal(vectors, dtype)
+
+
+@pytest.mark.parametrize(("n", "dtype"), DIVIDED)
+def test_svd_of_hard_spectra(n, dtype, subtests):
+    cases, others = hard_spectra(n, dtype), zero_and_broken(n, dtype)
+    cases |= {"a shift": np.eye(n, k=1, dtype=dtype), "a triangle": np.triu(cases["random"])}
+    all_u, all_values, all_vh = compute(jnp.linalg.svd, np.array([*cases.values(), *others]))
+    assert_zero_and_broken(dtype, all_values, all_u, all_vh)
+    for (name, a), u, values, vh in zip(cases.items(), all_u, all_values, all_vh, strict=False):
+        with subtests.test(name):
+            size = abs(a).max()
+            a, values = a.astype("complex128") / size, values / size
+            assert (np.diff(values.real, append=0) <= 0).all()
+            assert_near(u * values @ vh, a, dtype)
+            assert_orthonormal(u, dtype)
+            assert_orthonormal(vh, dtype)
+
+
+def test_spectra_just_beyond_the_sizes_for_jacobi():
+    a = random(35, 35)
+    values, vectors, u, s, vh = compute(lambda a: (*jnp.linalg.eigh(a), *jnp.linalg.svd(a)), a)
+    assert_near(vectors * values @ vectors.T, (a + a.T) / 2, "float32")
+    assert_near(u * s @ vh, a, "float32")
+    for columns in vectors, u, vh:
+        assert_orthonormal(columns, "float32")
+
+
+@LARGE
+def test_values_without_vectors():
+    a = random(70, 64)
+    square = a[:64] + a[:64].T
+    values, s = compute(lambda x, y: (jnp.linalg.eigvalsh(x), jnp.linalg.svdvals(y)), square, a)
+    assert_near(values, np.linalg.eigvalsh(square.astype("float64")), "float32")
+    assert_near(s, np.linalg.svdvals(a.astype("float64")), "float32")
 
 
 def test_spectra_of_matrices_that_are_zero_or_not_finite():

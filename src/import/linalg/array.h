@@ -84,6 +84,7 @@ KERMES_BINARY(operator<, x.apply(ir::Opcode::Less, y))
 KERMES_BINARY(operator<=, x.apply(ir::Opcode::LessEqual, y))
 KERMES_BINARY(operator>, y.apply(ir::Opcode::Less, x))
 KERMES_BINARY(operator>=, y.apply(ir::Opcode::LessEqual, x))
+KERMES_BINARY(min, x.apply(ir::Opcode::Min, y))
 KERMES_BINARY(max, x.apply(ir::Opcode::Max, y))
 #undef KERMES_BINARY
 

@@ -1,9 +1,11 @@
 #include "import/linalg/householder.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "import/linalg/matrix.h"
 #include "import/linalg/triangular.h"
+#include "support/arithmetic.h"
 
 namespace kermes::import::linalg {
 namespace {
@@ -16,31 +18,48 @@ Array vectors_in(Array stored, Array first) {
 
 Array reflect(Array v, Array tau, Array x) { return x - v * (tau * sum(conj(v) * x, kRows)); }
 
-// Zeroes column j below row `own`, makes that row's entry real, and reflects the columns to the
-// right likewise. Returns the vector.
+// Reflects column j, and those to its right likewise. Returns the vector.
 Array eliminate(Array& a, Array& taus, Array j, Array own) {
   Array row = a.positions(kRows), column = a.positions(kColumns);
-  Array x = a.columns(j), alpha = x.rows(own), length = norm(select(row >= own, x, 0), kRows);
-  Array below = select(row > own, magnitude(x), 0).reduce(ir::Opcode::Max);
-  Array is_needed = (below != 0) | (imag(alpha) != 0);
-  Array beta = select(is_needed, select(real(alpha) < 0, length, -length), real(alpha));
-  Array tau = select(is_needed, (beta - alpha) / beta, 0);
-  Array v = vectors_in(x / select(is_needed, alpha - beta, 1), own);
-  Array stored = select(row > own, v, select(row == own, beta, a));
+  auto [v, tau, stored] = reflection(a.columns(j), own);
   taus = taus.with_rows(j, tau);
   a = select((column > j) & (row >= own), reflect(v, conj(tau), select(row >= own, a, 0)),
              select(column == j, stored, a));
   return v;
 }
 
-// The panel's diagonal starts in row `first`, and the rows above that are left alone.
+// The panel's diagonal starts in row `first`, and the rows above that are left alone. Reflection j
+// takes its vector times row j of y from the panel, but a column pays only when its turn comes.
 Reflected factor_panel(Array a, Array first) {
   Array taus;
   each({&a}, {&a, &taus}, [&] {
-    taus = a.zeros(std::min(a.height(), a.width()), 1);
-    loop(taus.height(), {&a, &taus}, [&](Array j) { eliminate(a, taus, j, first + j); });
+    Array columns = a.transposed();  // Each gives way to its vector.
+    Array stored = a.zeros(a.width(), a.height()), y = a.zeros(a.width(), a.width());
+    taus = a.zeros(a.width(), 1);
+    loop(a.width(), {&columns, &stored, &y, &taus}, [&](Array j) {
+      Array is_vector = y.positions(kRows) < j;
+      Array x = columns.rows(j) - sum(select(is_vector, y.columns(j) * columns, 0), kRows);
+      Reflection h = reflection(x.transposed(), first + j);
+      stored = stored.with_rows(j, h.stored.transposed());
+      taus = taus.with_rows(j, h.tau);
+      columns = columns.with_rows(j, h.v.transposed());
+      Array products = sum(columns * adjoint(h.v), kColumns);
+      Array owed = sum(select(is_vector, products, 0) * y, kRows);
+      y = y.with_rows(j, conj(h.tau) * (products.transposed() - owed));
+    });
+    a = stored.transposed();
   });
-  return {a, taus};
+  return {a, taus.slice(kRows, 0, std::min(a.height(), a.width()))};
+}
+
+// v^H v, summed in parts. A block of reflections is only as unitary as this is exact, and one long
+// sum of equal terms, such as a matrix of low rank gives, rounds the same way every time.
+Array inner_products(Array v) {
+  if (v.height() <= kBlock) return matmul(adjoint(v), v);
+  int64_t batch = v.dims()[0], n = v.width(), parts = std::llround(std::sqrt(v.height()));
+  int64_t length = ceil_div(v.height(), parts);
+  v = v.padded(parts * length, n).reshape({batch * parts, length, n});
+  return sum(matmul(adjoint(v), v).reshape({batch, parts, n * n}), kRows).reshape({batch, n, n});
 }
 
 // A block of reflections takes v y from c, where each row of y depends on those applied before
@@ -48,11 +67,24 @@ Reflected factor_panel(Array a, Array first) {
 Array reflect_block(Product by, Array v, Array taus, Array c) {
   auto solve = by == Product::Q ? solve_upper : solve_lower;
   if (by == Product::AdjointOfQ) taus = conj(taus);
-  Array y = solve(taus * matmul(adjoint(v), v), taus * matmul(adjoint(v), c), Diagonal::Unit);
+  Array y = solve(taus * inner_products(v), taus * matmul(adjoint(v), c), Diagonal::Unit);
   return c - matmul(v, y);
 }
 
 }  // namespace
+
+// All is done in units of the largest entry, since a denormal length would have too few digits.
+Reflection reflection(Array column, Array own) {
+  Array row = column.positions(kRows), x = select(row >= own, column, 0), scale = scale_of(x);
+  Array below = select(row > own, magnitude(column), 0).reduce(ir::Opcode::Max);
+  x = x * (1 / scale);
+  Array alpha = sum(select(row == own, x, 0), kRows), length = sqrt(sum(squared(x), kRows));
+  Array is_needed = (below != 0) | (imag(alpha) != 0);
+  Array beta = select(real(alpha) < 0, length, -length);
+  Array v = vectors_in(x * select(is_needed, 1 / (alpha - beta), 0), own);
+  return {v, select(is_needed, (beta - alpha) / beta, 0),
+          select(is_needed & (row >= own), select(row > own, v, beta * scale), column)};
+}
 
 Reflected qr(Array a) {
   if (a.width() <= kBlock) return factor_panel(a, a.index(0));
@@ -103,7 +135,7 @@ Reflected hessenberg(Array a) {
 Array multiply(Product by, const Reflected& qr, Array c) {
   Array factors = qr.factors, taus = qr.taus;
   bool is_backward = by == Product::Q;
-  if (c.height() <= kBlock && c.width() <= kBlock) {
+  if (c.height() <= kBlock / 2 && c.width() <= kBlock) {
     each({&factors, &taus, &c}, {&c}, [&] {
       loop(taus.height(), {&c}, [&](Array step) {
         Array j = is_backward ? (taus.height() - 1) - step : step, tau = taus.rows(j);

@@ -7,6 +7,13 @@
 
 namespace kermes::import::linalg {
 
+// The reflection whose adjoint zeroes a column below row `own`, and makes that row's entry real.
+struct Reflection {
+  Array v, tau;
+  Array stored;  // The column afterwards, with v in place of its zeros.
+};
+Reflection reflection(Array column, Array own);
+
 struct Reflected {
   Array factors;
   Array taus;

@@ -8,22 +8,29 @@
 namespace kermes::import::linalg {
 namespace {
 
-// The panel's diagonal starts in row `first`, and the rows above that are left alone.
+// The panel's diagonal starts in row `first`, and the rows above that are left alone. This is
+// Crout's order: a step makes one row of U and one column of L. No row moves until the end.
 Lu factor_panel(Array a, Array first) {
   Array pivots, permutation;
   each({&a}, {&a, &pivots, &permutation}, [&] {
-    Array row = a.positions(kRows), column = a.positions(kColumns);
-    pivots = a.zeros(std::min(a.height(), a.width()), 1, kIndex);
+    int64_t steps = std::min(a.height(), a.width());
+    Array row = a.positions(kRows), column = a.positions(kColumns), columns = a.transposed();
+    Array u = a.zeros(steps, a.width()), l = a.zeros(steps, a.height());  // l is transposed.
+    pivots = a.zeros(steps, 1, kIndex);
     permutation = row;
-    loop(pivots.height(), {&a, &pivots, &permutation}, [&](Array j) {
-      Array own = first + j, best = argmax(select(row >= own, magnitude(a.columns(j)), -1));
+    loop(steps, {&u, &l, &pivots, &permutation}, [&](Array j) {
+      Array x = columns.rows(j) - sum(u.columns(j) * l, kRows);
+      Array own = first + j, sizes = magnitude(x).transposed().take(kRows, permutation);
+      Array best = argmax(select(row >= own, sizes, -1));
       pivots = pivots.with_rows(j, best);
       permutation = swap_rows(permutation, own, best);
-      Array u = a.rows(best), displaced = a.rows(own), pivot = u.columns(j);
-      a = a.with_rows(best, displaced).with_rows(own, u);
-      Array l = a.columns(j) / select(pivot != 0, pivot, 1);
-      a = select(row > own, select(column > j, a - l * u, select(column == j, l, a)), a);
+      Array source = permutation.rows(own), pivot = x.columns(source);
+      Array rest = a.rows(source) - sum(l.columns(source) * u, kRows);
+      u = u.with_rows(j, select(column == j, pivot, rest));
+      l = l.with_rows(j, x / select(pivot != 0, pivot, 1));
     });
+    Array lower = l.transposed().take(kRows, permutation).padded(a.height(), a.width());
+    a = select(row < first, a, select(row - first > column, lower, u.take(kRows, row - first)));
   });
   return {a, pivots, permutation};
 }

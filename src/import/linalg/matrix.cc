@@ -11,7 +11,7 @@ using ir::Opcode;
 namespace {
 
 constexpr int64_t kMaxStages = 4;
-constexpr int64_t kMinBlocksInStage = 4;
+constexpr int64_t kMinStage = 2 * kBlock;
 
 bool is_double(Array x) { return ir::real_type(x.element()) == ir::ElementType::F64; }
 
@@ -21,12 +21,12 @@ void Stage::for_blocks(const Variables& carried, const std::function<void(Array)
   loop((end - begin) / block, carried, [&](Array i) { body(i * block); });
 }
 
-std::vector<Stage> stages(int64_t size) {
-  int64_t blocks = size / kBlock, rest = size % kBlock;
-  int64_t count = std::clamp<int64_t>(blocks / kMinBlocksInStage, blocks > 0, kMaxStages);
+std::vector<Stage> stages(int64_t size, int64_t block) {
+  int64_t blocks = size / block, rest = size % block;
+  int64_t count = std::clamp<int64_t>(size / kMinStage, blocks > 0, kMaxStages);
   std::vector<Stage> all;
   for (int64_t i = 0; i < count; ++i) {
-    all.push_back({blocks * i / count * kBlock, blocks * (i + 1) / count * kBlock, kBlock});
+    all.push_back({blocks * i / count * block, blocks * (i + 1) / count * block, block});
   }
   if (rest > 0) all.push_back({size - rest, size, rest});
   return all;
@@ -85,10 +85,14 @@ Array argmax(Array x) {
 }
 
 // By counting, which is nothing beside the cubic work that made the column.
-Array argsort(Array x) {
+Array ranks(Array x) {
   Array others = x.transposed(), own = x.positions(kRows), other = others.positions(kColumns);
-  Array rank = sum(((others < x) | ((others == x) & (other < own))).convert(kIndex), kColumns);
-  return sum(select(rank.transposed() == own, other, 0), kColumns);
+  return sum(((others < x) | ((others == x) & (other < own))).convert(kIndex), kColumns);
+}
+
+Array argsort(Array x) {
+  Array rank = ranks(x).transposed();
+  return sum(select(rank == x.positions(kRows), rank.positions(kColumns), 0), kColumns);
 }
 
 }  // namespace kermes::import::linalg

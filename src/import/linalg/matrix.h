@@ -7,6 +7,7 @@
 namespace kermes::import::linalg {
 
 // The most columns that one workgroup eliminates. The rest of the work is matrix products.
+// Each of its steps reads the block to make one new row, which is far cheaper than changing it all.
 inline constexpr int64_t kBlock = 64;
 
 // A run of equal blocks, which is one loop. Shapes are static, so each of its steps works on all
@@ -17,7 +18,7 @@ struct Stage {
   // Calls `body` with each block's offset from `begin`.
   void for_blocks(const Variables& carried, const std::function<void(Array)>& body) const;
 };
-std::vector<Stage> stages(int64_t size);
+std::vector<Stage> stages(int64_t size, int64_t block = kBlock);
 
 double epsilon(Array x);
 double smallest_normal(Array x);
@@ -40,6 +41,8 @@ Array norm(Array x, Axis axis);
 
 // Of a column. The first of equals wins, and so does a NaN.
 Array argmax(Array x);
+// The row that each entry of a column would have in ascending order. Equals keep their order.
+Array ranks(Array x);
 // The row numbers that sort a column in ascending order.
 Array argsort(Array x);
 

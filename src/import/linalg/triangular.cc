@@ -9,15 +9,16 @@ namespace kermes::import::linalg {
 namespace {
 
 Array substitute(Array t, Array b, Diagonal diagonal) {
-  each({&t, &b}, {&b}, [&] {
-    Array row = b.positions(kRows);
-    loop(b.height(), {&b}, [&](Array j) {
-      Array column = t.columns(j), x = b.rows(j);
-      if (diagonal == Diagonal::Stored) x = x / column.rows(j);
-      b = select(row > j, b - column * x, select(row == j, x, b));
+  Array x;
+  each({&t, &b}, {&x}, [&] {
+    x = b.zeros(b.height(), b.width());
+    loop(b.height(), {&x}, [&](Array j) {
+      Array row = t.rows(j).transposed();
+      Array rest = b.rows(j) - sum(select(row.positions(kRows) < j, row, 0) * x, kRows);
+      x = x.with_rows(j, diagonal == Diagonal::Stored ? rest / row.rows(j) : rest);
     });
   });
-  return b;
+  return x;
 }
 
 // Columns of `b` are independent, so each strip of them has a workgroup to itself.
@@ -32,18 +33,19 @@ Array solve_block(Array t, Array b, Diagonal diagonal) {
   return x.reshape({batch, n, strips * kBlock}).slice(kColumns, 0, b.width());
 }
 
-// Leaves rubbish below the diagonal. After a failure the rest of the diagonal is NaN.
+// After a failure the rest of the diagonal is NaN.
 Array cholesky_block(Array a) {
-  each({&a}, {&a}, [&] {
-    Array row = a.positions(kRows), column = a.positions(kColumns);
-    loop(a.height(), {&a}, [&](Array j) {
-      Array square = real(a.rows(j).columns(j));
+  Array u;
+  each({&a}, {&u}, [&] {
+    Array column = a.positions(kColumns);
+    u = a.zeros(a.height(), a.width());
+    loop(a.height(), {&u}, [&](Array j) {
+      Array rest = a.rows(j) - sum(conj(u.columns(j)) * u, kRows), square = real(rest.columns(j));
       Array root = select(square > 0, sqrt(square), NAN);
-      Array u = select(column == j, root, a.rows(j) / root);
-      a = select(row > j, a - adjoint(u) * u, select(row == j, u, a));
+      u = u.with_rows(j, select(column > j, rest / root, select(column == j, root, 0)));
     });
   });
-  return a;
+  return u;
 }
 
 // Each block of rows first takes what it owes to all those above it, in one product.
