@@ -139,6 +139,7 @@ fuzz: $(VENV)/.installed
 bench: build
 	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --chart build/speed.svg
 	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs models
+	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs numerics
 	$(VENV)/bin/python bench/limits.py
 	$(VENV)/bin/python bench/growth.py
 

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-FILES = ["programs", "models", "products", "convolutions"]
+FILES = ["programs", "models", "products", "convolutions", "numerics"]
 ROUNDS = 4
 ROUND_SECONDS = 0.05
 ROUNDINGS = {

@@ -69,7 +69,7 @@ def fit_both(
 
 
 def atanh_tail(s: Array, first: int) -> Array:
-    """The series of atanh(s) from s^first on, over that power. Subtracting would lose its digits."""
+    """The series of atanh(s) from s^first on, over that power. Subtracting would lose digits."""
     return np.asarray(sum(s ** (2 * k) / (first + 2 * k) for k in reversed(range(16))))
 
 
@@ -92,9 +92,7 @@ def main() -> None:
         "kCos", (3, 6), r, lambda r: (r**2, (np.cos(r) - 1 + r**2 / 2) / r**4, r**4 / np.cos(r))
     )
     t = nodes(0.001, 0.5)
-    fit_both(
-        "kAtan", (5, 12), t, lambda t: (t**2, (np.arctan(t) - t) / t**3, t**3 / np.arctan(t))
-    )
+    fit_both("kAtan", (5, 12), t, lambda t: (t**2, (np.arctan(t) - t) / t**3, t**3 / np.arctan(t)))
 
     x = nodes(0.001, 1)
     fit("kErf", 6, x**2, each(math.erf, x) / x - 1, x / each(math.erf, x))

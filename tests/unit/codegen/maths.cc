@@ -191,9 +191,11 @@ TEST(Power, IsExactIfTheTypeCanHoldIt) {
     Scalars expected;
     for (int base = 2; base < 3000; ++base) {
       Exact power = 1;
-      for (int n = 0; Scalar::of(type, power).as_double() == power; ++n, power *= base) {
+      for (int n = 0;; ++n) {
+        if (Scalar::of(type, power).as_double() != power) break;
         s.add(base, n);
         expected.push_back(Scalar::of(type, power));
+        power *= base;
       }
       s.add(base * base, 0.5);
       expected.push_back(Scalar::of(type, base));
