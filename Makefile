@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
 PYTEST := $(VENV)/bin/pytest --quiet --tb=short
 SIMULATED := test-gfx1100 test-gfx942
-SUITES := test-unit $(SIMULATED) test-sm_90 test-host test-product test-tensorflow
+SUITES := test-unit $(SIMULATED) test-sm_90 test-host test-devices test-product test-tensorflow
 
 .PHONY: $(SUITES) test-card test-newest-jax run build wheel sdk docs test lint fuzz bench-main-loops
 .PHONY: test-stand-in nvidia-kit test-wheel
@@ -32,7 +32,7 @@ test-unit:
 	KERMES_CACHE_DIR=off $(VENV)/bin/ctest --test-dir build --output-on-failure
 
 test-product:
-	$(PYTEST) tests --ignore=tests/ops --ignore=tests/wheel
+	$(PYTEST) tests --ignore=tests/ops --ignore=tests/devices --ignore=tests/wheel
 
 test-host:
 	KERMES_BACKEND=host $(PYTEST) tests/ops --device-kind=host
@@ -42,6 +42,14 @@ test-host:
 $(sort $(SIMULATED) $(filter test-gfx%,$(MAKECMDGOALS))): test-%:
 	KERMES_BACKEND=amd KERMES_ALLOCATOR=platform $(VENV)/bin/kermes sim $* -- \
 	  $(PYTEST) tests/ops --device-kind=$* -m "not large"
+
+# Programs for several devices: on the host, on cards that are linked, and on cards that are not.
+ON_CARDS = KERMES_BACKEND=amd KERMES_ALLOCATOR=platform $(VENV)/bin/kermes sim $1:$2 -- \
+  $(PYTEST) --device-kind=$1 -m "not large"
+test-devices:
+	KERMES_BACKEND=host KERMES_HOST_DEVICES=8 $(PYTEST) tests/devices --device-kind=host
+	$(call ON_CARDS,gfx942,2) tests/devices
+	$(call ON_CARDS,gfx1100,3 --set peers=none) tests/devices/test_collectives.py
 
 # NVIDIA's back end, with a stand-in for the driver that interprets PTX: a part of the suite, or all.
 ON_STAND_IN := KERMES_BACKEND=nvidia KERMES_ALLOCATOR=platform \

@@ -262,18 +262,6 @@ def test_rocr_works_beside_the_systems_cpp_runtime():
     assert output_of(script, cards="gfx1100", KERMES_BACKEND="amd") == [0, 2, 4]
 
 
-def test_a_sharded_program_is_refused():
-    script = """
-    mesh = jax.make_mesh((2,), ("x",))
-    x = jax.device_put(np.arange(4), jax.NamedSharding(mesh, jax.P("x")))
-    print(x.tolist())
-    x + 1
-    """
-    done = run_jax(script, KERMES_BACKEND="host", KERMES_HOST_DEVICES="2")
-    assert (done.returncode, done.stdout) == (1, "[0, 1, 2, 3]\n")
-    assert "UNIMPLEMENTED: Kermes runs a program on one device" in done.stderr
-
-
 def test_jax_compiles_for_a_card_that_is_not_there(tmp_path):
     prologue = f"""
     import pathlib, pickle

@@ -95,11 +95,19 @@ ir::Axes Mesh::axes(const tree::Array& references) const {
   return all;
 }
 
+std::vector<ir::Axes> Mesh::all_axes() const {
+  std::vector<ir::Axes> all;
+  for (const auto& [name, axis] : axes_) {
+    if (axis.size > 1) all.push_back(ir::prime_axes(axis.stride, axis.size));
+  }
+  return all;
+}
+
 Meshes::Meshes(const tree::Op& module, const Spread& spread) : spread_(spread) {
   for (const tree::Op& op : module.regions[0].ops) {
     const auto* name = tree::find<std::string_view>(op.attributes, "sym_name");
     const auto* mesh = tree::find<tree::Dictionary>(op.attributes, "mesh");
-    if (op.name == "sdy.mesh" && name && mesh) named_[*name] = mesh;
+    if (op.name == "sdy.mesh" && name && mesh) in_order_.push_back(named_[*name] = mesh);
   }
 }
 
@@ -107,6 +115,13 @@ Mesh Meshes::of(const tree::Dictionary& owner) const {
   const auto* name = tree::find<std::string_view>(owner, "mesh");
   require(!name || named_.contains(*name), "its mesh is not defined");
   return {name ? *named_.at(*name) : entry<tree::Dictionary>(owner, "mesh"), spread_.partitions};
+}
+
+std::vector<ir::Axes> Meshes::axes_of_first() const {
+  for (const tree::Dictionary* description : in_order_) {
+    if (Mesh mesh(*description, spread_.partitions); mesh.has_axes()) return mesh.all_axes();
+  }
+  return {};
 }
 
 ir::Sharding Meshes::sharding(const tree::Attribute& attribute, const ir::Type& type) const {
@@ -155,6 +170,7 @@ void read_signature_shardings(const tree::Op& main, const Meshes& meshes, const 
     }
   }
   program.devices = spread.devices();
+  if (spread.partitions > 1) program.mesh = meshes.axes_of_first();
   program.parameter_shardings =
       shardings_of(program.main->parameters, marks("arg_attrs"), spread.free_parameters, meshes);
   program.result_shardings =

@@ -20,6 +20,7 @@ class Mesh {
   Mesh(const tree::Dictionary& description, int64_t partitions);
 
   ir::Axes axes(const tree::Array& references) const;  // Of axes, or of names alone.
+  std::vector<ir::Axes> all_axes() const;
   const ir::Dims& device_ids() const { return device_ids_; }
   bool has_axes() const { return !axes_.empty(); }
 
@@ -33,11 +34,13 @@ class Meshes {
   Meshes(const tree::Op& module, const Spread& spread);
 
   Mesh of(const tree::Dictionary& owner) const;  // The one in its entry "mesh".
+  std::vector<ir::Axes> axes_of_first() const;   // Of the first that has any.
   // It may cut a dimension that it does not divide.
   ir::Sharding sharding(const tree::Attribute& attribute, const ir::Type& type) const;
 
  private:
   const Spread& spread_;
+  std::vector<const tree::Dictionary*> in_order_;
   std::unordered_map<std::string_view, const tree::Dictionary*> named_;
 };
 

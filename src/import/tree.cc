@@ -36,8 +36,11 @@ ir::Scalar Tensor::operator[](int64_t i) const {
 
 Tensor tensor_of(const ir::Dims& integers) {
   ir::Type type{ir::ElementType::I64, {std::ssize(integers)}};
-  const char* bytes = reinterpret_cast<const char*>(integers.data());
-  return {type, std::make_shared<const std::string>(bytes, bytes + type.bytes())};
+  std::string bytes;
+  for (const int64_t& integer : integers) {
+    bytes.append(reinterpret_cast<const char*>(&integer), sizeof integer);
+  }
+  return {type, std::make_shared<const std::string>(std::move(bytes))};
 }
 
 std::string unpack_booleans(std::string_view data, int64_t count) {

@@ -125,6 +125,7 @@ struct Program {
   // With more than one, partitioning gives `main` an I32 after all others: the device's rank.
   int64_t devices = 1;
   std::vector<Sharding> parameter_shardings, result_shardings;  // Empty on one device.
+  std::vector<Axes> mesh;  // The caller's axes. It cannot name a part of one.
 };
 
 inline const Type& Value::type() const { return op->types[index]; }

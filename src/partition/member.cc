@@ -14,10 +14,9 @@ Term Member::offset(const Axes& axes, int64_t block) const {
   return index.convert(is_large ? ElementType::I64 : ElementType::I32) * block;
 }
 
-// Adding +0 would turn a -0 into +0.
 Value Member::or_nothing(Value holds, const Dims& mapping, Value x) const {
-  return b.apply(Opcode::Select,
-                 {b.broadcast(holds, x.dims(), mapping), x, b.constant_like(x, -0.0)});
+  return b.apply(Opcode::Select, {b.broadcast(holds, x.dims(), mapping), x,
+                                  b.constant(nothing(x.element()), x.dims())});
 }
 
 }  // namespace kermes::partition

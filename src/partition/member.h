@@ -6,10 +6,13 @@
 
 namespace kermes::partition {
 
+// What changes no sum. For floats that is -0, since adding +0 would turn a -0 into +0.
+inline ir::Scalar nothing(ir::ElementType type) { return ir::Scalar::of(type, -0.0); }
+
 struct Member {
   // The device's coordinate along `axes`, times `block`.
   ir::Term offset(const ir::Axes& axes, int64_t block) const;
-  // `x` where the scalar or array `holds` says so, and elsewhere what changes no sum.
+  // `x` where `holds`, broadcast by `mapping`, says so, and elsewhere nothing.
   ir::Value or_nothing(ir::Value holds, const ir::Dims& mapping, ir::Value x) const;
   ir::Collective along(const ir::Axes& axes) const {
     return {b, ir::groups_along(axes, devices), machines};

@@ -2,6 +2,9 @@
 // when a user needs another.
 #include "partition/partition.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "ir/rewrite.h"
 #include "partition/local_op.h"
 #include "partition/propagate.h"
@@ -226,16 +229,29 @@ class RegionPartitioner {
   int now_ = 0;
 };
 
+// Cuts the open dimensions as wished, as far as that takes whole axes of the mesh.
+void decide(Sharding& sharding, const Sharding& wish, const std::vector<Axes>& mesh) {
+  for (int64_t dim : std::exchange(sharding.open, {})) {
+    Axes& axes = sharding.dims[dim];
+    auto comes_next = [&](const Axes& whole) {
+      return starts_with(wish.dims[dim], joined(axes, whole));
+    };
+    while (std::ranges::any_of(mesh, comes_next)) {
+      axes = joined(axes, *std::ranges::find_if(mesh, comes_next));
+    }
+  }
+}
+
 }  // namespace
 
 Program partition(const Program& program, const Dims& machines) {
   const Wishes wishes = propagate(program);
   Program local = program;
   for (size_t i = 0; Sharding& sharding : local.parameter_shardings) {
-    sharding.dims = wishes[program.main->parameters[i++]].dims;
+    decide(sharding, wishes[program.main->parameters[i++]], program.mesh);
   }
   for (size_t i = 0; Sharding& sharding : local.result_shardings) {
-    sharding.dims = wishes.of_results[i++]->dims;
+    decide(sharding, *wishes.of_results[i++], program.mesh);
   }
   const Context context{wishes, program.devices, machines};
   RegionPartitioner main(context, *program.main, local.parameter_shardings);

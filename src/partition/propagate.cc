@@ -29,6 +29,10 @@ struct Link {
   Cuts pinned;
 };
 
+bool is_undecided(const Sharding& sharding) {
+  return sharding.open.size() == sharding.dims.size() && axes_of(sharding).empty();
+}
+
 class Propagation {
  public:
   explicit Propagation(const Program& program) {
@@ -86,12 +90,18 @@ class Propagation {
         {.rule = alike(value.dims(), 2), .shardings = {of(value), other}, .order{1, 0}});
   }
 
+  // Into or out of a region. Terms that are to be summed later stay apart on the way.
+  void pass(Value value, Sharding* other) {
+    if (is_undecided(*other)) other->unreduced = of(value)->unreduced;
+    tie(value, other);
+  }
+
   // The op that makes a value does best to make it as it is wanted at once.
   void constrain(Value value, Sharding* wanted) {
     Sharding* own = of(value);
-    bool is_decided = value.is(Opcode::Parameter) || value.is(Opcode::Shard) ||
-                      std::ssize(own->open) < value.rank() || !axes_of(*own).empty();
-    if (!is_decided && wanted->open.empty() && wanted->order.empty()) *own = *wanted;
+    bool is_made = !value.is(Opcode::Parameter) && !value.is(Opcode::Shard);
+    if (is_made && is_undecided(*own) && wanted->open.empty() && wanted->order.empty())
+      *own = *wanted;
     tie(value, wanted);
   }
 
@@ -108,7 +118,7 @@ class Propagation {
           branches(*op);
           break;
         case Opcode::Barrier:
-          for (Value result : op->results()) tie(op->operands[result.index], of(result));
+          for (Value result : op->results()) pass(op->operands[result.index], of(result));
           break;
         case Opcode::Shard:
           annotation(*op);
@@ -157,9 +167,7 @@ class Propagation {
       link.rule.factors.push_back({extent(manual.dims[dim])});
       link.pinned.push_back(manual.dims[dim]);
     }
-    Sharding& outside = *of(global);
-    bool is_undecided = std::ssize(outside.open) == global.rank() && axes_of(outside).empty();
-    if (is_undecided && !global.is(Opcode::Parameter)) outside.unreduced = manual.unreduced;
+    if (is_undecided(*of(global))) of(global)->unreduced = manual.unreduced;
     links_.push_back(std::move(link));
   }
 
@@ -168,21 +176,21 @@ class Propagation {
     for (size_t i = 0; i < op.operands.size(); ++i) {
       if (i < op.types.size()) share(body.parameters[i], op.result(i));
       share(condition.parameters[i], body.parameters[i]);
-      tie(op.operands[i], of(body.parameters[i]));
+      pass(op.operands[i], of(body.parameters[i]));
     }
     visit(condition);
     visit(body);
-    for (size_t i = 0; i < op.types.size(); ++i) tie(body.results[i], of(body.parameters[i]));
+    for (size_t i = 0; i < op.types.size(); ++i) pass(body.results[i], of(body.parameters[i]));
   }
 
   void branches(const Op& op) {
     for (const RegionPtr& branch : op.regions) {
       for (size_t i = 1; i < op.operands.size(); ++i) {
         share(branch->parameters[i - 1], op.regions[0]->parameters[i - 1]);
-        tie(op.operands[i], of(branch->parameters[i - 1]));
+        pass(op.operands[i], of(branch->parameters[i - 1]));
       }
       visit(*branch);
-      for (Value result : op.results()) tie(branch->results[result.index], of(result));
+      for (Value result : op.results()) pass(branch->results[result.index], of(result));
     }
   }
 
@@ -192,8 +200,7 @@ class Propagation {
     if (unreduced.empty() || link.rule.linear.size() != 1) return;
     for (int64_t operand : link.rule.linear[0]) {
       Sharding& sharding = *link.shardings[operand];
-      bool is_undecided = sharding.open.size() == sharding.dims.size() && axes_of(sharding).empty();
-      if (is_undecided && !sharding.dims.empty()) sharding.unreduced = unreduced;
+      if (is_undecided(sharding) && !sharding.dims.empty()) sharding.unreduced = unreduced;
     }
   }
 

@@ -27,7 +27,7 @@ class Resharder {
     }
     all_reduce();
     while (now_.dims != to_.dims) {
-      if (!slice() && !permute_blocks() && !all_to_all()) all_gather();
+      if (!slice() && !pad_into_terms() && !permute_blocks() && !all_to_all()) all_gather();
     }
     if (Axes added = without(to_.unreduced, now_.unreduced); !added.empty()) {
       x_ = member_.or_nothing(member_.offset(added, 1) == 0, {}, x_);
@@ -85,6 +85,23 @@ class Resharder {
     std::ranges::sort(axes, std::greater{}, &Axis::stride);  // Neighbours stay neighbours.
     x_ = member_.along(axes).all_reduce(x_, *sum());
     now_.unreduced = without(now_.unreduced, axes);
+  }
+
+  // An array is the sum of its blocks, each in its place among zeros.
+  bool pad_into_terms() {
+    for (int64_t dim = 0; dim < x_.rank(); ++dim) {
+      Axes& held = now_.dims[dim];
+      if (held.empty() || !contains(to_.unreduced, held.back())) continue;
+      Dims dims = x_.dims();
+      dims[dim] *= held.back().size;
+      Values starts(x_.rank(), b_.constant({ElementType::I32}));
+      starts[dim] = member_.offset({held.back()}, x_.dims()[dim]);
+      x_ = b_.update(b_.constant(nothing(x_.element()), dims), x_, starts);
+      now_.unreduced.push_back(held.back());
+      held.pop_back();
+      return true;
+    }
+    return false;
   }
 
   // If the blocks have the right shape already, each only has to go to the right device. It must

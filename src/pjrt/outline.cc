@@ -114,6 +114,8 @@ std::string shardings(const runtime::Executable& program, int64_t partitions) {
   for (const ir::Sharding& sharding : program.result_shardings()) {
     results += encode(kMembers, op_sharding(sharding, partitions));
   }
+  // XLA gives an empty tuple one member.
+  if (program.result_shardings().empty()) results += encode(kMembers, encode(kKind, kReplicated));
   return fields + encode(kResultSharding, results);
 }
 

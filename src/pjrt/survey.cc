@@ -21,7 +21,7 @@ void tell(SurveyListener& listener, std::string_view backend, const runtime::Dia
 std::vector<int> peers_of(const runtime::Device& device, const runtime::Findings& found) {
   std::vector<int> peers;
   for (const auto& other : found.devices) {
-    if (other.get() != &device && device.backend().reaches(other->backend())) {
+    if (other.get() != &device && device.reaches(*other)) {
       peers.push_back(other->info().hardware_id);
     }
   }

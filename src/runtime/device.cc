@@ -100,6 +100,10 @@ Event Device::download(const Buffer& buffer, void* data) {
   return stream_->transfer({buffer.ready}, length_of_transfer(bytes), read);
 }
 
+bool Device::reaches(const Device& peer) const {
+  return !options_.staged_copies && backend_->reaches(peer.backend());
+}
+
 Buffer Device::copy(const Buffer& buffer) {
   int64_t bytes = buffer.memory->bytes();
   auto memory = std::make_shared<Memory>(shared_from_this(), bytes);
@@ -114,7 +118,7 @@ Buffer Device::copy(const Buffer& buffer) {
     return {memory, stream_->submit({buffer.ready}, length, copy)};
   }
 
-  if (backend_->reaches(source.backend())) {
+  if (reaches(source)) {
     // The source's stream knows nothing of this copy, so a reference keeps the bytes from being
     // reused or donated. It goes before the result is ready, and inside a callback, where a device
     // that closes with it does not wait for this thread.

@@ -73,6 +73,8 @@ class Device : public std::enable_shared_from_this<Device> {
   Event download(const Buffer& buffer, void* data);
   // From any device, to this one.
   Buffer copy(const Buffer& buffer);
+  // Whether it copies from that device directly. Otherwise the bytes pass through the host.
+  bool reaches(const Device& peer) const;
 
   // For the rest of the runtime.
   const Options& options() const { return options_; }

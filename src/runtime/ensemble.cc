@@ -15,7 +15,7 @@ std::shared_ptr<const Party> with_links(Party party) {
   for (auto& [id, source, reached_by] : party.members) {
     for (int rank = 0; source && rank < std::ssize(party.members); ++rank) {
       const Device* other = party.members[rank].device;
-      if (other && other != source && other->backend().reaches(source->backend())) {
+      if (other && other != source && other->reaches(*source)) {
         reached_by.push_back(rank);
       }
     }

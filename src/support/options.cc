@@ -195,6 +195,10 @@ constexpr OptionInfo kOptions[] = {
     {"autotune", "true or false", "false",
      "On a card, time several tilings of each matrix product, and keep the fastest.",
      [](Text text, Options& options) { return parse_flag(text, options.autotune); }},
+    {"staged_copies", "true or false", "false",
+     "Copy between cards through the host even where they can reach each other, for a board whose "
+     "PCIe loses such traffic.",
+     [](Text text, Options& options) { return parse_flag(text, options.staged_copies); }},
     {"num_nodes", "a whole number from 1", "1",
      "How many [processes work together](distributed.md#several-machines). JAX sets it.",
      [](Text text, Options& options) { return parse_number(text, 1, 1 << 20, options.num_nodes); }},

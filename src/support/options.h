@@ -33,7 +33,8 @@ struct Options {
   std::string hsa_library;
   double timeout{};  // In seconds; 0 for none.
   bool autotune{};
-  bool synchronous{};          // A run has ended when the call that starts it returns.
+  bool synchronous{};  // A run has ended when the call that starts it returns.
+  bool staged_copies{};
   int node_id{}, num_nodes{};  // This process among those that work together.
   std::string listen_address;
   double peer_timeout{};  // In seconds.

@@ -2,6 +2,12 @@
 
 namespace kermes::import::bytecode {
 
+namespace {
+
+constexpr uint64_t kStablehloToken = 0;  // Shardy's ops take it as it is.
+
+}  // namespace
+
 Tables::Tables(tree::Module& module, std::vector<std::string_view> strings,
                const std::vector<std::string_view>& dialects, Cursor sizes, Cursor data)
     : module_(module), strings_(std::move(strings)) {
@@ -34,6 +40,8 @@ const tree::Type* Tables::type(const Cursor& from, uint64_t index) {
     type = vhlo_type(entry.bytes);
   } else if (entry.dialect == "builtin") {
     type = builtin_type(entry.bytes);
+  } else if (entry.dialect == "stablehlo" && Cursor(entry.bytes).varint() == kStablehloToken) {
+    type.tensor = {ir::ElementType::Bool, {0}};
   } else {
     type.unsupported = "of another dialect";
   }

@@ -43,7 +43,10 @@ constexpr std::pair<uint64_t, const char*> kVhloUnsupported[] = {
 enum BuiltinCode : uint64_t { kInteger = 0, kComplex = 9, kTensor = 13, kTuple = 15 };
 
 constexpr std::pair<uint64_t, ir::ElementType> kBuiltinElements[] = {
-    {3, BF16}, {4, F16}, {5, F32}, {6, F64}};
+    {3, BF16},    {4, F16},       {5, F32},         {6, F64},         {22, F8E5M2},
+    {23, F8E4M3}, {24, F8E4M3FN}, {25, F8E5M2FNUZ}, {26, F8E4M3FNUZ}, {27, F8E4M3B11FNUZ},
+    {28, F8E3M4}, {29, F4E2M1FN}, {30, F6E2M3FN},   {31, F6E3M2FN},   {32, F8E8M0FNU},
+};
 
 tree::Type scalar(ir::ElementType element) { return {.tensor = {element}}; }
 tree::Type unsupported(std::string what) { return {.unsupported = std::move(what)}; }

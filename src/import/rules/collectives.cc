@@ -2,6 +2,7 @@
 #include "ir/collectives.h"
 
 #include <algorithm>
+#include <map>
 
 #include "import/bounded/sizes.h"
 #include "import/meshes.h"
@@ -51,9 +52,12 @@ Groups listed_groups(const Site& site, std::string_view name, int64_t limit) {
     int64_t id = (*table)[i].as_integer();
     // TensorFlow sends each member of a group a program of one replica. Alone, it would be wrong.
     if (site.spread().devices() == 1 && id != 0) site.unsupported("a group of several devices");
-    site.require(id >= 0 && id < limit && i < 2 * limit, "its groups name a device too many");
-    if (i % table->type.dims.back() == 0) groups.emplace_back();
-    groups.back().push_back(id);
+    bool is_first = i % table->type.dims.back() == 0;
+    bool is_padding = id == -1 && !is_first && site.op.name == "all_reduce";
+    site.require((id >= 0 || is_padding) && id < limit && i < 2 * limit * limit,
+                 "its groups name a device that it does not have");
+    if (is_first) groups.emplace_back();
+    if (!is_padding) groups.back().push_back(id);
   }
   return groups;
 }
@@ -107,27 +111,35 @@ Groups groups_of(const Site& site) {
   return as_ranks(groups.empty() ? Groups{ir::sequence(0, count)} : groups, ids, spread);
 }
 
-Value zero_unless(Site& site, const std::vector<bool>& is_kept, Value x) {
-  if (std::ranges::count(is_kept, false) == 0) return x;
-  Value table = site.b.literal({ElementType::Bool, {std::ssize(is_kept)}},
-                               std::make_shared<const std::string>(is_kept.begin(), is_kept.end()));
-  Value own = site.spread().devices() == 1
-                  ? table
-                  : site.b.dynamic_slice(table, {ir::device_rank(site.b)}, {1});
-  return site.b.apply(ir::Opcode::Select, {site.b.broadcast(site.b.reshape(own, {}), x.dims()), x,
-                                           site.b.constant({x.element()}, x.dims())});
+// `x` on the devices that are chosen, and on the rest `otherwise`, or zeros.
+Value on_chosen(Site& site, const std::vector<bool>& is_chosen, Value x, Value otherwise = {}) {
+  if (std::ranges::count(is_chosen, false) == 0) return x;
+  ir::Builder& b = site.b;
+  Value table = b.literal({ElementType::Bool, {std::ssize(is_chosen)}},
+                          std::make_shared<const std::string>(is_chosen.begin(), is_chosen.end()));
+  if (is_chosen.size() > 1) table = b.dynamic_slice(table, {ir::device_rank(b)}, {1});
+  return b.apply(ir::Opcode::Select, {b.broadcast(b.reshape(table, {}), x.dims()), x,
+                                      otherwise ? otherwise : b.constant({x.element()}, x.dims())});
 }
 
-// Applies a collective, in which every device takes part, to each operand.
+// Applies a collective, in which every device takes part, to each operand. Groups of different
+// sizes, which only an all-reduce may have, take turns.
 Values among_all(Site& site, const auto& apply) {
   Groups groups = groups_of(site);
   site.require(std::ranges::count(members_of(site, groups), false) == 0,
                "its groups must name every device");
   if (site.spread().devices() == 1) return site.operands;
   if (bounded::any_has_sizes(site.operands)) site.unsupported("a run-time size");
-  Collective collective(site.b, std::move(groups), site.spread().machines);
+  std::map<size_t, Groups> by_size;
+  for (Dims& group : groups) by_size[group.size()].push_back(std::move(group));
   Values results;
-  for (Value x : site.promoted_operands(0)) results.push_back(apply(collective, x));
+  for (Value x : site.promoted_operands(0)) {
+    Value& result = results.emplace_back();
+    for (const auto& [size, alike] : by_size) {
+      Value own = apply(Collective(site.b, alike, site.spread().machines), x);
+      result = on_chosen(site, members_of(site, alike), own, result);
+    }
+  }
   return results;
 }
 
@@ -188,7 +200,7 @@ Values broadcast(Site& site) {
   Collective collective(site.b, std::move(groups), site.spread().machines);
   Values results;
   for (Value x : site.operands) {
-    results.push_back(zero_unless(site, is_member, collective.broadcast(x)));
+    results.push_back(on_chosen(site, is_member, collective.broadcast(x)));
   }
   return results;
 }
@@ -200,7 +212,7 @@ Values permute(Site& site) {
   pairs = as_ranks(pairs, ids, site.spread());
   members_of(site, pairs, 0);
   std::vector<bool> is_target = members_of(site, pairs, 1);
-  return {zero_unless(site, is_target, ir::permute(site.b, site.operand(0), std::move(pairs)))};
+  return {on_chosen(site, is_target, ir::permute(site.b, site.operand(0), std::move(pairs)))};
 }
 
 template <ir::Opcode kByPartitions>

@@ -22,6 +22,7 @@ bool is_partitioned(const Site& site) {
 
 // The layout of a value inside a program is only a wish, so it can lose what cannot be had.
 Value constrain(Site& site, Value x, Sharding sharding) {
+  if (x.rank() == 0 && sharding.unreduced.empty()) return x;  // It may be in a combiner.
   for (int64_t dim = 0; dim < x.rank(); ++dim) {
     while (x.dims()[dim] % extent(sharding.dims[dim]) != 0) sharding.dims[dim].pop_back();
   }

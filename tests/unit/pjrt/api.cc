@@ -96,8 +96,9 @@ TEST_F(CompileTest, RefusesWhatItCannotRead) {
 }
 
 TEST_F(CompileTest, ReadsWhereTheProgramIsToRun) {
-  // executable_build_options { num_partitions: 2 }
-  EXPECT_FAILS(compile("", "mlir", "\x1a\x02\x28\x02"), UNIMPLEMENTED, "2 partition");
+  // executable_build_options { num_partitions: 99 }
+  EXPECT_FAILS(compile("", "mlir", "\x1a\x02\x28\x63"), INVALID_ARGUMENT,
+               "99 partition(s), and there are only");
   // executable_build_options { device_assignment { computation_devices { replica_device_ids: 7 }}}
   EXPECT_FAILS(compile("", "mlir", "\x1a\x07\x4a\x05\x1a\x03\x0a\x01\x07"), INVALID_ARGUMENT,
                "no device 7");

@@ -1,0 +1,234 @@
+import functools
+import itertools
+import pickle
+import random
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from fresh_process import run_jax
+from harness import identically, run_on_cpu
+from inputs import small
+from jax import P, lax
+from jax.experimental import serialize_executable
+from jax.sharding import AxisType, Mesh, NamedSharding
+from meshes import COUNT, assert_blocks, collectives_of, grid, line, put
+from random_programs import random_program
+
+N = 2 * COUNT
+ROWS = np.array([[N - 1, 0], [3, 3], [-1, 1], [N + 5, 2]] * (N // 4), "int32")
+
+
+def specs_of(shape, mesh):
+    """Every way to cut an array of this shape."""
+    ways = [(), ("x",), ("y",), ("x", "y"), ("y", "x")]
+    for spec in itertools.product(ways, repeat=len(shape)):
+        names = [name for axes in spec for name in axes]
+        counts = [np.prod([mesh.shape[name] for name in axes], dtype=int) for axes in spec]
+        if len(set(names)) == len(names) and not np.remainder(shape, counts).any():
+            yield NamedSharding(mesh, P(*spec))
+
+
+def test_from_every_layout_to_every_other():
+    x = np.arange(COUNT * COUNT * 2, dtype="int32").reshape(COUNT, 2 * COUNT)
+    layouts = list(specs_of(x.shape, grid()))
+    move = jax.jit(lambda x: [x + 1] * len(layouts), out_shardings=layouts)
+    for layout in layouts:
+        assert_blocks(move(jax.device_put(x, layout)), [x + 1] * len(layouts))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (P(), P("x"), set()),
+        (P("x"), P(), {"all-gather"}),
+        (P("x"), P(None, "x"), {"all-to-all"}),
+    ],
+)
+def test_a_change_of_layout_takes_the_one_collective_that_it_needs(before, after, expected):
+    move = jax.jit(lambda x: x + 1, out_shardings=NamedSharding(line(), after))
+    assert collectives_of(move.lower(put(small(N, N), line(), *before)).compile()) == expected
+
+
+def test_devices_in_another_order():
+    x = small(N, 3)
+    backwards = NamedSharding(Mesh(np.array(jax.devices()[::-1]), ["x"]), P("x"))
+    moved = jax.device_put(put(x, line(), "x"), backwards)
+    assert_blocks([moved, jnp.cumsum(moved, 0)], [x, x.cumsum(0)])
+
+
+@pytest.mark.large
+def test_meshes_that_do_not_nest():
+    devices = np.array(jax.devices()[:6])
+    wide, tall = (Mesh(devices.reshape(shape), ["x", "y"]) for shape in [(2, 3), (3, 2)])
+    x = small(6, 12)
+    for before, after in itertools.product([P("x"), P("y", "x")], [P("y"), P(("y", "x"))]):
+        add = jax.jit(jnp.add, out_shardings=NamedSharding(tall, after))
+        assert_blocks(add(put(x, wide, *before), put(x, tall, "x")), 2 * x)
+
+
+def convolve(x, w, **options):
+    return lax.conv_general_dilated(
+        x, w, [2], "SAME", dimension_numbers=("NWC", "WIO", "NWC"), **options
+    )
+
+
+def pool(x):
+    return lax.reduce_window(x, -np.inf, lax.max, [1, 3, 1], [1, 2, 1], "SAME")
+
+
+# Of an array of [N, N, N]. With each, the dimensions that it can be cut along with no gather.
+OPS = {
+    "element-wise": (lambda x: jnp.abs(x) + jnp.arange(N), (0, 1, 2)),
+    "transpose": (lambda x: x.transpose(2, 0, 1), (0, 1, 2)),
+    "reshape": (lambda x: x.reshape(N * N, N // 2, 2), (0, 2)),
+    "slice": (lambda x: x[:, 1::3], (0, 2)),
+    "pad": (lambda x: jnp.pad(x[:, ::-1], [(0, 0), (1, 2), (0, 0)]), (0, 2)),
+    "concatenate": (lambda x: jnp.concatenate([x, -x], 1), (0, 2)),
+    "sum": (lambda x: lax.reduce(x, np.float32(7), lax.add, [0, 2]), (0, 1, 2)),
+    "product": (lambda x: lax.reduce(x % 2 * 2 - 1, np.float32(3), lax.mul, [1]), (0, 1, 2)),
+    "any": (lambda x: (x > 2).any(1), (0, 1, 2)),
+    "argmax": (lambda x: x.argmax(1), (0, 2)),
+    "dot": (lambda x: jnp.einsum("bij,jk->bik", x, small(N, 3)), (0, 1, 2)),
+    "dot with itself": (lambda x: jnp.einsum("bij,bkj->bik", x, x), (0, 2)),
+    "convolution": (lambda x: convolve(x, small(3, N, 4)), (0, 2)),
+    "depthwise": (lambda x: convolve(x, small(3, 1, N), feature_group_count=N), (0, 2)),
+    "filter gradient": (
+        lambda x: jax.grad(lambda w: convolve(x, w).sum())(small(3, N, 4)),
+        (0, 2),
+    ),
+    "pooling": (pool, (0, 2)),
+    "one slice": (lambda x: lax.dynamic_index_in_dim(x, jnp.int32(N + 1), 1), (0, 1, 2)),
+    "one update": (lambda x: lax.dynamic_update_index_in_dim(x, small(N, N), 3, 1), (0, 1, 2)),
+    "gather": (lambda x: x.at[ROWS].get(mode="clip"), (0, 1, 2)),
+    "gather elements": (lambda x: x[ROWS[:, 0], :, ROWS[:, 1]], (0, 1, 2)),
+    "gather by": (lambda x: jnp.asarray(small(5, 3))[x.astype("int32")], (0, 1, 2)),
+    "take along": (lambda x: jnp.take_along_axis(x, x.astype("int32"), 1), (0, 2)),
+    "scatter": (lambda x: x.at[ROWS].add(2.0), (0, 1, 2)),
+    "scatter by": (lambda x: jnp.ones(5).at[x.astype("int32")].add(x), (0, 1, 2)),
+    "scatter maximum": (lambda x: jnp.zeros((5, N, N)).at[ROWS[:, 1]].max(x), (1, 2)),
+    "cumulative sum": (lambda x: x.cumsum(1), (0, 2)),
+    "sort": (lambda x: jnp.sort(x, 2), (0,)),
+    "scan": (lambda x: lax.scan(lambda c, row: (c + row, c), x[0], x), (1, 2)),
+    "branch": (lambda x: lax.cond(x.sum() > 0, jnp.negative, jnp.abs, x), (0, 1, 2)),
+    "random bits": (lambda x: x + jax.random.bits(jax.random.key(1), x.shape) % 9, (0, 1, 2)),
+}
+
+
+@pytest.mark.parametrize("name", OPS)
+def test_an_op_cut_along_each_dimension(name):
+    function, ungathered = OPS[name]
+    x = small(N, N, N)
+    expected = run_on_cpu(function, x)
+    for dim in range(3):
+        blocks = put(x, line(), *[None] * dim, "x")
+        compiled = jax.jit(function).lower(blocks).compile()
+        assert_blocks(compiled(blocks), expected)
+        if dim in ungathered:
+            assert "all-gather" not in collectives_of(compiled), f"cut along {dim}"
+
+
+def test_a_large_array_is_cut_another_way_rather_than_gathered():
+    x = small(8 * N, 256)
+    blocks = put(x, line(), "x")
+    compiled = jax.jit(lambda x: x.cumsum(0), out_shardings=blocks.sharding).lower(blocks).compile()
+    assert_blocks(compiled(blocks), x.cumsum(0))
+    assert collectives_of(compiled) == {"all-to-all"}
+
+
+def test_a_gathered_zero_keeps_its_sign():
+    x = np.array([-0.0, 0.0] * COUNT, "float32")
+    picked = jax.jit(lambda x, at: x[at])(put(x, line(), "x"), np.array([0, 1, N - 2]))
+    assert_blocks(picked, x[[0, 1, 0]], identically)
+
+
+def test_a_gradient_is_scattered_as_it_is_summed():
+    x, w = put(small(64 * N, N), line(), "x"), put(small(N, N), line(), "x")
+    gradient = jax.jit(jax.grad(lambda w, x: jnp.sum((x @ w) ** 2)), out_shardings=w.sharding)
+    compiled = gradient.lower(w, x).compile()
+    assert collectives_of(compiled) == {"all-gather", "reduce-scatter"}
+    assert_blocks(compiled(w, x), 2 * np.array(x).T @ (np.array(x) @ np.array(w)))
+
+
+def test_a_sum_may_be_left_unreduced():
+    mesh = jax.make_mesh((COUNT,), ("x",), (AxisType.Explicit,), devices=jax.devices())
+    a, b = small(3, N), small(N, 5)
+    with jax.set_mesh(mesh):
+        terms = jnp.dot(put(a, mesh, None, "x"), put(b, mesh, "x"), out_sharding=P(unreduced={"x"}))
+        for i, shard in enumerate(terms.addressable_shards):
+            np.testing.assert_array_equal(
+                shard.data, a[:, 2 * i : 2 * i + 2] @ b[2 * i : 2 * i + 2]
+            )
+        assert_blocks(jax.reshard(terms + terms, P()), 2 * a @ b)
+
+
+def test_manual_along_one_axis_and_automatic_along_the_other():
+    mesh = grid()
+
+    @jax.jit
+    @jax.shard_map(mesh=mesh, in_specs=P("y"), out_specs=P("y"), axis_names={"y"})
+    def function(x):
+        return (x - x.sum(1, keepdims=True)) * lax.psum(x, "y")
+
+    x = small(2, N)
+    assert_blocks(function(put(x, mesh, "y", "x")), (x - x.sum(1, keepdims=True)) * x.sum(0))
+
+
+def test_a_callback_gets_the_whole_array_once():
+    seen = []
+
+    def reversed_rows(x):
+        seen.append(x.shape)
+        return x[::-1]
+
+    x = small(N, 3)
+    function = jax.jit(lambda x: jax.pure_callback(reversed_rows, x, x) + x)
+    assert_blocks(function(put(x, line(), "x")), x[::-1] + x)
+    assert seen == [x.shape]
+
+
+def test_every_device_draws_the_same_numbers():
+    draw = jax.jit(lambda: lax.rng_uniform(0.0, 1.0, [8]), out_shardings=NamedSharding(line(), P()))
+    numbers = draw()
+    assert len(set(numbers.tolist())) > 1
+    assert_blocks(numbers, np.asarray(numbers))
+
+
+def test_a_serialised_executable_loads_on_all_its_devices():
+    x = put(small(N, 3), line(), "x")
+    stored = pickle.dumps(serialize_executable.serialize(jax.jit(jnp.sum).lower(x).compile()))
+    loaded = serialize_executable.deserialize_and_load(*pickle.loads(stored))
+    assert_blocks(loaded(x), np.array(x).sum())
+
+
+@pytest.mark.large
+def test_a_gather_is_logged_with_its_line():
+    script = """
+    mesh = jax.sharding.Mesh(np.array(jax.devices()), ["x"])
+    jax.jit(lambda x: x[::-1])(jax.device_put(np.arange(8), jax.NamedSharding(mesh, jax.P("x"))))
+    """
+    done = run_jax(script, KERMES_BACKEND="host", KERMES_HOST_DEVICES="2", KERMES_LOG="info")
+    assert "gathering i32[8] from 2 blocks into 1 for reverse at <string>:4" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.large) for seed in range(4, 60))]
+)
+def test_random_program_with_random_shardings(seed):
+    program, shapes = random_program(seed, length=20)
+    rng, mesh = random.Random(seed), grid()
+
+    def any_layout(x):
+        return rng.choice(list(specs_of(x.shape, mesh)))
+
+    def constrained(step, xp, *operands):
+        results = step(xp, *operands)
+        if xp is np or rng.random() < 0.6:
+            return results
+        return [lax.with_sharding_constraint(x, any_layout(x)) for x in results]
+
+    program.steps = [(functools.partial(constrained, step), ins) for step, ins in program.steps]
+    arrays = [small(*shape, seed=i) for i, shape in enumerate(shapes)]
+    arguments = [jax.device_put(x, any_layout(x)) for x in arrays]
+    assert_blocks(jax.jit(functools.partial(program, jnp))(*arguments), program(np, *arrays))
