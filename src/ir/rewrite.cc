@@ -21,22 +21,25 @@ std::vector<bool> needed_by(const Region& region, const Values& roots) {
 Values inline_region(Builder& b, const Region& region, const Values& arguments, const Rule& rule) {
   KERMES_CHECK(arguments.size() == region.parameters.size());
   std::vector<bool> needed = needed_by(region, region.results);
-  std::vector<Values> replacements(region.ops.size());
+  // All in one array: a vector for each op would leave the heap in small pieces.
+  Values replacements;
+  std::vector<size_t> first(region.ops.size());
   auto replace = [&](Values values) {
-    for (Value& value : values) value = replacements[value.op->id][value.index];
+    for (Value& value : values) value = replacements[first[value.op->id] + value.index];
     return values;
   };
   Location outer = b.location;
   for (const auto& op : region.ops) {
     if (!needed[op->id]) continue;
+    first[op->id] = replacements.size();
     if (op->opcode == Opcode::Parameter) {
-      replacements[op->id] = {arguments[op->get<int64_t>()]};
+      replacements.push_back(arguments[op->get<int64_t>()]);
       continue;
     }
     Op copy = *op;
     copy.operands = replace(std::move(copy.operands));
     b.location = op->location ? op->location : outer;
-    replacements[op->id] = rule(b, std::move(copy));
+    for (Value value : rule(b, std::move(copy))) replacements.push_back(value);
   }
   b.location = outer;
   return replace(region.results);

@@ -36,6 +36,15 @@ Test gives(bool (*test)(const Type&)) {
 
 bool is_control(const Op& op) { return kind(op.opcode) == OpKind::Control; }
 
+bool has_dead_code(const Region& region) {
+  std::vector<bool> needed = needed_by(region, region.results);
+  return std::ranges::any_of(region.ops, [&](const auto& op) {
+    auto within = [](const RegionPtr& inner) { return has_dead_code(*inner); };
+    return needed[op->id] ? is_control(*op) && std::ranges::any_of(op->regions, within)
+                          : op->opcode != Opcode::Parameter;
+  });
+}
+
 }  // namespace
 
 Program optimize(Program program, const Options& options) {
@@ -72,8 +81,8 @@ Program optimize(Program program, const Options& options) {
   // After simplify, which has made each initial value safe to apply more than once.
   if (has([&](const Op& op) { return is_long_sum(op, options.parallel_results); }))
     run("split_long_sums", split_long_sums, options.parallel_results);
-  run("simplify", simplify);
-  run("remove_dead_code", rewrite_nested, keep);
+  if (has(can_simplify)) run("simplify", simplify);
+  if (has_dead_code(*program.main)) run("remove_dead_code", rewrite_nested, keep);
   return program;
 }
 

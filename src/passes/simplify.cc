@@ -53,6 +53,7 @@ Value simplify_view(Builder& b, const Op& op) {
   Value x = op.operands[0];
   const Dims& dims = op.type().dims;
   if (auto value = constant_value(x)) return b.constant(*value, dims);
+  if (op.opcode == Opcode::Reshape && !x.is(Opcode::Reshape) && x.dims() != dims) return {};
   if (is_reshape(op)) return reshape(b, x, dims);
   if (op.opcode == Opcode::Transpose && x.is(Opcode::Transpose)) {
     return b.transpose(x.operand(0), pick(x.op->get<Dims>(), op.get<Dims>()));
@@ -188,6 +189,11 @@ Value simplify_op(Builder& b, Op op) {
 }
 
 }  // namespace
+
+bool can_simplify(const Op& op) {
+  Builder discarded;
+  return op.types.size() == 1 && replacement(discarded, op);
+}
 
 RegionPtr simplify(const Region& region) {
   return rewrite_nested(region, [](Builder& b, Op op) {

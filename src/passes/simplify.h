@@ -8,4 +8,6 @@ namespace kermes::passes {
 
 ir::RegionPtr simplify(const ir::Region& region);
 
+bool can_simplify(const ir::Op& op);
+
 }  // namespace kermes::passes
