@@ -27,6 +27,15 @@ const Index::Atom* sole_atom(const Index& index, Kind kind) {
   return scale == 1 && atom->kind == kind ? atom.get() : nullptr;
 }
 
+// Its terms, and then its divisions at any depth.
+std::pair<size_t, int> complexity(const Index& index) {
+  int divisions = 0;
+  for (const auto& [atom, scale] : index.terms()) {
+    if (atom->kind != Kind::Variable) divisions += 1 + complexity(atom->dividend).second;
+  }
+  return {index.terms().size(), divisions};
+}
+
 }  // namespace
 
 bool Index::Term::operator==(const Term& other) const {
@@ -172,13 +181,20 @@ Index Index::recombined() const {
     Index rest = *this - Index(low);
     Index without = rest - quotient * (n * low.scale);
     if (without.terms_.size() < rest.terms_.size()) return (without + x * low.scale).recombined();
-    // (x / n % m) * n + x % n is x % (n * m).
     for (const Term& high : rest.terms_) {
-      if (high.atom->kind != Kind::Remainder || high.scale != low.scale * n) continue;
+      if (high.atom->kind == Kind::Variable || high.scale != low.scale * n) continue;
+      if (high.atom->kind == Kind::Quotient) {
+        // The quotient may be of a y whose remainder simplified to that of x.
+        const Index& y = high.atom->dividend;
+        if (high.atom->number != n || y % n * low.scale != Index(low)) continue;
+        return (rest - Index(high) + y * low.scale).recombined();
+      }
+      // ((a + x / n) % m) * n + x % n is (a * n + x) % (n * m).
       int64_t m = high.atom->number;
-      if (quotient % m * high.scale != Index(high)) continue;
-      Index merged = rest - Index(high) + x % (n * m) * low.scale;
-      if (merged.terms_.size() < terms_.size()) return merged.recombined();
+      Index a = quotient % m * high.scale == Index(high) ? 0 : high.atom->dividend - quotient;
+      if (a.terms_.size() >= high.atom->dividend.terms_.size()) continue;
+      Index merged = rest - Index(high) + (a * n + x) % (n * m) * low.scale;
+      if (complexity(merged) < complexity(*this)) return merged.recombined();
     }
   }
   return *this;

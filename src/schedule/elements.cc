@@ -51,6 +51,24 @@ Indices viewed(const Op& op, const Indices& indices) {
   return from;
 }
 
+// The same for a Reshape that only splits a view's dimensions. Going by way of the offset would mix
+// them, and the divisions that part them again do not always simplify.
+std::optional<Indices> unsplit(const Op& reshape, const Indices& indices) {
+  if (kind(reshape.operands[0].op->opcode) != ir::OpKind::View) return std::nullopt;
+  Indices from;
+  for (size_t next = 0; int64_t size : reshape.operands[0].dims()) {
+    Dims parts;
+    Indices within;
+    while (ir::product(parts) < size) {
+      parts.push_back(reshape.type().dims[next]);
+      within.push_back(indices[next++]);
+    }
+    if (ir::product(parts) != size) return std::nullopt;
+    from.push_back(ir::linearize(within, parts));
+  }
+  return from;
+}
+
 }  // namespace
 
 Arguments declare_arguments(kernel::Builder& b, const plan::Fusion& fusion) {
@@ -121,6 +139,7 @@ Value Elements::compute(ir::Value value, const Indices& indices, const Index& of
       return b_.convert(count, value.element());
     }
     case Opcode::Reshape:
+      if (auto from = unsplit(op, indices)) return at(in[0], *from);
       return at(in[0], offset);
     case Opcode::Pad:
       return padded(op, indices);

@@ -71,7 +71,13 @@ Index all_steps(Builder& b, const Part& part, int64_t step) {
 
 void for_runs(Builder& b, const Part& part, int step,
               const std::function<void(const Index&, int)>& body) {
-  b.loop(whole_steps(b, part, step), [&](const Index& i) { body(part.begin() + i * step, step); });
+  b.loop(whole_steps(b, part, step), [&](const Index& i) {
+    Index first = part.begin() + i * step;
+    // A vector that seemed able to pass the end of a row would be gathered.
+    if (step > 1 && first.max() + step > part.total)
+      first = b.index_of(b.value_of(first / step), 0, part.total / step - 1) * step;
+    body(first, step);
+  });
   if (int rest = part.total % step; rest > 0) {
     int64_t first = part.total - rest;
     // Written from the part's beginning, so that `index - part.begin()` is a constant.

@@ -9,8 +9,9 @@
 namespace kermes::schedule::host {
 namespace {
 
-constexpr int64_t kCostOfLooking = 8;  // At a row of updates, which every thread does.
-constexpr int64_t kCostOfAMiss = 24;   // In the L2 cache.
+constexpr int64_t kCostOfLooking = 16;  // At a row of updates, which every thread does.
+constexpr int64_t kCachedBytes = 4 << 20;
+constexpr int64_t kCostOfAMiss = 48;  // In a larger result.
 constexpr int64_t kRowsListed = 512;
 
 // Calls `apply` for the rows whose destinations lie in the `share` elements from `first` on. They
@@ -57,9 +58,8 @@ void scatter(Context& c) {
   }
 
   // Otherwise the result is cut along its first dimension, which a row must not run along.
-  bool is_cached = result.bytes() <= c.cpu.l2_bytes;
   if (width == 1) row_cost = 0;  // Finding its place is most of the work.
-  if (!is_cached) row_cost += kCostOfAMiss;
+  if (result.bytes() > kCachedBytes) row_cost += kCostOfAMiss;
   bool can_cut = result.rank() > 0 && (width == 1 || map.window_operand_dims.back() > 0);
   int64_t owners =
       can_cut

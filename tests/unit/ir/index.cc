@@ -43,6 +43,16 @@ TEST(Index, LanesStayOutOfDivisions) {
   EXPECT_EQ(((i * 8 + lane) % 30).stride(lane), std::nullopt);
 }
 
+TEST(Index, VectorsThatStraddleRowsStayConsecutive) {
+  Index block = Index::variable(0, 0, 6), i = Index::variable(1, 0, 55);
+  Index lane = Index::variable(2, 0, 7);
+  Indices at = delinearize(block * 448 + i * 8 + lane, {4, 28, 28});
+  Dims dims{4, 3, 28, 28};
+  Index offset = linearize({at[0], 0, at[1], at[2]}, dims);
+  EXPECT_EQ(offset.stride(lane), 1);
+  EXPECT_EQ(linearize(delinearize(offset, dims), dims).stride(lane), 1);
+}
+
 // Builds random expressions beside their plain values at one point.
 TEST(Index, SimplificationKeepsValuesAndBounds) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat.
