@@ -9,7 +9,7 @@ SUITES := test-unit $(SIMULATED) test-sm_90 test-host test-devices test-product 
 .PHONY: $(SUITES) test-card test-newest-jax run build wheel sdk docs test lint fuzz bench-main-loops
 .PHONY: test-stand-in nvidia-kit test-wheel
 .PHONY: test-tensorflow-wheels bench-tensorflow
-.PHONY: bench sanitize sanitize-address sanitize-thread
+.PHONY: bench bench-shapes sanitize sanitize-address sanitize-thread
 .DELETE_ON_ERROR:
 
 build: $(VENV)/.installed build/build.ninja
@@ -150,6 +150,11 @@ bench: build
 	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs numerics
 	$(VENV)/bin/python bench/limits.py
 	$(VENV)/bin/python bench/growth.py
+
+bench-shapes: build
+	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs products
+	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs products --peer numpy
+	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs convolutions
 
 # Triton gets an environment of its own. ARGS go to the script.
 TRITON := build/triton

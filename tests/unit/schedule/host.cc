@@ -84,7 +84,7 @@ TEST_P(HostSchedule, MultipliesWindowsInEveryLayout) {
   Array x = integers(kChannels * kHeight * kInput);
   // The labels are filter, height, width, channel and tap. Any two of them may be summed over.
   Dims sizes{kFilters, kHeight, kWidth, kChannels, kTaps};
-  for (auto [result, other] : {std::pair<Dims, Dims>{{0, 1, 2}, {0, 3, 4}},
+  for (const auto& [result, other] : {std::pair<Dims, Dims>{{0, 1, 2}, {0, 3, 4}},
                                {{1, 2, 0}, {3, 4, 0}},
                                {{0, 3, 4}, {0, 1, 2}},
                                {{3, 4, 0}, {1, 2, 0}}}) {
