@@ -156,6 +156,15 @@ def test_softmax_and_normalisation(shape):
     check_in_float64(program, normal(*shape), within=Roundings(16))
 
 
+def test_functions_that_several_passes_over_a_row_need():
+    def program(x):
+        first = jnp.exp(x)
+        second = jnp.tanh(first / first.sum(-1, keepdims=True))
+        return first + second / second.max(-1, keepdims=True) + jnp.sin(x[:, ::-1])
+
+    check_in_float64(program, normal(5, 203), within=Roundings(16))
+
+
 def test_softmax_of_masked_and_huge_logits():
     x = 1000 * normal(4, 50)
     x[0, 1:], x[1, ::2], x[2] = -np.inf, -np.inf, -np.inf

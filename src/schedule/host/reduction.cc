@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "schedule/accumulator.h"
+#include "schedule/host/row_cache.h"
 #include "schedule/host/schedules.h"
 #include "schedule/host/strip.h"
 #include "support/arithmetic.h"
@@ -116,15 +117,20 @@ void rows(Context& c) {
   Dims outer = sizes_of(row_axes(c.fusion));
   int64_t width = outer.back();
   outer.pop_back();
+  RowCache cache(c);
   parallel_for(c.b, count, groups_for(c, first), [&](const Index& row) {
-    for (const auto& pass : passes) {
-      reduce_across_lanes(c, pass, outer, width,
-                          [&](const Index& column) { return row * length + column; });
+    auto visit = [&](size_t pass, const Index& column) {
+      cache.visit(pass, row, column);
+      return row * length + column;
+    };
+    for (size_t pass = 0; pass < passes.size(); ++pass) {
+      reduce_across_lanes(c, passes[pass], outer, width,
+                          [&](const Index& column) { return visit(pass, column); });
     }
     c.elements.store_results(row, count);
     for_nest(c.b, outer, [&](const Index& run) {
       for_vectors(c.b, Part::whole(width), c.lanes, [&](const Index& column) {
-        c.elements.store_results(row * length + run * width + column, count * length);
+        c.elements.store_results(visit(passes.size(), run * width + column), count * length);
       });
     });
   });
@@ -137,7 +143,7 @@ void reduction(Context& c) {
   Probe::Axis result = kept_axes.back(), term = reduced.back();
   // What a vector along an axis costs for each element that it does.
   auto cost = [&](const Probe::Axis& axis) {
-    int gathering = axis.stride == 2 ? 2 : c.lanes;  // Every other element comes from two loads.
+    int gathering = axis.stride == 2 ? 1 : c.lanes;  // Every other element comes from two loads.
     return (1.0 + axis.scattered * gathering) / std::min<double>(axis.size, c.lanes);
   };
   int64_t groups = groups_for(c, reduce);

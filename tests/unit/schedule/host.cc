@@ -85,9 +85,9 @@ TEST_P(HostSchedule, MultipliesWindowsInEveryLayout) {
   // The labels are filter, height, width, channel and tap. Any two of them may be summed over.
   Dims sizes{kFilters, kHeight, kWidth, kChannels, kTaps};
   for (const auto& [result, other] : {std::pair<Dims, Dims>{{0, 1, 2}, {0, 3, 4}},
-                               {{1, 2, 0}, {3, 4, 0}},
-                               {{0, 3, 4}, {0, 1, 2}},
-                               {{3, 4, 0}, {1, 2, 0}}}) {
+                                      {{1, 2, 0}, {3, 4, 0}},
+                                      {{0, 3, 4}, {0, 1, 2}},
+                                      {{3, 4, 0}, {1, 2, 0}}}) {
     Array y = integers(product(pick(sizes, other))), expected(product(pick(sizes, result)));
     Dims at(sizes.size());
     auto offset = [&](const Dims& labels) {
