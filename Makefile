@@ -80,6 +80,7 @@ test-newest-jax: build
 	  --requirement examples/requirements.txt
 	$(NEWEST)/bin/pip install --quiet --no-build-isolation --config-settings wheel.cmake=false --editable .
 	KERMES_BACKEND=host $(NEWEST)/bin/pytest --quiet --tb=short tests/ops tests/test_features.py
+	KERMES_BACKEND=host KERMES_HOST_DEVICES=8 $(NEWEST)/bin/pytest --quiet --tb=short tests/devices
 
 # TensorFlow has an environment of its own. Importing it takes three times as long without bytecode.
 TENSORFLOW := build/tensorflow

@@ -86,7 +86,7 @@ def enable_callbacks() -> None:
     def emit_anywhere(ctx: Any, *args: Any, **kwargs: Any) -> Any:
         if tuple(ctx.module_context.platforms) == (PLATFORM,):
             ctx = ctx.replace(module_context=_Disguised(ctx.module_context, platforms=("tpu",)))
-            # One device holds every partition, and a send ends only when its callback has.
+            # A callback gets whole arrays, and a send ends only when its callback has.
             kwargs |= {"partitioned": False, "returns_token": False}
         return emit(ctx, *args, **kwargs)
 

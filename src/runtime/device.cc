@@ -7,7 +7,6 @@
 #include "runtime/allocator.h"
 #include "runtime/backend.h"
 #include "runtime/kernel_cache.h"
-#include "runtime/meeting.h"
 #include "runtime/profile.h"
 #include "runtime/stream.h"
 
@@ -110,14 +109,15 @@ Buffer Device::copy(const Buffer& buffer) {
   void* to = memory->address();
   Stream::Length length = length_of_transfer(bytes);
   Device& source = buffer.memory->device();
-  if (bytes == 0) return {memory, stream_->submit({buffer.ready}, length, [] {})};
-  if (&source == this) {
+  if (&source == this && bytes > 0) {
     auto copy = [this, to, from = buffer.memory->address(), bytes] {
       backend_->copy(to, from, bytes);
     };
     return {memory, stream_->submit({buffer.ready}, length, copy)};
   }
 
+  const JointSubmission joint({stream_.get(), &source.stream()});
+  if (bytes == 0) return {memory, stream_->submit({buffer.ready}, length, [] {})};
   if (reaches(source)) {
     // The source's stream knows nothing of this copy, so a reference keeps the bytes from being
     // reused or donated. It goes before the result is ready, and inside a callback, where a device
@@ -137,7 +137,6 @@ Buffer Device::copy(const Buffer& buffer) {
 
   // Through the host, each half in its own device's order: many cards cannot reach one another.
   std::shared_ptr<char[]> staging = std::make_unique_for_overwrite<char[]>(bytes);
-  auto order = hold_order_across_devices();
   Event downloaded = source.download(buffer, staging.get());
   downloaded.on_ready([staging](const Error*) {});  // Even if this device closes first.
   auto write = [this, to, staging, bytes] { backend_->write(to, staging.get(), bytes); };

@@ -5,6 +5,7 @@
 
 #include "runtime/compiler.h"
 #include "runtime/run.h"
+#include "runtime/stream.h"
 
 namespace kermes::runtime {
 
@@ -40,6 +41,7 @@ Ensemble::Ensemble(Party party, std::string_view program, const import::Spread& 
     parts_.push_back(
         std::make_shared<const Executable>(device->shared_from_this(), std::move(compiled), rank));
     ranks_.push_back(rank);
+    streams_.push_back(&device->stream());
   }
 }
 
@@ -65,7 +67,8 @@ std::vector<Execution> Ensemble::execute(std::span<const std::vector<Buffer>> ar
     executions.push_back(start(0));
     for (auto& other : others) executions.push_back(other.get());
   } else {
-    auto order = meeting ? hold_order_across_devices() : std::unique_lock<std::mutex>();
+    std::optional<JointSubmission> joint;
+    if (meeting) joint.emplace(streams_);
     for (size_t i = 0; i < runs.size(); ++i) executions.push_back(start(i));
   }
   return executions;

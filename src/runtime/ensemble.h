@@ -26,7 +26,8 @@ class Ensemble {
  private:
   std::shared_ptr<const Party> party_;
   std::vector<Part> parts_;
-  std::vector<int> ranks_;  // Of the parts.
+  std::vector<int> ranks_;  // Of the parts, as are the streams.
+  std::vector<Stream*> streams_;
 };
 
 }  // namespace kermes::runtime

@@ -161,9 +161,4 @@ void Meeting::leave(int rank, const Error* error) {
   if (error && party_->transport) party_->transport->abort(*error);
 }
 
-std::unique_lock<std::mutex> hold_order_across_devices() {
-  static auto* mutex = new std::mutex;
-  return std::unique_lock(*mutex);
-}
-
 }  // namespace kermes::runtime

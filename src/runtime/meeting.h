@@ -77,8 +77,4 @@ struct Attendance {
   int rank = 0;
 };
 
-// Streams are in order, so two tasks that each span devices could wait for each other for ever if
-// they were in one order on one device and in the other on another. Hold this while submitting one.
-std::unique_lock<std::mutex> hold_order_across_devices();
-
 }  // namespace kermes::runtime

@@ -21,6 +21,9 @@ constexpr size_t kLongestBacklog = 256;
 // Most steps of training are shorter, so their results outlive a Ctrl-C.
 constexpr std::chrono::seconds kGrace{3};
 
+constinit std::mutex joint_submission;
+thread_local bool is_submitting_jointly = false;
+
 struct OpenStreams {
   std::mutex mutex;
   std::map<Stream*, pid_t> owners;  // A forked child has the streams but not their threads.
@@ -88,9 +91,7 @@ Event Stream::submit(Task task, Length length) {
   bool run_here = length == Length::Brief && is_host_ && !running_ && tasks_.empty() &&
                   may_begin(task) && std::ranges::all_of(task.inputs, &Event::is_ready);
   if (!run_here) {
-    if (tasks_.size() >= kLongestBacklog && !Event::inside_callback()) {
-      caught_up_.wait(lock, [this] { return tasks_.size() <= kLongestBacklog / 2; });
-    }
+    if (!is_submitting_jointly) wait_for_room(lock);
     return enqueue(std::move(task), std::move(lock));
   }
 
@@ -103,6 +104,11 @@ Event Stream::submit(Task task, Length length) {
   running_ = false;
   if (!tasks_.empty() || closed_) wake_.notify_all();
   return error ? Event::failed(*error) : Event();
+}
+
+void Stream::wait_for_room(std::unique_lock<std::mutex>& lock) {
+  if (tasks_.size() < kLongestBacklog || Event::inside_callback()) return;
+  caught_up_.wait(lock, [this] { return tasks_.size() <= kLongestBacklog / 2; });
 }
 
 Event Stream::after_all(std::function<void()> action) {
@@ -239,6 +245,20 @@ Error Stream::stop_error() const {
   if (closed_) return closed_error();
   return {ErrorCode::Cancelled,
           cat("device: Ctrl-C cancelled the computation of this result on ", backend_.info().kind)};
+}
+
+JointSubmission::JointSubmission(const std::vector<Stream*>& streams) {
+  for (Stream* stream : streams) {
+    std::unique_lock lock(stream->mutex_);
+    stream->wait_for_room(lock);
+  }
+  joint_submission.lock();
+  is_submitting_jointly = true;
+}
+
+JointSubmission::~JointSubmission() {
+  is_submitting_jointly = false;
+  joint_submission.unlock();
 }
 
 }  // namespace kermes::runtime

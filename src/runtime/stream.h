@@ -54,6 +54,8 @@ class Stream {
   static bool settle_all_interrupts();
 
  private:
+  friend class JointSubmission;
+
   struct Task {
     std::vector<Event> inputs;
     Work work;
@@ -70,6 +72,7 @@ class Stream {
   };
 
   Event submit(Task task, Length length);
+  void wait_for_room(std::unique_lock<std::mutex>& lock);
   Event enqueue(Task task, std::unique_lock<std::mutex> lock);
   void serve();
   bool may_begin(const Task& task) const;
@@ -94,6 +97,17 @@ class Stream {
   std::atomic<int> cancelling_interrupts_ = 0;  // A run that fewer came before is cancelled.
   std::optional<Stall> stall_;
   std::thread worker_;  // Started by the first task that needs it.
+};
+
+// Two tasks that each span streams could wait for each other for ever if they were in one order on
+// one stream and in the other on another. So such a task is submitted while one of these exists,
+// and only one does at a time. That includes a task whose input is another stream's.
+class JointSubmission {
+ public:
+  // Waits for room in the streams first, since the callbacks that make room may need one too.
+  explicit JointSubmission(const std::vector<Stream*>& streams);
+  JointSubmission(const JointSubmission&) = delete;
+  ~JointSubmission();
 };
 
 }  // namespace kermes::runtime

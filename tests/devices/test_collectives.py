@@ -164,7 +164,7 @@ def test_threads_that_launch_and_copy_at_once_do_not_lock_each_other_out():
     total = jax.jit(jnp.sum)
 
     def work(number):
-        for _ in range(10):
+        for _ in range(50):
             x = put(np.full(COUNT, number, "float32"), line(), "x")
             moved = jax.device_put(x.addressable_shards[0].data, jax.devices()[1])
             assert (float(total(x)), moved.tolist()) == (number * COUNT, [number])

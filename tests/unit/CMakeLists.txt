@@ -28,7 +28,7 @@ kermes_unit_tests(pjrt pjrt_c_api kermes_support ${CMAKE_DL_LIBS})
 target_compile_definitions(pjrt_test PRIVATE KERMES_PLUGIN="$<TARGET_FILE:kermes_plugin>")
 add_dependencies(pjrt_test kermes_plugin)
 add_test(NAME pjrt_on_cards
-  COMMAND kermes sim gfx1100:2 -- $<TARGET_FILE:pjrt_test> --gtest_filter=ProgramTest.*)
+  COMMAND kermes sim gfx1100:2 -- $<TARGET_FILE:pjrt_test> --gtest_filter=ProgramTest.*:DevicesTest.*)
 set_tests_properties(pjrt PROPERTIES ENVIRONMENT KERMES_BACKEND=host)
 set_tests_properties(pjrt_on_cards PROPERTIES
   ENVIRONMENT "KERMES_BACKEND=amd;KERMES_ALLOCATOR=platform")
