@@ -130,7 +130,7 @@ def test_an_op_cut_along_each_dimension(name):
 
 
 def test_a_large_array_is_cut_another_way_rather_than_gathered():
-    x = small(8 * N, 256)
+    x = small(64 * N, 256)
     blocks = put(x, line(), "x")
     compiled = jax.jit(lambda x: x.cumsum(0), out_shardings=blocks.sharding).lower(blocks).compile()
     assert_blocks(compiled(blocks), x.cumsum(0))
