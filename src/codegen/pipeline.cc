@@ -192,25 +192,33 @@ class Compiler {
     if (dump) {
       module.print(stream, nullptr);
       dump(Stage::Llvm, text);
-      dump(Stage::Assembly,
-           emit(*llvm::CloneModule(module).release(), llvm::CodeGenFileType::AssemblyFile));
+      dump(Stage::Assembly, assembly(*llvm::CloneModule(module).release()));
     }
-    std::string object = emit(module, object_type(*target_));
+    std::string object = emit(module);
     context_.reset();
     return object;
   }
 
  private:
-  std::string emit(llvm::Module& module, llvm::CodeGenFileType type) {
+  std::string emit(llvm::Module& module) {
     bool is_lean = may_be_lean(module);
-    return emitters_.try_emplace({type, is_lean}, *target_, type, is_lean)
+    return emitters_.try_emplace(is_lean, *target_, object_type(*target_), is_lean)
         .first->second.emit(module);
+  }
+
+  // By a new emitter: one that has been used believes that it has opened its section already.
+  std::string assembly(llvm::Module& module) {
+    printer_.emplace(*target_, llvm::CodeGenFileType::AssemblyFile, may_be_lean(module));
+    std::string text = printer_->emit(module);
+    printer_.reset();
+    return text;
   }
 
   std::unique_ptr<llvm::TargetMachine> target_;
   std::optional<llvm::LLVMContext> context_;
   Passes optimiser_;
-  std::map<std::pair<llvm::CodeGenFileType, bool>, Emitter> emitters_;
+  std::map<bool, Emitter> emitters_;  // By whether they are lean.
+  std::optional<Emitter> printer_;    // Here, so that unwinding does not touch it.
 };
 
 // Compilers are never destroyed. Threads may still be using them at exit, and one that has thrown

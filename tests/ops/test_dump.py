@@ -28,3 +28,4 @@ def test_dump_dir_holds_every_stage(tmp_path):
             assert kernel.stem in text.read_text()
         code = kernel.with_suffix(".o").read_bytes()
         assert code.startswith(b"\x7fELF") or b"\n.target sm_" in code
+        assert b"\n.target sm_" in code or "\t.text\n" in kernel.with_suffix(".s").read_text()

@@ -2,11 +2,16 @@
 
 #include <fcntl.h>
 #include <lld/Common/Driver.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <mutex>
+#include <optional>
+#include <thread>
 
 #include "support/error.h"
 
@@ -62,6 +67,40 @@ class Descriptor {
   int number_;
 };
 
+// Empties a pipe for as long as it lives, as a pipe holds little and only root can enlarge one at
+// will. It cannot wait for the end of the file: a forked child may hold the pipe open.
+class Drain {
+ public:
+  // `bytes` is reset if memory runs out.
+  Drain(int pipe, std::optional<std::string>& bytes)
+      : pipe_(pipe), bytes_(bytes), thread_([this] { run(); }) {}
+  ~Drain() {
+    eventfd_write(stop_.number(), 1);
+    thread_.join();
+  }
+
+ private:
+  void run() {
+    pollfd data{.fd = pipe_, .events = POLLIN}, stop{.fd = stop_.number(), .events = POLLIN};
+    std::array<char, 16 << 10> chunk{};
+    for (std::array events{data, stop}; !events[1].revents;) {
+      poll(events.data(), events.size(), -1);
+      for (ssize_t size = 0; (size = read(pipe_, chunk.data(), chunk.size())) > 0;) {
+        try {
+          if (bytes_) bytes_->append(chunk.data(), size);
+        } catch (const std::bad_alloc&) {
+          bytes_.reset();
+        }
+      }
+    }
+  }
+
+  int pipe_;
+  std::optional<std::string>& bytes_;
+  Descriptor stop_{eventfd(0, EFD_CLOEXEC)};
+  std::thread thread_;
+};
+
 // lld ends the process after it reports a fatal error, unless it may take over the process's
 // signal handlers. Throwing from the report leaves before that.
 class ThrowingStream : public llvm::raw_ostream {
@@ -101,20 +140,18 @@ std::string link(std::string_view object) {
   check_system_call(write(input.number(), object.data(), object.size()) == std::ssize(object));
 
   // For a regular file, even one in memory, lld makes a temporary neighbour and installs signal
-  // handlers to remove it. So it writes to a pipe, made large enough that it cannot block.
+  // handlers to remove it. So it writes to a pipe.
   int ends[2];
   check_system_call(pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0);
   Descriptor reader(ends[0]);
   Descriptor writer(ends[1]);
-  constexpr size_t kRoomForHeadersAndPadding = 16 << 10;
-  std::string linked(object.size() + kRoomForHeadersAndPadding, '\0');
-  check_system_call(fcntl(writer.number(), F_SETPIPE_SZ, static_cast<int>(linked.size())) >= 0);
-
-  run_lld(input.path(), writer.path());
-  ssize_t size = read(reader.number(), linked.data(), linked.size());
-  KERMES_CHECK(size > 0 && size < std::ssize(linked));
-  linked.resize(size);
-  return linked;
+  std::optional<std::string> linked{std::in_place};
+  {
+    Drain drain(reader.number(), linked);
+    run_lld(input.path(), writer.path());
+  }
+  if (!linked) throw std::bad_alloc();
+  return std::move(*linked);
 }
 
 }  // namespace kermes::codegen::amdgpu

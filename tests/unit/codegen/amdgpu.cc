@@ -1,4 +1,5 @@
 #include <elf.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <thread>
@@ -53,6 +54,30 @@ TEST_P(Card, AsksOnlyForItsPointers) {
     EXPECT_EQ(count(text, line), 1) << line << " is not in\n" << text;
   }
   EXPECT_EQ(count(text, "hidden_") + count(text, "s_swappc"), 0);
+}
+
+TEST_P(Card, EachDumpOfAssemblyIsWhole) {
+  kernel::Kernel kernel = unary(Opcode::Exp, ElementType::F32);
+  std::string first = assembly(kernel);
+  EXPECT_LT(first.find("\t.text\n"), first.find("map:"));
+  EXPECT_EQ(assembly(kernel), first);
+}
+
+// Only root may have a pipe of over 1 MiB.
+TEST_P(Card, AnyUserLinksALargeObject) {
+  constexpr uid_t kNobody = 65534;
+  kernel::Kernel kernel = unary(Opcode::Exp, ElementType::F32);
+  kernel.name = std::string(1 << 20, 'k') + kernel.name;
+  std::string expected = compile(kernel), linked;
+  bool was_root = geteuid() == 0 && seteuid(kNobody) == 0;
+  EXPECT_NO_THROW(linked = compile(kernel));
+  ASSERT_TRUE(!was_root || seteuid(0) == 0);
+  expect_code_object(linked);
+  EXPECT_TRUE(linked == expected);
+  Elf64_Ehdr header;
+  memcpy(&header, expected.data(), sizeof header);
+  EXPECT_EQ(linked.size(), header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr));
+  EXPECT_GT(linked.size(), 2 << 20);
 }
 
 TEST_P(Card, ThreadsCooperateOnEveryType) {
