@@ -2,16 +2,19 @@
 
 #include <link.h>
 
-#include <cstring>
-#include <utility>
-
 #include "support/arithmetic.h"
 #include "support/error.h"
+#include "support/protobuf.h"
 
-// A checksum of the rest, the build's id, and then what only that build need understand.
+// Every build starts with a word that is a checksum of the rest, a word that is the size of its id,
+// and that id. Only the same build need understand the protocol buffer that follows.
 
 namespace kermes::runtime {
 namespace {
+
+constexpr size_t kWord = sizeof(size_t);
+
+enum Field { kProcessor = 1, kKernel, kSignature, kName, kGroups, kThreads, kScratch, kCode };
 
 std::string hex(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
@@ -43,33 +46,12 @@ bool holds(const dl_phdr_info& file, const void* address) {
   return false;
 }
 
+std::string as_word(size_t number) { return {reinterpret_cast<char*>(&number), kWord}; }
+
 // libstdc++'s MurmurHash, which is linked in.
-int64_t checksum(std::string_view bytes) { return std::hash<std::string_view>{}(bytes); }
-
-struct Writer {
-  void write(int64_t number) { bytes.append(reinterpret_cast<char*>(&number), sizeof number); }
-  void write(std::string_view text) {
-    write(std::ssize(text));
-    bytes += text;
-  }
-
-  std::string bytes;
-};
-
-struct Reader {
-  std::string_view take(size_t size) {
-    if (size > rest.size()) invalid_argument("its machine code is cut short");
-    return std::exchange(rest, rest.substr(size)).substr(0, size);
-  }
-  int64_t number() {
-    int64_t number = 0;
-    std::memcpy(&number, take(sizeof number).data(), sizeof number);
-    return number;
-  }
-  std::string text() { return std::string(take(number())); }
-
-  std::string_view rest;
-};
+std::string checksum(std::string_view bytes) {
+  return as_word(std::hash<std::string_view>{}(bytes));
+}
 
 }  // namespace
 
@@ -89,37 +71,34 @@ const std::string& build_id() {
 }
 
 std::string encode(const MachineCode& code) {
-  Writer out;
-  out.write(build_id());
-  out.write(code.processor);
+  using protobuf::encode;
+  std::string rest = as_word(build_id().size()) + build_id() + encode(kProcessor, code.processor);
   for (const KernelCodePtr& kernel : code.kernels) {
     const auto& [name, groups, threads, scratch_bytes, instructions] = kernel->binary;
-    out.write(kernel->signature);
-    out.write(name);
-    out.write(groups);
-    out.write(threads);
-    out.write(scratch_bytes);
-    out.write(instructions);
+    rest += encode(kKernel, encode(kSignature, kernel->signature) + encode(kName, name) +
+                                encode(kGroups, groups) + encode(kThreads, threads) +
+                                encode(kScratch, scratch_bytes) + encode(kCode, instructions));
   }
-  Writer header;
-  header.write(checksum(out.bytes));
-  return header.bytes + out.bytes;
+  return checksum(rest) + rest;
 }
 
 MachineCode decode_machine_code(std::string_view bytes) {
-  Reader in{bytes};
-  if (int64_t expected = in.number(); checksum(in.rest) != expected) {
+  if (bytes.size() < 2 * kWord || !bytes.starts_with(checksum(bytes.substr(kWord)))) {
     invalid_argument("its checksum is wrong");
   }
-  if (std::string writer = in.text(); writer != build_id()) {
+  std::string_view writer = bytes.substr(2 * kWord, static_cast<uint8_t>(bytes[kWord]));
+  if (writer != build_id()) {
     invalid_argument("build ", writer, " of Kermes wrote it, and this is build ", build_id());
   }
-  MachineCode code{in.text()};
-  while (!in.rest.empty()) {
-    // The elements of a braced list are evaluated in order.
-    code.kernels.push_back(std::make_shared<const KernelCode>(KernelCode{
-        in.text(),
-        {in.text(), in.number(), static_cast<int>(in.number()), in.number(), in.text()}}));
+  protobuf::Message all(bytes.substr(2 * kWord + writer.size()));
+  MachineCode code{std::string(all.bytes(kProcessor))};
+  for (std::string_view fields : all.strings(kKernel)) {
+    protobuf::Message in(fields);
+    code.kernels.push_back(std::make_shared<const KernelCode>(
+        std::string(in.bytes(kSignature)),
+        Binary{std::string(in.bytes(kName)), in.integer(kGroups),
+               static_cast<int>(in.integer(kThreads)), in.integer(kScratch),
+               std::string(in.bytes(kCode))}));
   }
   return code;
 }

@@ -46,5 +46,12 @@ TEST(MachineCode, AnotherBuildIsNamed) {
             cat("build ", other, " of Kermes wrote it, and this is build ", build_id()));
 }
 
+TEST(MachineCode, AnotherBuildIsNamedWhateverFollowsItsId) {
+  std::string rest = std::string("\3\0\0\0\0\0\0\0", 8) + "abc" + std::string(20, '\xff');
+  size_t checksum = std::hash<std::string>{}(rest);
+  EXPECT_EQ(refusal(std::string(reinterpret_cast<char*>(&checksum), sizeof checksum) + rest),
+            cat("build abc of Kermes wrote it, and this is build ", build_id()));
+}
+
 }  // namespace
 }  // namespace kermes::runtime
