@@ -40,6 +40,20 @@ struct KernelTable {
   std::unordered_multimap<std::string, void*> entries;
 };
 
+struct XlaOp {
+  int64_t handle;
+  void* builder;
+};
+
+struct Eigenpairs {
+  XlaOp vectors, values;
+};
+
+// As much of an XlaOpKernelContext as its inputs and outputs need.
+struct Lowering {
+  TF_OpKernelContext* context;
+};
+
 // A std::unique_ptr that is passed by value.
 using Owner = std::unique_ptr<void, decltype([](void*) {})>;
 
@@ -90,6 +104,18 @@ Claim find_claim(const Release& release) {
                  ? full_set + "22find_or_prepare_insertIS9_EESt4pairINSE_8iteratorEbERKT_"
                  : set + "JEE22find_or_prepare_insertIS9_EESt4pairINSB_8iteratorEbERKT_");
   return [find](void* table, const std::string& key) { return find(table, key).slot; };
+}
+
+using SetLowered = std::function<void(Lowering*, int output, XlaOp)>;
+
+SetLowered find_set_lowered(const Release& release) {
+  std::string name = "_ZN10tensorflow18XlaOpKernelContext9SetOutputEi";
+  if (release.version < "2.21") {
+    void (*by_reference)(Lowering*, int, const XlaOp&) = Symbol(name + "RKN3xla5XlaOpE");
+    return by_reference;
+  }
+  void (*by_value)(Lowering*, int, XlaOp) = Symbol(name + "N3xla5XlaOpE");
+  return by_value;
 }
 
 struct Symbols {
@@ -143,6 +169,13 @@ struct Symbols {
       Symbol("_ZN10tensorflow24GetPjRtCBufferFromTensorEPKNS_6TensorE");
   Result (*set_buffer)(PJRT_Buffer*, void* client, void* tensor) = Symbol(
       "_ZN10tensorflow22SetPjRtCBufferToTensorEP11PJRT_BufferPN3xla14PjRtCApiClientEPNS_6TensorE");
+
+  XlaOp (*lowered_input)(Lowering*, int) = Symbol("_ZN10tensorflow18XlaOpKernelContext5InputEi");
+  SetLowered set_lowered_output = find_set_lowered(release);
+  Eigenpairs (*eigh)(XlaOp, bool is_lower, int64_t sweeps, float tolerance,
+                     bool sorts) = Symbol("_ZN3xla14SelfAdjointEigENS_5XlaOpEblfb");
+  XlaOp (*convert)(XlaOp, DataType) =
+      Symbol("_ZN10tensorflow10XlaHelpers18ConvertElementTypeEN3xla5XlaOpENS_8DataTypeE");
 };
 
 const Symbols& symbols() {
@@ -252,6 +285,17 @@ void set_output_buffer(TF_OpKernelContext* context, std::string_view name, PJRT_
   void* tensor = nullptr;
   symbols().output(context, name, &tensor).get();
   symbols().set_buffer(buffer, &wrapped_client, tensor).get();
+}
+
+void lower_eigh(TF_OpKernelContext* context, bool is_lower, DataType type) {
+  // Kermes ignores these, but TensorFlow's own GPUs share the compiler.
+  constexpr int64_t kSweeps = 15;
+  constexpr float kTolerance = 1e-6F;
+  Lowering lowering{context};
+  auto [vectors, values] =
+      symbols().eigh(symbols().lowered_input(&lowering, 0), is_lower, kSweeps, kTolerance, true);
+  symbols().set_lowered_output(&lowering, 0, symbols().convert(values, type));
+  symbols().set_lowered_output(&lowering, 1, vectors);
 }
 
 }  // namespace kermes::tensorflow::internals

@@ -42,4 +42,8 @@ PJRT_Buffer* input_buffer(TF_OpKernelContext* context, int index);
 void replace_input_buffer(TF_OpKernelContext* context, int index, PJRT_Buffer* buffer);
 void set_output_buffer(TF_OpKernelContext* context, std::string_view name, PJRT_Buffer* buffer);
 
+// For a kernel of kCompiler's. Sets its outputs to the eigenvalues, as `type`, and the eigenvectors
+// of its input.
+void lower_eigh(TF_OpKernelContext* context, bool is_lower, DataType type);
+
 }  // namespace kermes::tensorflow::internals

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "support/error.h"
+#include "tensorflow/eigenvalues.h"
 #include "tensorflow/gathers.h"
 #include "tensorflow/internals.h"
 #include "tensorflow/kernel.h"
@@ -100,8 +101,6 @@ void adopt_on_demand(const Registration& kernel, Definition definition) {
   std::string_view op = definition.op;
   if (contains(kNotCompiled, op) || is_container_op(op) || is_random_op(op)) return;
   if (op == "MaxPool" || op == "MaxPoolGrad") definition.texts["padding"] = {"SAME", "VALID"};
-  // For a complex matrix it would give real eigenvalues, which TensorFlow would read as complex.
-  if (op == "SelfAdjointEigV2") std::erase_if(definition.types["T"], is_complex);
   auto is_array = [](DataType type) { return std::ranges::count(kTypes, type) > 0; };
   if (definition.keep_types(is_array)) borrow(kernel, std::move(definition));
 }
@@ -147,6 +146,7 @@ void register_kernels() {
     }
   }
   std::ranges::for_each(collectives, refuse_collective);
+  register_eigenvalue_lowerings();
   register_parallel_stack_kernels();
   register_random_kernels();
   register_segment_kernels();

@@ -37,6 +37,13 @@ ON_DEVICE = {
     "linalg.qr": (tf.linalg.qr, POSITIVE),
     "linalg.svd": (rebuilt_from_svd, X),
     "linalg.eigh": (rebuilt_from_eigh, POSITIVE),
+    "linalg.eigh_complex": (rebuilt_from_eigh, COMPLEX),
+    "linalg.eigvalsh_complex": (tf.linalg.eigvalsh, np.stack([COMPLEX, X], dtype=np.complex128)),
+    "linalg.eigvalsh_gradient": (
+        with_gradient(lambda x, y: tf.math.real(tf.linalg.eigvalsh(tf.complex(x, y)))),
+        X,
+        Y,
+    ),
     "linalg.band_part": (lambda x: tf.linalg.trace(tf.linalg.band_part(x, 1, 0) @ x), X),
     "nn.conv2d": (with_gradient(lambda x, k: tf.nn.conv2d(x, k, 2, "SAME")), IMAGE, FILTER),
     "nn.depthwise_conv2d": (
@@ -100,7 +107,6 @@ def explicitly_padded_pool(x):
 FALL_BACK = [
     (["MatrixDeterminant"], tf.linalg.det, X),
     (["Lu"], tf.linalg.lu, X),
-    (["SelfAdjointEigV2"], lambda x: tf.linalg.eigvalsh(tf.complex(x, x)), X),
     (["TridiagonalSolve"], lambda x: tf.linalg.tridiagonal_solve(x[:3] + 3, x[3]), X),
     (["ResizeBicubic"], lambda x: tf.image.resize(x, [6, 6], "bicubic"), IMAGE),
     (["ResizeBilinearGrad"], with_gradient(lambda x: tf.image.resize(x, [6, 7])), IMAGE),

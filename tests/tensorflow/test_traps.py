@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from reference import MODES, check, device_type, floats, in_mode
+from tensorflow.compiler.tf2xla.python import xla
 
 X = floats(4, 3)
 uncompiled = pytest.mark.parametrize("mode", ["eager", "graph"])
@@ -79,6 +80,24 @@ def test_parallel_stack(dtype):
     stack = in_mode(lambda x: tf.parallel_stack([x, x[::-1], x[:, ::-1]]), "graph")
     for x in ((3 * X).astype(int).astype(dtype), (X > 0).astype(dtype)):
         np.testing.assert_array_equal(stack(tf.constant(x)), [x, x[::-1], x[:, ::-1]])
+
+
+@pytest.mark.parametrize("is_lower", [True, False])
+def test_xlas_own_eigh_of_a_complex_matrix(is_lower):
+    x = (floats(4, 4) + 1j * floats(4, 4, seed=1)).astype(np.complex64)
+    np.fill_diagonal(x, x.diagonal().real)
+    values, _ = in_mode(lambda x: xla.self_adjoint_eig(x, is_lower, 15, 1e-6), "jit")(x)
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(x, "L" if is_lower else "U"), atol=2e-5)
+
+
+@pytest.mark.parametrize("device", ["CPU:0", "KERMES:0"])
+def test_jit_compile_drops_checks_on_any_device(device):
+    def unchecked(x, i):
+        tf.debugging.Assert(i < 0, [i])
+        return tf.gather(tf.debugging.check_numerics(x, "x"), i)
+
+    with tf.device(device):
+        assert in_mode(unchecked, "jit")(tf.constant([np.nan, 2.0]), tf.constant(5)) == 2
 
 
 def test_what_a_gpu_does_not_check_is_as_documented():
