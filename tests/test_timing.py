@@ -69,6 +69,10 @@ def read_profile(folder):
     assert all(event["ts"] >= 0 and event["dur"] > 0 for event in slices)
     total = sum(float(row["ms"]) for row in rows)
     assert sum(event["dur"] for event in slices) / 1e3 == pytest.approx(total, abs=0.01)
+    for track in {event["tid"] for event in slices}:
+        # Perfetto's conversion at its least exact. It would drop a slice that overlapped another.
+        own = [(int(e["ts"] * 1e3), int(e["dur"] * 1e3)) for e in slices if e["tid"] == track]
+        assert all(start + length <= later for (start, length), (later, _) in pairwise(own))
     return rows, slices
 
 
@@ -103,10 +107,32 @@ def test_a_profile_has_each_devices_kernels_with_their_source_lines(tmp_path, ma
     first_line = [row for row in rows if row["source"].endswith("model.py:2")]
     assert [row["launches"] for row in first_line] == ["3", "5"]
     assert sum(float(row["share"][:-1]) for row in rows) == pytest.approx(200, abs=1)
-    for track in (1, 2):
-        own = [event for event in slices if event["tid"] == track]
-        assert own
-        assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-4 for a, b in pairwise(own))
+    assert {event["tid"] for event in slices} == {1, 2}
+
+
+@pytest.mark.parametrize(
+    "machine", [HOST | {"KERMES_HOST_DEVICES": "4"}, {"cards": "gfx1100:4"}], ids=["host", "amd"]
+)
+def test_a_profile_of_collectives_has_a_named_track_for_each_device(tmp_path, machine):
+    script = """
+    mesh = jax.make_mesh((4,), "d", (jax.sharding.AxisType.Auto,))
+    @jax.jit
+    def centre(x):
+        return jax.lax.fori_loop(0, 100, lambda _, y: (y * 3 - y.sum(0)) % 7, x)
+    x = expected = np.arange(64, dtype="int32").reshape(8, 8)
+    for _ in range(100):
+        expected = (expected * 3 - expected.sum(0)) % 7
+    result = centre(jax.device_put(x, jax.NamedSharding(mesh, jax.P("d"))))
+    np.testing.assert_array_equal(result, expected)
+    """
+    run_jax(script, **machine, KERMES_PROFILE_DIR=str(tmp_path))
+    _, slices = read_profile(tmp_path)
+    events = json.loads(next(tmp_path.glob("*.json")).read_text())["traceEvents"]
+    tracks = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    assert [name.split(",")[0] for name in tracks.values()] == [f"Device {i}" for i in range(4)]
+    first, *others = ([e["name"] for e in slices if e["tid"] == track] for track in tracks)
+    assert first.count("jit_centre/all-reduce") == 100
+    assert others == [first] * 3
 
 
 def test_a_folder_that_cannot_be_made_is_an_error():

@@ -126,8 +126,13 @@ class Executor {
       return Range{addresses_[id], loaded_.plan.buffers[id].bytes};
     };
     const auto& [meeting, rank] = attendance_;
+    auto start = std::chrono::steady_clock::now();
     meeting->exchange(rank, {*exchange.routing, rank, range(exchange.from), range(exchange.to)},
                       [this](const auto& wait) { turn_ ? out_of_turn(wait) : wait(); });
+    if (profile_) {
+      profile_->record(loaded_.profiled_as, exchange.routing->collective,
+                       std::chrono::steady_clock::now() - start);
+    }
   }
 
   void out_of_turn(const auto& action) {

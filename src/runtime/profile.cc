@@ -87,6 +87,19 @@ void Profile::record(int program, std::span<const plan::Step> steps,
   }
 }
 
+void Profile::record(int program, const std::string& collective,
+                     std::chrono::duration<double> took) {
+  std::chrono::duration<double> start = std::chrono::steady_clock::now() - opened_ - took;
+  std::lock_guard lock(mutex_);
+  auto [row, is_new] = collective_rows_.try_emplace({program, collective}, report_.rows.size());
+  if (is_new) {
+    const ProfileReport::Row& copies = report_.rows[program];
+    report_.rows.push_back(
+        {.device = copies.device, .program = copies.program, .kernel = collective});
+  }
+  report_.add({.row = row->second, .start = start.count(), .seconds = took.count()});
+}
+
 void Profile::write() noexcept try {
   if (getpid() != owner_) return;
   std::lock_guard lock(mutex_);

@@ -27,6 +27,8 @@ class Profile {
                   const DeviceInfo& device);
   // For launches and copies that have just ended. `steps` repeat if there are more `intervals`.
   void record(int program, std::span<const plan::Step> steps, std::span<const Interval> intervals);
+  // For a step of a collective that has just ended.
+  void record(int program, const std::string& collective, std::chrono::duration<double> took);
   void write() noexcept;
 
  private:
@@ -35,6 +37,7 @@ class Profile {
   const std::chrono::steady_clock::time_point opened_ = std::chrono::steady_clock::now();
   std::mutex mutex_;
   ProfileReport report_;
+  std::map<std::pair<int, std::string>, int> collective_rows_;  // By program and name.
 };
 
 }  // namespace kermes::runtime

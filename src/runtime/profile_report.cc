@@ -91,13 +91,14 @@ std::string ProfileReport::trace() const {
     json += cat(",\n", R"({"ph":"M","name":"thread_name",)", track(device), R"(,"args":{"name":)",
                 in_quotes(cat("Device ", device, ", ", kind)), "}}");
   }
-  // In whole nanoseconds, and in order: a viewer drops a slice that overlaps the one before.
+  // In whole nanoseconds, and in order: a viewer drops a slice that overlaps the one before. They
+  // are one apart, because older releases of Perfetto round a time down as they read it.
   std::map<int, int64_t> ends;
   for (const Launch& launch : launches) {
     const Row& row = rows[launch.row];
     int64_t start = std::max(ends[row.device], static_cast<int64_t>(launch.start * 1e9));
     auto length = static_cast<int64_t>(launch.seconds * 1e9);
-    ends[row.device] = start + length;
+    ends[row.device] = start + length + 1;
     json += cat(",\n", R"({"ph":"X","name":)", in_quotes(cat(row.program, '/', row.kernel)), ',',
                 track(row.device), R"(,"ts":)", fixed(static_cast<double>(start) / 1e3, 3),
                 R"(,"dur":)", fixed(static_cast<double>(length) / 1e3, 3), R"(,"args":{"result":)",
