@@ -59,13 +59,15 @@ std::vector<Execution> Ensemble::execute(std::span<const std::vector<Buffer>> ar
   }
   auto start = [&](size_t i) { return runs[i].start(channels[i], {meeting, ranks_[i]}); };
 
-  if (parts_[0]->has_effects()) {
-    // These hold their threads to the end, and their streams only while they do not wait.
-    std::vector<std::future<Execution>> others;
-    for (size_t i = 1; i < runs.size(); ++i)
-      others.push_back(std::async(std::launch::async, start, i));
-    executions.push_back(start(0));
-    for (auto& other : others) executions.push_back(other.get());
+  if (parts_[0]->has_effects() && party_->members.size() > 1) {
+    // These hold their threads to the end, and their streams only while they do not wait. None has
+    // the caller's, whose context may hold a mesh that a callback's own work does not fit.
+    std::vector<std::future<Execution>> pending;
+    pending.reserve(runs.size());
+    for (size_t i = 0; i < runs.size(); ++i) {
+      pending.push_back(std::async(std::launch::async, start, i));
+    }
+    for (auto& execution : pending) executions.push_back(execution.get());
   } else {
     std::optional<JointSubmission> joint;
     if (meeting) joint.emplace(streams_);

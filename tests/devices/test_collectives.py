@@ -142,7 +142,8 @@ def test_a_callback_runs_on_each_device_and_may_use_another():
 
     x = small(COUNT, 3)
     like = jax.ShapeDtypeStruct([3], x.dtype)
-    actual = on_each(lambda x: lax.psum(jax.pure_callback(doubled, like, x), "x"), x)
+    with jax.set_mesh(line()):
+        actual = on_each(lambda x: lax.psum(jax.pure_callback(doubled, like, x), "x"), x)
     assert_blocks(actual, for_all(2 * x.sum(0)))
 
 
