@@ -3,6 +3,7 @@
 #include "import/bytecode/sdy.h"
 
 #include "import/bytecode/tables.h"
+#include "support/error.h"
 
 namespace kermes::import::bytecode {
 namespace {
@@ -51,7 +52,9 @@ tree::Attribute Tables::sub_axis(Cursor& in) {
   return fields({{"before", read_integer(in)}, {"size", read_integer(in)}});
 }
 
-tree::Attribute Tables::sdy_attribute(Cursor in) {
+// Shardy's encoding has no versions. What cannot be read is an error only where it is needed, so
+// never on one device.
+tree::Attribute Tables::sdy_attribute(Cursor in) try {
   auto list = [&] { return keep(array_attribute(in)); };
   switch (uint64_t code = in.varint()) {
     case kManualAxes:
@@ -86,6 +89,8 @@ tree::Attribute Tables::sdy_attribute(Cursor in) {
     default:
       return {};
   }
+} catch (const Error&) {
+  return {};
 }
 
 tree::Attribute Tables::vhlo_mesh_attribute(uint64_t code, Cursor in) {
