@@ -62,6 +62,7 @@ Mesh::Mesh(const tree::Dictionary& description, int64_t partitions) {
   require(stride == 1 || !has_axes(), "a mesh must have a device for each partition");
   const auto* ids = tree::find<tree::Tensor>(description, "device_ids");
   if (!ids || ids->type.size() == 0) return;
+  require(is_integer(ids->type.element), "a mesh's ids must be integers");
   require(ids->type.size() == (has_axes() ? partitions : 1), "a mesh has too few or too many ids");
   std::vector<bool> is_taken(partitions);
   for (int64_t i = 0; i < ids->type.size(); ++i) {
@@ -142,6 +143,7 @@ ir::Sharding Meshes::sharding(const tree::Attribute& attribute, const ir::Type& 
   }
   ir::Axes used = sharding.replicated;
   for (ir::Axis axis : axes_of(sharding)) {
+    require(is_independent(axis, manual_axes), "an axis is manual already");
     require(is_independent(axis, used), "an axis is used twice");
     used.push_back(axis);
   }

@@ -38,6 +38,9 @@ class Meshes {
   // It may cut a dimension that it does not divide.
   ir::Sharding sharding(const tree::Attribute& attribute, const ir::Type& type) const;
 
+  // Those of the manual computations that are being read. No sharding inside may cut along one.
+  mutable ir::Axes manual_axes;
+
  private:
   const Spread& spread_;
   std::vector<const tree::Dictionary*> in_order_;

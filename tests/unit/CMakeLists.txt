@@ -4,6 +4,7 @@ endforeach()
 target_link_libraries(support_test PRIVATE GTest::gmock)
 set_source_files_properties(support/options_page.cc PROPERTIES
   COMPILE_DEFINITIONS KERMES_OPTIONS_PAGE="${PROJECT_SOURCE_DIR}/docs/options.md")
+target_link_libraries(import_test PRIVATE kermes_partition)
 target_link_libraries(schedule_test PRIVATE kermes_codegen)
 # UCX is looked for beside the file that the runtime is linked into.
 add_dependencies(runtime_test ucx)

@@ -1,5 +1,6 @@
 // Shardy's ops, which mean nothing on one partition.
 #include <algorithm>
+#include <utility>
 
 #include "import/bounded/sizes.h"
 #include "import/meshes.h"
@@ -37,11 +38,16 @@ Values constraint(Site& site) {
   return {constrain(site, x, site.meshes().sharding(wanted, x.type()))};
 }
 
+// Inside a manual computation, a group could pass a manual axis to a block from a whole array.
 Values group(Site& site) {
-  if (!is_partitioned(site)) return {};
+  if (!is_partitioned(site) || site.is_manual()) return {};
   Value x = site.operand(0);
   site.b.add({ir::Opcode::Shard, {x}, {x.type()}, site.integer("group_id")});
   return {};
+}
+
+Axes manual_axes(const Site& site, const Mesh& mesh) {
+  return mesh.axes(site.attribute<tree::Array>("manual_axes"));
 }
 
 // A sharding at the edge of a manual computation, parted by the kind of its axes.
@@ -50,7 +56,7 @@ struct Edge {
       : automatic(site.meshes().sharding(attribute, type)), manual(ir::replicated(type.rank())) {
     Mesh mesh = site.meshes().of(std::get<tree::Dictionary>(attribute.value));
     if (mesh.has_axes() && !mesh.device_ids().empty()) site.unsupported("a mesh in another order");
-    Axes all = mesh.axes(site.attribute<tree::Array>("manual_axes"));
+    Axes all = manual_axes(site, mesh);
     auto is_manual = [&](ir::Axis axis) { return contains(all, axis); };
     auto take = [&](Axes& from) {
       auto rest = std::ranges::stable_partition(from, is_manual).begin();
@@ -88,7 +94,17 @@ Values manual_computation(Site& site) {
     Edge edge(site, *in[arguments.size()], x.type());
     arguments.push_back(edge.constrained(site, ir::to_local(site.b, x, edge.manual)));
   }
+  Axes inner = site.meshes().manual_axes;
+  for (const tree::Attribute* sharding : ir::joined(in, out)) {
+    const auto* fields = std::get_if<tree::Dictionary>(&sharding->value);
+    site.require(fields != nullptr, "each operand and result needs a sharding");
+    for (ir::Axis axis : manual_axes(site, site.meshes().of(*fields))) {
+      if (!contains(inner, axis)) inner.push_back(axis);
+    }
+  }
+  Axes outer = std::exchange(site.meshes().manual_axes, inner);
   Values results = site.inline_manual_region(arguments);
+  site.meshes().manual_axes = outer;
   site.require(results.size() == out.size(), "its region must return each result");
   for (size_t i = 0; i < results.size(); ++i) {
     const ir::Type& type = site.result_types[i];
