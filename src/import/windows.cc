@@ -197,9 +197,22 @@ Value select_and_scatter(Builder& b, Value operand, Value source, Value init, co
                  scatter->parameters.size() == 2 && scatter->results.size() == 1,
              "select and scatter must each map two scalars to one");
   const Dims& dims = operand.dims();
-  int64_t size = operand.type().size();
+  // Positions count only through the dimensions from the first to the last that a window moves in.
+  // The others are a batch, and may still be shared among devices.
+  auto is_batch = [&](int64_t dim) {
+    return window.sizes[dim] == 1 && window.strides[dim] == 1 && window.low[dim] == 0 &&
+           window.high[dim] == 0;
+  };
+  check_that(has_rank(window, dims.size()) && window.sizes.size() == dims.size(),
+             "the window must have the operand's rank");
+  int64_t first = 0, limit = operand.rank();
+  while (first < limit && is_batch(first)) ++first;
+  while (first < limit && is_batch(limit - 1)) --limit;
+  const Dims slid = ir::sequence(first, limit), batch = ir::complement(slid, operand.rank());
+  int64_t size = ir::product(ir::pick(dims, slid));
   ElementType index = size < UINT32_MAX ? ElementType::U32 : ElementType::U64;
-  Value positions = b.reshape(b.iota({index, {size}}, 0), dims);
+  Value positions =
+      b.broadcast(b.reshape(b.iota({index, {size}}, 0), ir::pick(dims, slid)), dims, slid);
   Value nowhere = b.constant(Scalar::highest(index));
   Value chosen =
       reduce_window(b, {operand, positions}, {b.constant(Scalar{operand.element()}), nowhere},
@@ -215,9 +228,13 @@ Value select_and_scatter(Builder& b, Value operand, Value source, Value init, co
                     ir::map_scalars(b, *scatter, {background, share})[0], background});
   }
   Value indices = b.reshape(chosen, ir::joined(chosen.dims(), {1}));
-  Values sums =
-      b.scatter({b.reshape(background, {size})}, indices, {source}, {.start_dims = {0}}, scatter);
-  return b.reshape(sums[0], dims);
+  Dims flat = ir::pick(dims, batch);
+  flat.insert(flat.begin() + first, size);
+  ir::Indexing indexing{.start_dims = {first},
+                        .index_batch_dims = batch,
+                        .operand_batch_dims = ir::complement({first}, std::ssize(flat))};
+  return b.reshape(b.scatter({b.broadcast(init, flat)}, indices, {source}, indexing, scatter)[0],
+                   dims);
 }
 
 }  // namespace kermes::import
