@@ -1,8 +1,23 @@
 #include "ir/axes.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace kermes::ir {
+
+Axes with_gaps_merged(const Axes& axes) {
+  Axes merged;
+  int64_t skipped = 1;
+  for (Axis axis : axes) {
+    if (is_gap(axis)) {
+      skipped *= axis.size;
+      continue;
+    }
+    if (skipped > 1) merged.push_back(gap(std::exchange(skipped, 1)));
+    merged.push_back(axis);
+  }
+  return merged;
+}
 
 Axes prime_axes(int64_t stride, int64_t size) {
   Axes axes;
@@ -14,6 +29,12 @@ Axes prime_axes(int64_t stride, int64_t size) {
 
 int64_t extent(const Axes& axes) {
   int64_t count = 1;
+  for (Axis axis : axes) count *= is_gap(axis) ? 1 : axis.size;
+  return count;
+}
+
+int64_t span(const Axes& axes) {
+  int64_t count = 1;
   for (Axis axis : axes) count *= axis.size;
   return count;
 }
@@ -24,9 +45,27 @@ bool starts_with(const Axes& axes, const Axes& prefix) {
   return std::ranges::mismatch(axes, prefix).in2 == prefix.end();
 }
 
+bool covers(const Axes& axes, const Axes& part) {
+  Axes shared = axes;
+  for (Axis& axis : shared) axis = contains(part, axis) ? axis : gap(axis.size);
+  return with_gaps_merged(shared) == part;
+}
+
+Axes extended(const Axes& axes, const Axes& wanted, const Axes& taken) {
+  if (wanted == axes || !covers(wanted, axes)) return axes;
+  Axes more = wanted;
+  bool is_blocked = false;
+  for (Axis& axis : more) {
+    if (contains(axes, axis)) continue;
+    is_blocked |= !is_independent(axis, taken);
+    if (is_blocked) axis = gap(axis.size);
+  }
+  return with_gaps_merged(more);
+}
+
 bool is_independent(Axis axis, const Axes& others) {
   auto is_within = [](Axis minor, Axis major) {
-    return major.stride % (minor.stride * minor.size) == 0;
+    return is_gap(minor) || is_gap(major) || major.stride % (minor.stride * minor.size) == 0;
   };
   return std::ranges::all_of(
       others, [&](Axis other) { return is_within(axis, other) || is_within(other, axis); });
@@ -58,18 +97,15 @@ Sharding replicated(int64_t rank) { return {.dims = std::vector<Axes>(rank)}; }
 Axes axes_of(const Sharding& sharding) {
   Axes all = sharding.unreduced;
   for (const Axes& axes : sharding.dims) all.insert(all.end(), axes.begin(), axes.end());
+  std::erase_if(all, is_gap);
   return all;
 }
 
 bool refine(Sharding& sharding, int64_t dim, const Axes& wanted) {
   Axes& axes = sharding.dims[dim];
-  const size_t before = axes.size();
-  if (!starts_with(wanted, axes) || !contains(sharding.open, dim)) return false;
-  while (axes.size() < wanted.size() &&
-         is_independent(wanted[axes.size()], joined(axes_of(sharding), sharding.replicated))) {
-    axes.push_back(wanted[axes.size()]);
-  }
-  return axes.size() > before;
+  if (wanted.empty() || !contains(sharding.open, dim)) return false;
+  Axes more = extended(axes, wanted, joined(axes_of(sharding), sharding.replicated));
+  return std::exchange(axes, more) != more;
 }
 
 Dims local_dims(Dims dims, const Sharding& sharding) {

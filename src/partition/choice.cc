@@ -1,6 +1,7 @@
 #include "partition/choice.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "partition/rule.h"
 
@@ -25,7 +26,7 @@ int64_t cost_of_moving(const Type& type, const Sharding& from, const Sharding& t
   if (std::ranges::any_of(from.unreduced, [&](Axis a) { return !contains(to.unreduced, a); })) {
     cost += kRoundCost + local_bytes(type, from) + local_bytes(type, to);
   }
-  if (!std::ranges::equal(to.dims, from.dims, starts_with)) {
+  if (!std::ranges::equal(to.dims, from.dims, covers)) {
     cost += kRoundCost + local_bytes(type, to);
   }
   return cost;
@@ -76,28 +77,12 @@ class Chooser {
     }
   }
 
-  bool is_expressible(const Cuts& cuts) const {
-    for (const std::vector<Dims>& array : rule_.arrays) {
-      for (const Dims& dim : array) {
-        size_t count = 0;
-        for (int64_t factor : dim) count += cuts[factor].size();
-        if (rule_.axes_of(dim, cuts).size() != count) return false;
-      }
-    }
-    return true;
-  }
-
-  bool try_to_cut(size_t factor, Axis axis, Cuts& cuts) const {
-    auto [size, kind] = rule_.factors[factor];
-    auto is_clear = [&](const Axes& used) { return is_independent(axis, used); };
-    if (kind == Factor::Kind::Whole || size / extent(cuts[factor]) % axis.size != 0 ||
-        !is_clear(carried_) || !std::ranges::all_of(cuts, is_clear)) {
-      return false;
-    }
-    cuts[factor].push_back(axis);
-    if (is_expressible(cuts)) return true;
-    cuts[factor].pop_back();
-    return false;
+  bool try_to_cut(size_t factor, const Axes& wanted, Cuts& cuts) const {
+    auto [size, kind, is_indexed] = rule_.factors[factor];
+    if (wanted.empty() || kind == Factor::Kind::Whole || size % span(wanted) != 0) return false;
+    Axes more = extended(cuts[factor], wanted, axes_of({cuts, carried_}));
+    if (is_indexed) more.erase(std::ranges::find_if(more, is_gap), more.end());
+    return std::exchange(cuts[factor], more) != more;
   }
 
   void follow(size_t array, Cuts& cuts) const {
@@ -105,12 +90,7 @@ class Chooser {
     for (size_t dim = 0; dim < layouts_[array].dims.size(); ++dim) {
       rule_.project(layouts_[array].dims[dim], rule_.arrays[array][dim], own);
     }
-    for (size_t factor = 0; factor < cuts.size(); ++factor) {
-      if (!starts_with(own[factor], cuts[factor])) continue;
-      for (size_t next = cuts[factor].size(); next < own[factor].size(); ++next) {
-        if (!try_to_cut(factor, own[factor][next], cuts)) break;
-      }
-    }
+    for (size_t factor = 0; factor < cuts.size(); ++factor) try_to_cut(factor, own[factor], cuts);
   }
 
   // An axis that cannot stay on its dimension need not be gathered if another can take it.
@@ -120,7 +100,8 @@ class Chooser {
       for (Axis axis : axes_of({.dims = layouts_[operand].dims})) {
         for (size_t factor = 0; factor < cuts.size(); ++factor) {
           has_any |= rule_.factors[factor].kind == Factor::Kind::Parallel &&
-                     try_to_cut(factor, axis, cuts);
+                     !contains(cuts[factor], axis) &&
+                     try_to_cut(factor, joined(cuts[factor], {axis}), cuts);
         }
       }
     }
@@ -134,6 +115,7 @@ class Chooser {
         reduced = joined(reduced, cuts[factor]);
       }
     }
+    std::erase_if(reduced, is_gap);
     Choice choice{.combined = rule_.is_sum ? Axes{} : reduced};
     for (int64_t i = 0; i < std::ssize(types_); ++i) {
       Sharding& sharding = choice.arrays.emplace_back();
@@ -157,6 +139,9 @@ class Chooser {
       made.unreduced = joined(made.unreduced, choice.combined);
       for (int64_t dim : layouts_[i].open) refine(wished, dim, made.dims[dim]);
       cost += cost_of_moving(types_[i], made, wished);
+      if (made.unreduced.empty()) {  // What is only sliced away was made in vain.
+        cost += std::max<int64_t>(local_bytes(types_[i], made) - local_bytes(types_[i], wished), 0);
+      }
     }
     return cost;
   }

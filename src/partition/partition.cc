@@ -1,5 +1,5 @@
-// Walks the program once. A result stays in the layout that its op made it in, and is moved only
-// when a user needs another.
+// Walks the program once. A result stays cut as finely as its op made it, and is gathered only
+// when a user needs that.
 #include "partition/partition.h"
 
 #include <algorithm>
@@ -71,7 +71,10 @@ class RegionPartitioner {
       now_ = op->id;
       b_.location = op->location;
       Blocks blocks = partition(*op);
-      for (Value result : op->results()) define(result, std::move(blocks[result.index]));
+      for (Value result : op->results()) {
+        define(result, std::move(blocks[result.index]));
+        end_detour(result);
+      }
     }
     return b_.finish(get(region_.results, results));
   }
@@ -83,6 +86,21 @@ class RegionPartitioner {
   };
 
   void define(Value value, Block block) { forms_[value] = {{std::move(block)}}; }
+
+  // An op may have moved axes to other dimensions. Its users are to see them where they are wished,
+  // or one awkward op would change how all the rest are cut. If none needs that, the move is dead.
+  void end_detour(Value value) {
+    // These may be many times the size of what they view, and are never stored.
+    if (value.is(Opcode::Windows) || value.is(Opcode::Reshape)) return;
+    const Sharding& made = forms_.at(value)[0].block.layout;
+    const Sharding wish{context_.wishes[value].dims, made.unreduced};
+    if (wish.dims == made.dims ||
+        !std::ranges::is_permutation(axes_of({wish.dims}), axes_of({made.dims}))) {
+      return;
+    }
+    get(value, wish);
+    std::ranges::reverse(forms_.at(value));
+  }
 
   Sharding layout_of(Value value) const {
     return is_made_on_demand(*value.op) ? replicated(value.rank())
@@ -125,6 +143,10 @@ class RegionPartitioner {
   Block make(const Op& op, const Sharding& wanted) {
     Sharding layout{wanted.dims};
     if (op.opcode == Opcode::Literal) layout = replicated(op.type().rank());
+    if (op.opcode == Opcode::Iota) {
+      Axes& counted = layout.dims[op.get<int64_t>()];
+      counted.erase(std::ranges::find_if(counted, is_gap), counted.end());
+    }
     if (op.opcode != Opcode::Broadcast) return {local_op(member_, op, {}, {{layout}})[0], layout};
 
     Value operand = op.operands[0];
@@ -225,7 +247,7 @@ class RegionPartitioner {
   const Region& region_;
   Builder b_;
   Member member_;
-  std::unordered_map<Value, std::vector<Form>> forms_;  // The first is as the value was made.
+  std::unordered_map<Value, std::vector<Form>> forms_;  // The others are made from the first.
   int now_ = 0;
 };
 

@@ -140,7 +140,7 @@ class Propagation {
     Link link{.rule = rule_for(op)};
     for (Value value : arrays) link.shardings.push_back(of(value));
     link.order = link.rule.by_weight(types_of(arrays));
-    if (op.opcode == Opcode::Broadcast) {
+    if (is_made_on_demand(op)) {
       links_.emplace_back(link).only_to = 0;
       link.turn = Turn::Last;
     } else if (!is_elementwise(op.opcode) && kind(op.opcode) != OpKind::View) {
@@ -218,7 +218,8 @@ class Propagation {
       }
       for (size_t factor = 0; factor < cuts.size(); ++factor) {
         std::erase_if(own[factor], [&](Axis axis) { return !is_independent(axis, link.reserved); });
-        if (own[factor].empty() || !starts_with(own[factor], cuts[factor])) continue;
+        own[factor] = with_gaps_merged(own[factor]);
+        if (own[factor].empty() || !covers(own[factor], cuts[factor])) continue;
         if (cuts[factor].empty()) seniority[factor] = place;
         cuts[factor] = own[factor];
       }

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+
+#include "partition/rule.h"
 
 namespace kermes::partition {
 
@@ -190,6 +193,50 @@ class Resharder {
   const Sharding& to_;
 };
 
+// A dimension as several, in none of which either list has a gap.
+struct Split {
+  Split(int64_t size, const Axes& a, const Axes& b) {
+    std::set<int64_t> ends{size};
+    for (const Axes& axes : {a, b}) {
+      for (int64_t above = 1; Axis axis : axes) {
+        above *= axis.size;
+        if (is_gap(axis)) ends.insert(above);
+      }
+    }
+    Dims sizes;
+    for (int64_t end : ends) sizes.push_back(end / product(sizes));
+    Rule rule = alike(sizes, 1);
+    Dims factors = sequence(0, std::ssize(sizes));
+    auto fits = [&](const Axes& axes, Cuts& cuts) {
+      cuts.resize(sizes.size());
+      rule.project(axes, factors, cuts);
+      return rule.axes_of(factors, cuts) == axes;
+    };
+    if (product(sizes) == size && fits(a, first) && fits(b, second)) dims = sizes;
+  }
+
+  Dims dims;  // Empty if there is no such way.
+  Cuts first, second;
+};
+
+// A layout to pass through if `dim` cannot be split. Its axes wait on another, if one has room.
+Sharding detour(const Dims& dims, int64_t dim, const Sharding& from, const Sharding& to) {
+  Sharding via{to.dims, to.unreduced};
+  Axes& axes = via.dims[dim];
+  auto parting = std::ranges::mismatch(axes, from.dims[dim]).in1;
+  const Axes displaced = axes_of({{Axes(parting, axes.end())}});
+  axes = with_gaps_merged({axes.begin(), parting});
+  for (int64_t other : complement({dim}, std::ssize(dims))) {
+    Axes more = joined(via.dims[other], displaced);
+    if (dims[other] % span(more) == 0 &&
+        std::ranges::none_of(joined(more, from.dims[other]), is_gap)) {
+      via.dims[other] = more;
+      break;
+    }
+  }
+  return via;
+}
+
 }  // namespace
 
 bool is_same_layout(const Sharding& a, const Sharding& b) {
@@ -199,7 +246,27 @@ bool is_same_layout(const Sharding& a, const Sharding& b) {
 
 Value reshard(const Member& member, Block block, const Sharding& to) {
   if (is_same_layout(block.layout, to)) return block.value;
-  return Resharder(member, std::move(block), to).run();
+  Dims whole, split_whole;
+  for (int64_t dim = 0; dim < block.value.rank(); ++dim) {
+    whole.push_back(block.value.dims()[dim] * extent(block.layout.dims[dim]));
+  }
+  if (product(whole) == 0) return member.b.reshape(block.value, local_dims(whole, to));
+
+  Sharding split_from = block.layout, split_to = to;
+  split_from.dims = split_to.dims = {};
+  for (int64_t dim = 0; dim < std::ssize(whole); ++dim) {
+    Split split(whole[dim], block.layout.dims[dim], to.dims[dim]);
+    if (split.dims.empty()) {
+      Sharding via = detour(whole, dim, block.layout, to);
+      return reshard(member, {reshard(member, block, via), via}, to);
+    }
+    split_whole = joined(split_whole, split.dims);
+    split_from.dims = joined(split_from.dims, split.first);
+    split_to.dims = joined(split_to.dims, split.second);
+  }
+  Value x = member.b.reshape(block.value, local_dims(split_whole, split_from));
+  x = Resharder(member, {x, split_from}, split_to).run();
+  return member.b.reshape(x, local_dims(whole, to));
 }
 
 }  // namespace kermes::partition

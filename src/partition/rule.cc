@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "ir/collectives.h"
 
@@ -204,7 +205,7 @@ class RuleMaker {
     rule_.linear = {{0}};
     for (int64_t dim = 0; dim < rank(0); ++dim) {
       if (moves(dim) && size(out_, dim) == 1) {
-        add(summed(), {{0, dim}});
+        add({size(0, dim), summed(), /*is_indexed=*/true}, {{0, dim}});
       } else {
         along(dim, moves(dim) ? Whole : Parallel);
       }
@@ -217,7 +218,8 @@ class RuleMaker {
       if (size(1, dim) == size(0, dim)) {
         along(dim, Parallel);
       } else {
-        add(size(1, dim) == 1 ? Parallel : Whole, {{0, dim}, {out_, dim}});
+        add({size(0, dim), size(1, dim) == 1 ? Parallel : Whole, /*is_indexed=*/true},
+            {{0, dim}, {out_, dim}});
       }
     }
   }
@@ -245,7 +247,8 @@ class RuleMaker {
       if (walk >= 0 && window == size(0, dim)) {
         add(Parallel, joined(in(operands, dim), in(slices, map.window_dims[walk])));
       } else {
-        add(window == 1 && contains(map.start_dims, dim) ? indexed : Whole, in(operands, dim));
+        bool is_single = window == 1 && contains(map.start_dims, dim);
+        add({size(0, dim), is_single ? indexed : Whole, /*is_indexed=*/true}, in(operands, dim));
       }
     }
   }
@@ -310,11 +313,21 @@ class RuleMaker {
 
 void Rule::project(const Axes& axes, const Dims& dim, Cuts& cuts) const {
   auto next = axes.begin();
+  int64_t skipped = 1;  // The part of a gap that earlier factors have taken.
   for (int64_t factor : dim) {
     int64_t left = factors[factor].size;
-    for (; next != axes.end() && left % next->size == 0; left /= next++->size) {
-      cuts[factor].push_back(*next);
+    Axes& own = cuts[factor];
+    for (; next != axes.end() && left > 1; ++next) {
+      Axis axis{next->stride, next->size / std::exchange(skipped, 1)};
+      if (is_gap(axis) && axis.size > left && axis.size % left == 0) {
+        skipped = next->size / axis.size * std::exchange(left, 1);
+        break;
+      }
+      if (left % axis.size != 0) break;
+      own.push_back(axis);
+      left /= axis.size;
     }
+    own = with_gaps_merged(own);
     if (left != 1) return;
   }
 }
@@ -323,9 +336,9 @@ Axes Rule::axes_of(const Dims& dim, const Cuts& cuts) const {
   Axes axes;
   for (int64_t factor : dim) {
     axes.insert(axes.end(), cuts[factor].begin(), cuts[factor].end());
-    if (extent(cuts[factor]) != factors[factor].size) break;
+    axes.push_back(gap(factors[factor].size / span(cuts[factor])));
   }
-  return axes;
+  return with_gaps_merged(axes);
 }
 
 Dims Rule::by_weight(const std::vector<Type>& types) const {

@@ -15,6 +15,7 @@ struct Factor {
   };
   int64_t size = 1;
   Kind kind = Kind::Parallel;
+  bool is_indexed = false;  // By data, so that a block must be one range.
 };
 
 using Cuts = std::vector<ir::Axes>;  // For each factor.
@@ -22,8 +23,7 @@ using Cuts = std::vector<ir::Axes>;  // For each factor.
 struct Rule {
   // The axes of a dimension, given to its factors as far as they divide them.
   void project(const ir::Axes& axes, const ir::Dims& dim, Cuts& cuts) const;
-  // The reverse. A factor's cut shows only if those before it are cut to single elements.
-  ir::Axes axes_of(const ir::Dims& dim, const Cuts& cuts) const;
+  ir::Axes axes_of(const ir::Dims& dim, const Cuts& cuts) const;  // The reverse.
 
   // The arrays, from the one whose layout counts most.
   ir::Dims by_weight(const std::vector<ir::Type>& types) const;

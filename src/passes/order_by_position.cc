@@ -6,9 +6,7 @@ namespace kermes::passes {
 
 using namespace ir;
 
-namespace {
-
-RegionPtr ordered(const Region& combiner) {
+RegionPtr in_order_of_position(const Region& combiner) {
   Builder b;
   Values in = b.parameters(types_of(combiner.parameters));  // Two (value, position) pairs.
   Value swap = b.apply(Opcode::Less, {in[3], in[1]});
@@ -19,8 +17,6 @@ RegionPtr ordered(const Region& combiner) {
   return b.finish(inline_region(b, combiner, arguments));
 }
 
-}  // namespace
-
 bool carries_positions(const Op& op) {
   return op.opcode == Opcode::Reduce && op.types.size() == 2 &&
          is_float(op.operands[0].element()) && op.operands[1].is(Opcode::Iota) &&
@@ -30,7 +26,7 @@ bool carries_positions(const Op& op) {
 RegionPtr order_by_position(const Region& region) {
   return rewrite_nested(region, [](Builder& b, Op op) {
     if (carries_positions(op)) {
-      op.regions[0] = ordered(*op.regions[0]);
+      op.regions[0] = in_order_of_position(*op.regions[0]);
     }
     return keep(b, std::move(op));
   });

@@ -83,6 +83,9 @@ OPS = {
     "element-wise": (lambda x: jnp.abs(x) + jnp.arange(N), (0, 1, 2)),
     "transpose": (lambda x: x.transpose(2, 0, 1), (0, 1, 2)),
     "reshape": (lambda x: x.reshape(N * N, N // 2, 2), (0, 2)),
+    "flatten": (lambda x: (x.ravel() * jnp.arange(x.size)).reshape(x.shape), (0, 1, 2)),
+    "flatten and index": (lambda x: x.reshape(N * N, N)[ROWS * 3], (0, 2)),
+    "regroup": (lambda x: x.reshape(N // 2, -1, 4).swapaxes(0, 1).reshape(x.shape), ()),
     "slice": (lambda x: x[:, 1::3], (0, 2)),
     "pad": (lambda x: jnp.pad(x[:, ::-1], [(0, 0), (1, 2), (0, 0)]), (0, 2)),
     "concatenate": (lambda x: jnp.concatenate([x, -x], 1), (0, 2)),
@@ -90,6 +93,7 @@ OPS = {
     "product": (lambda x: lax.reduce(x % 2 * 2 - 1, np.float32(3), lax.mul, [1]), (0, 1, 2)),
     "any": (lambda x: (x > 2).any(1), (0, 1, 2)),
     "argmax": (lambda x: x.argmax(1), (0, 2)),
+    "first NaN": (lambda x: jnp.where(x > 0, np.nan, x).argmax(1), (0, 2)),
     "dot": (lambda x: jnp.einsum("bij,jk->bik", x, small(N, 3)), (0, 1, 2)),
     "dot with itself": (lambda x: jnp.einsum("bij,bkj->bik", x, x), (0, 2)),
     "convolution": (lambda x: convolve(x, small(3, N, 4)), (0, 2)),
@@ -99,6 +103,7 @@ OPS = {
         (0, 2),
     ),
     "pooling": (pool, (0, 2)),
+    "pooling gradient": (jax.grad(lambda x: jnp.sum(pool(x) ** 2)), (0, 2)),
     "one slice": (lambda x: lax.dynamic_index_in_dim(x, jnp.int32(N + 1), 1), (0, 1, 2)),
     "one update": (lambda x: lax.dynamic_update_index_in_dim(x, small(N, N), 3, 1), (0, 1, 2)),
     "gather": (lambda x: x.at[ROWS].get(mode="clip"), (0, 1, 2)),
@@ -108,8 +113,8 @@ OPS = {
     "scatter": (lambda x: x.at[ROWS].add(2.0), (0, 1, 2)),
     "scatter by": (lambda x: jnp.ones(5).at[x.astype("int32")].add(x), (0, 1, 2)),
     "scatter maximum": (lambda x: jnp.zeros((5, N, N)).at[ROWS[:, 1]].max(x), (1, 2)),
-    "cumulative sum": (lambda x: x.cumsum(1), (0, 2)),
-    "sort": (lambda x: jnp.sort(x, 2), (0,)),
+    "cumulative sum": (lambda x: x.cumsum(2), (0, 1)),
+    "sort": (lambda x: jnp.sort(x, 2), (0, 1)),
     "scan": (lambda x: lax.scan(lambda c, row: (c + row, c), x[0], x), (1, 2)),
     "branch": (lambda x: lax.cond(x.sum() > 0, jnp.negative, jnp.abs, x), (0, 1, 2)),
     "random bits": (lambda x: x + jax.random.bits(jax.random.key(1), x.shape) % 9, (0, 1, 2)),
@@ -127,6 +132,14 @@ def test_an_op_cut_along_each_dimension(name):
         assert_blocks(compiled(blocks), expected)
         if dim in ungathered:
             assert "all-gather" not in collectives_of(compiled), f"cut along {dim}"
+
+
+def test_every_layout_through_a_reshape_that_shares_few_factors():
+    x = np.arange(3 * N * N, dtype="int32").reshape(3 * N, N)
+    afters = list(specs_of((3, N, N), grid()))
+    move = jax.jit(lambda x: [x.reshape(3, N, N)] * len(afters), out_shardings=afters)
+    for before in specs_of(x.shape, grid()):
+        assert_blocks(move(jax.device_put(x, before)), [x.reshape(3, N, N)] * len(afters))
 
 
 def test_a_large_array_is_cut_another_way_rather_than_gathered():
@@ -151,6 +164,38 @@ def test_a_gradient_is_scattered_as_it_is_summed():
     assert_blocks(compiled(w, x), 2 * np.array(x).T @ (np.array(x) @ np.array(w)))
 
 
+def gradient_of_a_model(tokens, **specs):
+    """Compiled for an embedding and a gated layer, with many more tokens than weights."""
+    width = 8 * N
+    shapes = {"table": (N, width), "up": (width, 2 * width), "down": (width, width)}
+
+    def described(shape, dtype, spec):
+        return jax.ShapeDtypeStruct(shape, dtype, sharding=NamedSharding(line(), spec))
+
+    def loss(weights, tokens):
+        x = weights["table"][tokens]
+        gate, value = jnp.split(x @ weights["up"], 2, -1)
+        return jnp.sum((x + (gate * value) @ weights["down"]) ** 2)
+
+    weights = {name: described(shape, "float32", specs[name]) for name, shape in shapes.items()}
+    shardings = {name: array.sharding for name, array in weights.items()}
+    gradient = jax.jit(jax.grad(loss), out_shardings=shardings)
+    return gradient.lower(weights, described((N, 256), "int32", tokens)).compile()
+
+
+def test_fully_sharded_weights_leave_the_batch_cut():
+    data = gradient_of_a_model(P("x"), table=P(), up=P(), down=P())
+    sharded = gradient_of_a_model(P("x"), table=P(None, "x"), up=P("x"), down=P(None, "x"))
+    assert "all-reduce" not in collectives_of(sharded)
+    needs = [each.memory_analysis().temp_size_in_bytes for each in (data, sharded)]
+    assert needs[1] < 1.3 * needs[0]
+
+
+def test_tensor_parallel_weights_stay_cut_after_a_split():
+    compiled = gradient_of_a_model(P(), table=P(), up=P(None, "x"), down=P("x"))
+    assert "all-gather" not in collectives_of(compiled)
+
+
 def test_a_sum_may_be_left_unreduced():
     mesh = jax.make_mesh((COUNT,), ("x",), (AxisType.Explicit,), devices=jax.devices())
     a, b = small(3, N), small(N, 5)
@@ -173,6 +218,18 @@ def test_manual_along_one_axis_and_automatic_along_the_other():
 
     x = small(2, N)
     assert_blocks(function(put(x, mesh, "y", "x")), (x - x.sum(1, keepdims=True)) * x.sum(0))
+
+
+def test_a_large_manual_sum_stays_cut_along_the_automatic_axis():
+    mesh = grid()
+    total = jax.shard_map(
+        lambda x: lax.psum(x, "x"), mesh=mesh, in_specs=P("x"), out_specs=P(), axis_names={"x"}
+    )
+    x = small(mesh.shape["x"], 8 * N, 256)
+    blocks = put(x, mesh, "x", None, "y")
+    compiled = jax.jit(total).lower(blocks).compile()
+    assert_blocks(compiled(blocks), x.sum(0, keepdims=True))
+    assert collectives_of(compiled) <= {"all-reduce"}
 
 
 def test_a_callback_gets_the_whole_array_once():
