@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/rewrite.h"
+#include "partition/halo.h"
 #include "partition/local_op.h"
 #include "partition/propagate.h"
 #include "partition/reshard.h"
@@ -76,7 +77,12 @@ class RegionPartitioner {
         end_detour(result);
       }
     }
-    return b_.finish(get(region_.results, results));
+    RegionPtr local = b_.finish(get(region_.results, results));
+    needed = needed_by(*local, local->results);
+    for (const auto& [whole, message] : gathers_) {
+      if (needed[whole.op->id]) log(LogLevel::Info, message);
+    }
+    return local;
   }
 
  private:
@@ -123,12 +129,13 @@ class RegionPartitioner {
       form.last_used = now_;
       return form.block.value;
     }
-    if (is_gathered) {
-      log(LogLevel::Info, "gathering ", value.type(), " from ", block_count(forms[0].block.layout),
-          " blocks into ", block_count(layout), " for ", region_.ops[now_]->opcode,
-          b_.location ? " at " + *b_.location : "");
-    }
     Value moved = reshard(member_, forms[0].block, layout);
+    if (is_gathered) {
+      gathers_.emplace_back(
+          moved, cat("gathering ", value.type(), " from ", block_count(forms[0].block.layout),
+                     " blocks into ", block_count(layout), " for ", region_.ops[now_]->opcode,
+                     b_.location ? " at " + *b_.location : ""));
+    }
     forms.push_back({{moved, layout}, now_});
     return moved;
   }
@@ -181,6 +188,7 @@ class RegionPartitioner {
       case Opcode::Case:
         return branches(op);
       default:
+        if (auto block = with_halo(member_, arrays_, op)) return {*block};
         return compute(op);
     }
   }
@@ -248,6 +256,9 @@ class RegionPartitioner {
   Builder b_;
   Member member_;
   std::unordered_map<Value, std::vector<Form>> forms_;  // The others are made from the first.
+  Arrays arrays_{[this](Value value) { return layout_of(value); },
+                 [this](Value value, const Sharding& layout) { return get(value, layout); }};
+  std::vector<std::pair<Value, std::string>> gathers_;  // Logged unless they turn out to be dead.
   int now_ = 0;
 };
 

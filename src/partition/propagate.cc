@@ -7,7 +7,7 @@
 #include <set>
 
 #include "ir/collectives.h"
-#include "partition/rule.h"
+#include "partition/halo.h"
 
 namespace kermes::partition {
 
@@ -147,6 +147,10 @@ class Propagation {
       link.turn = Turn::Ordinary;
     }
     links_.push_back(std::move(link));
+    if (auto spanned = spanned_by(op)) {
+      links_.push_back(
+          {Turn::Free, spanned->second, {of(spanned->first), of(op.result())}, {0, 1}});
+    }
   }
 
   void annotation(const Op& op) {

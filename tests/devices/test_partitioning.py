@@ -142,6 +142,35 @@ def test_every_layout_through_a_reshape_that_shares_few_factors():
         assert_blocks(move(jax.device_put(x, before)), [x.reshape(3, N, N)] * len(afters))
 
 
+def blur(x, w):
+    return lax.conv_general_dilated(x[None, None], w[None, None], [1, 1], "SAME")[0, 0]
+
+
+SHIFTS = {
+    "roll": lambda x: jnp.roll(x, (1, -N - 3), (0, 1)),
+    "delay": lambda x: jnp.concatenate([jnp.arange(2.0 * N)[None], x[:-1]]),
+    "stencil": lambda x: sum(
+        jnp.pad(x, 1, constant_values=5)[i:, 2 - i :][: 2 * N, : 2 * N] for i in range(3)
+    ),
+    "periodic": lambda x: jnp.pad(x, 1, "wrap")[2:, :-2],
+    "every other": lambda x: x[1::2, ::2],
+    "pooling": lambda x: lax.reduce_window(x, -np.inf, lax.max, [3, 4], [2, 1], "SAME"),
+    "convolution": lambda x: jax.grad(lambda *args: jnp.sum(blur(*args) * x), (0, 1))(
+        x, small(3, 5)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SHIFTS)
+def test_a_shift_or_a_window_moves_only_the_edges_of_blocks(name):
+    x = small(2 * N, 2 * N)
+    expected = run_on_cpu(SHIFTS[name], x)
+    for blocks in put(x, line(), "x"), put(x, grid(), "y", "x"):
+        compiled = jax.jit(SHIFTS[name]).lower(blocks).compile()
+        assert_blocks(compiled(blocks), expected)
+        assert collectives_of(compiled) <= {"collective-permute", "all-reduce"}
+
+
 def test_a_large_array_is_cut_another_way_rather_than_gathered():
     x = small(64 * N, 256)
     blocks = put(x, line(), "x")

@@ -1,0 +1,28 @@
+// Shifts and sliding windows along a dimension that is cut, for which a device needs only the edges
+// of other blocks. A padded or sliced array seldom has equal blocks, so such ops are looked
+// through, back to arrays that have. That takes in rolls, stencils, and "same" convolutions and
+// pooling.
+#pragma once
+
+#include <functional>
+#include <unordered_set>
+
+#include "partition/reshard.h"
+#include "partition/rule.h"
+
+namespace kermes::partition {
+
+// The values of a region that is being partitioned.
+struct Arrays {
+  std::function<ir::Sharding(ir::Value)> layout_of;
+  std::function<ir::Value(ir::Value, const ir::Sharding&)> get;
+  std::unordered_set<ir::Value> shifted;  // Made by with_halo, and so not to be looked through.
+};
+
+// The nearest array that an op spans in this way, and the rule for that and the op's result.
+std::optional<std::pair<ir::Value, Rule>> spanned_by(const ir::Op& op);
+
+// Nothing unless `op` shifts or slides along a cut dimension, and spans as much as it reads.
+std::optional<Block> with_halo(const Member& member, Arrays& arrays, const ir::Op& op);
+
+}  // namespace kermes::partition
