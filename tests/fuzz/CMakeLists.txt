@@ -9,7 +9,7 @@ set(src ${CMAKE_CURRENT_SOURCE_DIR}/../../src)
 set(checks -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 
 kermes_glob(sources ${src}/support ${src}/ir ${src}/import ${src}/partition)
-add_executable(fuzz_readers readers.cc ${sources})
+add_executable(fuzz_readers readers.cc ${sources} ${src}/passes/order_by_position.cc)
 target_include_directories(fuzz_readers PRIVATE ${src})
 target_compile_definitions(fuzz_readers PRIVATE _GLIBCXX_ASSERTIONS)
 target_compile_options(fuzz_readers PRIVATE ${checks} -O1 -gline-tables-only)
