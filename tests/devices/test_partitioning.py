@@ -93,7 +93,6 @@ OPS = {
     "product": (lambda x: lax.reduce(x % 2 * 2 - 1, np.float32(3), lax.mul, [1]), (0, 1, 2)),
     "any": (lambda x: (x > 2).any(1), (0, 1, 2)),
     "argmax": (lambda x: x.argmax(1), (0, 2)),
-    "first NaN": (lambda x: jnp.where(x > 0, np.nan, x).argmax(1), (0, 2)),
     "dot": (lambda x: jnp.einsum("bij,jk->bik", x, small(N, 3)), (0, 1, 2)),
     "dot with itself": (lambda x: jnp.einsum("bij,bkj->bik", x, x), (0, 2)),
     "convolution": (lambda x: convolve(x, small(3, N, 4)), (0, 2)),
@@ -177,6 +176,16 @@ def test_a_large_array_is_cut_another_way_rather_than_gathered():
     compiled = jax.jit(lambda x: x.cumsum(0), out_shardings=blocks.sharding).lower(blocks).compile()
     assert_blocks(compiled(blocks), x.cumsum(0))
     assert collectives_of(compiled) == {"all-to-all"}
+
+
+def test_argmax_along_a_cut_dimension_finds_the_first_nan():
+    x = np.where(small(16, 128 * COUNT) > 1, np.nan, 1).astype("float32")
+    assert_blocks(jnp.argmax(put(x, line(), None, "x"), 1), x.argmax(1).astype("int32"))
+
+
+def test_a_pooling_gradient_moves_nothing_between_parts_of_a_batch():
+    gradient = jax.jit(jax.grad(lambda x: jnp.sum(pool(x) ** 2)))
+    assert not collectives_of(gradient.lower(put(small(N, 9, 4), line(), "x")).compile())
 
 
 def test_a_gathered_zero_keeps_its_sign():
