@@ -87,7 +87,8 @@ def test_the_plugin_exports_only_its_entry_points(plugin, readelf):
 
 def test_what_ships_needs_only_glibc_2_28(plugin, readelf):
     glibc = re.compile(r"(lib(c|m|dl|rt|pthread)|ld-linux-x86-64)\.so\.\d")
-    for binary in filter(Path.is_file, plugin.parents[1].rglob("*")):
+    shipped = filter(Path.is_file, plugin.parents[1].rglob("*"))
+    for binary in (path for path in shipped if path.suffix != ".conf"):
         headers = readelf("--dynamic", "--version-info", binary)
         assert set(re.findall(r"Library r(?:un)?path: \[(.*)\]", headers)) <= {"$ORIGIN"}, binary
         for needed in re.findall(r"Shared library: \[(.*)\]", headers):
