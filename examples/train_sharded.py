@@ -4,6 +4,7 @@ Only the shardings of the arguments differ between the three. The compiler finds
 """
 
 import argparse
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -13,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as P
 
 Parameters = dict[str, Any]
 State = tuple[Parameters, optax.OptState]
@@ -41,7 +41,7 @@ def initialize(config: Config) -> State:
     width, heads = config.width, config.heads
 
     def normal(*shape: int) -> jax.Array:
-        return jax.random.normal(next(keys), shape) * width**-0.5
+        return jax.random.normal(next(keys), shape) / math.sqrt(width)
 
     layers = [
         {
@@ -83,6 +83,12 @@ def step(state: State, tokens: jax.Array) -> tuple[State, jax.Array]:
     return (cast(Parameters, optax.apply_updates(parameters, updates)), moments), loss
 
 
+def cut_along(mesh: Mesh, dimension: int | None) -> NamedSharding:
+    """With no dimension, each device holds the whole array."""
+    names = [] if dimension is None else [None] * dimension + [AXIS]
+    return NamedSharding(mesh, jax.P(*names))  # type: ignore[no-untyped-call]
+
+
 def state_shardings(config: Config, strategy: str, mesh: Mesh) -> Any:
     def sharding(path: Sequence[Any], array: jax.ShapeDtypeStruct) -> NamedSharding:
         cut = None
@@ -90,7 +96,7 @@ def state_shardings(config: Config, strategy: str, mesh: Mesh) -> Any:
             cut = int(np.argmax(array.shape))
         elif strategy == "tensor":
             cut = TENSOR_DIMENSIONS.get(getattr(path[-1], "key", ""))
-        return NamedSharding(mesh, P(*(AXIS if i == cut else None for i in range(array.ndim))))
+        return cut_along(mesh, cut)
 
     return jax.tree.map_with_path(sharding, jax.eval_shape(lambda: initialize(config)))
 
@@ -109,9 +115,9 @@ def train(
 ) -> tuple[list[float], State]:
     mesh = Mesh(np.array(devices), [AXIS])
     shardings = state_shardings(config, strategy, mesh)
-    rows = NamedSharding(mesh, P() if strategy == "tensor" else P(AXIS))
+    rows = cut_along(mesh, None if strategy == "tensor" else 0)
     state = jax.jit(lambda: initialize(config), out_shardings=shardings)()
-    advance = jax.jit(step, out_shardings=(shardings, NamedSharding(mesh, P())), donate_argnums=0)
+    advance = jax.jit(step, out_shardings=(shardings, cut_along(mesh, None)), donate_argnums=0)
     losses = []
     for number in range(steps):
         state, loss = advance(state, batch_of(config, number, rows))

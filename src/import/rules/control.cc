@@ -8,7 +8,6 @@ namespace kermes::import {
 namespace {
 
 using ir::ElementType;
-using ir::Value;
 using ir::Values;
 
 Values call(Site& site) { return site.inline_call(site.text("callee")); }
