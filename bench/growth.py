@@ -2,7 +2,11 @@
 
 import gc
 import os
+import statistics
 import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,26 +15,39 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, nn
 
+BATCH = 128
+REPEATS = 3
 
-def compile_seconds(layers: int, is_uniform: bool, narrowest: int, platform: str) -> float:
-    """Of an MLP's gradient. Each call must have widths of its own, so that nothing is cached."""
+
+def compile_seconds(widths: Sequence[int], platform: str) -> float:
+    """Of the gradient of an MLP with a layer between each two widths."""
 
     def loss(weights: list[Array], x: Array) -> Array:
         for weight in weights:
             x = nn.standardize(nn.gelu(x @ weight))
         return jnp.square(x).mean()
 
-    widths = [narrowest + (0 if is_uniform else 8 * i) for i in range(layers + 1)]
     device = jax.sharding.SingleDeviceSharding(jax.devices(platform)[0])
 
     def array(*shape: int) -> Any:
         return jax.ShapeDtypeStruct(shape, np.float32, sharding=device)  # type: ignore[no-untyped-call]
 
-    weights = [array(widths[i], widths[i + 1]) for i in range(layers)]
-    lowered = jax.jit(jax.grad(loss)).lower(weights, array(narrowest, narrowest))
+    weights = [array(*shape) for shape in pairwise(widths)]
+    lowered = jax.jit(jax.grad(loss)).lower(weights, array(BATCH, widths[0]))
     began = time.perf_counter()
     lowered.compile()
     return time.perf_counter() - began
+
+
+def mean_seconds(models: list[Sequence[int]], platform: str) -> float:
+    compile_seconds([32, 32], platform)  # A process's first compilation starts LLVM.
+    return statistics.mean(compile_seconds(widths, platform) for widths in models)
+
+
+def cold_seconds(models: list[Sequence[int]], platform: str) -> float:
+    """The median over fresh processes, in which no kernel is cached."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        return statistics.median(pool.map(mean_seconds, [models] * REPEATS, [platform] * REPEATS))
 
 
 def resident_mib() -> float:
@@ -57,12 +74,16 @@ def main() -> None:
     function, x = jax.jit(lambda x: x * 2 + 1), jnp.ones(1000)
     report_memory("100,000 calls", 100_000, lambda _: function(x).block_until_ready())
     report_memory("2,000 compilations", 2000, compile_and_run)
+    # Some widths take more code than others, so the small models share out the large one's layers.
+    different = range(132, 132 + 8 * 41, 8)
+    cases: list[tuple[str, list[Sequence[int]], Sequence[int]]] = [
+        ("equal", [[68] * 41], [68] * 401),
+        ("all different", [different[i : i + 5] for i in range(0, 40, 4)], different),
+    ]
     for platform in "kermes", "cpu":
-        compile_seconds(1, True, 32, platform)
-        for kind, layers, width in ("equal", 40, 64), ("all different", 4, 128):
-            few = compile_seconds(layers, kind == "equal", width, platform)
-            # Widths go up in eights, so none of these has been seen.
-            many = compile_seconds(10 * layers, kind == "equal", width + 4, platform)
+        for kind, small, large in cases:
+            few, many = cold_seconds(small, platform), cold_seconds([large], platform)
+            layers = len(small[0]) - 1
             print(
                 f"{platform}, {kind} layers: {layers} compile in {few * 1e3:.0f} ms and "
                 f"{10 * layers} in {many * 1e3:.0f} ms, {many / few:.1f} times as long",

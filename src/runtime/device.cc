@@ -13,7 +13,8 @@
 namespace kermes::runtime {
 namespace {
 
-constexpr size_t kCachedKernels = 4096;
+// A few MiB. A program keeps its own kernels, and the cache on disk has the rest.
+constexpr size_t kCachedKernels = 512;
 
 Stream::Length length_of_transfer(int64_t bytes) {
   return bytes <= 8 << 20 ? Stream::Length::Brief : Stream::Length::Long;
