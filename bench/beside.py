@@ -23,6 +23,8 @@ from numpy.typing import NDArray
 
 FILES = ["programs", "models", "products", "convolutions", "numerics"]
 ROUNDS = 4
+# After a call, OpenBLAS's threads keep the cores busy for a while, which would slow our turn.
+OPENBLAS_SPIN_SECONDS = 0.15
 ROUND_SECONDS = 0.05
 ROUNDINGS = {
     2: 4e-2,
@@ -132,7 +134,11 @@ def compare(peer: str, module: str, name: str, scale: int) -> Comparison:
             side.submit(prepare, platform, module, name, scale).result()
             for side, platform in zip(sides, platforms, strict=True)
         ]
-        rounds = [[side.submit(time_round).result() for side in sides] for _ in range(ROUNDS)]
+        rounds = []
+        for _ in range(ROUNDS):
+            if peer == "numpy":
+                time.sleep(OPENBLAS_SPIN_SECONDS)
+            rounds.append([side.submit(time_round).result() for side in sides])
         peaks = [side.submit(peak_mib).result() for side in sides]
     firsts, results = zip(*prepared, strict=True)
     runs = [statistics.median(times) for times in zip(*rounds, strict=True)]
