@@ -18,6 +18,8 @@ using llvm::Value;
 
 namespace {
 
+constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
+
 llvm::BasicBlock* new_block(LlvmBuilder& b, const char* name) {
   return llvm::BasicBlock::Create(b.getContext(), name, b.GetInsertBlock()->getParent());
 }
@@ -159,6 +161,11 @@ class Lowering {
                           [&](int lane) { return target_.exp2(b_, lane_of(b_, in[0], lane)); });
       case Op::CompareExchange:
         return compare_exchange(x);
+      case Op::AtomicExchange:
+        return b_.CreateBitCast(b_.CreateAtomicRMW(llvm::AtomicRMWInst::Xchg, address(x),
+                                                   b_.CreateBitCast(in[1], bits_type(type)), {},
+                                                   kRelaxed, target_.device_scope(b_)),
+                                type);
       case Op::AtomicAdd:
         target_.atomic_add(b_, address(x), in[1]);
         return nullptr;
@@ -369,7 +376,6 @@ class Lowering {
     };
     Value* expected = bits(1);
     Value* desired = bits(2);
-    constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
     Value* result = b_.CreateAtomicCmpXchg(address(x), expected, desired, alignment(x), kRelaxed,
                                            kRelaxed, target_.device_scope(b_));
     return from_memory(b_.CreateBitCast(b_.CreateExtractValue(result, 0), type), x.type);

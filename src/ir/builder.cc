@@ -162,6 +162,16 @@ Values Builder::scatter(const Values& inputs, Value indices, const Values& updat
       .results();
 }
 
+Values Builder::blocked_scatter(Value input, Value indices, Value slots, Value updates,
+                                Indexing indexing, int64_t partials) {
+  Type rows{input.element(), joined({partials}, pick(updates.dims(), indexing.window_dims))};
+  return add({Opcode::BlockedScatter,
+              {input, indices, slots, updates},
+              {input.type(), rows},
+              std::move(indexing)})
+      .results();
+}
+
 Values Builder::reduce(const Values& inputs, const Values& inits, Dims dims, RegionPtr combiner) {
   std::vector<Type> types = types_of(inputs);
   for (Type& type : types) type.dims = pick(type.dims, complement(dims, type.rank()));

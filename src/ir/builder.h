@@ -43,6 +43,12 @@ class Builder {
   // element-wise ops and constants, all of rank 0.
   Values scatter(const Values& inputs, Value indices, const Values& updates, Indexing indexing,
                  RegionPtr combiner);
+  // A scatter that adds floats, and that ends some of its running sums early. `slots` has an i32
+  // for each index. Where that is not negative, the window's update is added as usual, and then the
+  // window's sums move to that row of the second result, [partials, window...], and leave -0
+  // behind. A row whose window is dropped is arbitrary.
+  Values blocked_scatter(Value input, Value indices, Value slots, Value updates, Indexing indexing,
+                         int64_t partials);
   // `dims` ascend. The combiner may be applied in any order.
   Values reduce(const Values& inputs, const Values& inits, Dims dims, RegionPtr combiner);
   Value reduce(Value x, Opcode opcode, Dims dims);  // From the opcode's identity.

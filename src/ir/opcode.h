@@ -73,6 +73,7 @@ namespace kermes::ir {
   X(Gather, "gather", Movement, 2, Any)                        \
   X(Update, "update", Anchor, -1, Any)                         \
   X(Scatter, "scatter", Anchor, -1, Any)                       \
+  X(BlockedScatter, "blocked_scatter", Anchor, 4, Any)         \
   X(Reduce, "reduce", Anchor, -1, Any)                         \
   X(Dot, "dot", Anchor, 2, Any)                                \
   X(Attention, "attention", Anchor, -1, Any)                   \

@@ -71,6 +71,8 @@ class Verifier {
         return dynamic_window(in(1), 2);
       case Opcode::Scatter:
         return scatter();
+      case Opcode::BlockedScatter:
+        return blocked_scatter();
       case Opcode::Reduce:
         return reduce();
       case Opcode::Scan:
@@ -232,6 +234,14 @@ class Verifier {
     }
     indexing(in(n), in(n + 1).dims);
     combiner();
+  }
+
+  void blocked_scatter() const {
+    require(is_float(in(0).element) && in(3).element == in(0).element,
+            "the input and the updates must be floats of one type");
+    indexing(in(1), in(3).dims);
+    require(in(2) == Type{ElementType::I32, {in(1).dims.begin(), in(1).dims.end() - 1}},
+            "each index needs a slot");
   }
 
   void inputs_and_initial_values() const {

@@ -88,6 +88,7 @@ class Builder {
   Value larger(Value a, Value b);
   Value exp2(Value x);
   Value compare_exchange(const ArrayRef& array, const Index& offset, Value expected, Value desired);
+  Value atomic_exchange(const ArrayRef& array, const Index& offset, Value value);
   void atomic_add(const ArrayRef& array, const Index& offset, Value value);
   // Every lane of the wave must reach this together.
   Value multiply(const MatrixInstruction& instruction, Value left, Value right, Value sums);

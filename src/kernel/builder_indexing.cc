@@ -204,6 +204,14 @@ Value Builder::compare_exchange(const ArrayRef& in, const Index& offset, Value e
                  .array = in.id});
 }
 
+Value Builder::atomic_exchange(const ArrayRef& in, const Index& offset, Value value) {
+  kernel_.arrays[in.id].written = true;
+  return append({.op = Op::AtomicExchange,
+                 .type = value->type,
+                 .operands = {value_of(in.base + offset), value},
+                 .array = in.id});
+}
+
 void Builder::atomic_add(const ArrayRef& to, const Index& offset, Value value) {
   kernel_.arrays[to.id].written = true;
   append({.op = Op::AtomicAdd, .operands = {value_of(to.base + offset), value}, .array = to.id});

@@ -83,6 +83,7 @@ enum class Op {
   Larger,           // (a, b) of F32: the larger, or the one that is not NaN.
   Exp2,             // (x) of F32: 2^x to an ulp or two, and perhaps 0 in place of a denormal.
   CompareExchange,  // (offset, expected, desired) on `array`, by bits, atomically: the old value.
+  AtomicExchange,   // (offset, value) on `array`, whose elements have 32 or 64 bits: the old value.
   AtomicAdd,        // (offset, value) on `array`, whose elements have 32 or 64 bits.
   Matrix,           // (left, right, sums): the new sums, by the instruction `name` of matrix.h.
   // (offset, load): a Store to a shared `array` of what an unmasked Load of an argument gives. The

@@ -100,6 +100,8 @@ class Printer {
         return define("exp2(", in[0], ')');
       case Op::CompareExchange:
         return define("compare_exchange(", element(), ", ", in[1], ", ", in[2], ')');
+      case Op::AtomicExchange:
+        return define("atomic_exchange(", element(), ", ", in[1], ')');
       case Op::AtomicAdd:
         return cat("atomic ", element(), " += ", in[1]);
       case Op::Matrix:

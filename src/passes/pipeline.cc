@@ -4,6 +4,7 @@
 
 #include "ir/rewrite.h"
 #include "ir/sums.h"
+#include "passes/block_scatters.h"
 #include "passes/expand_complex.h"
 #include "passes/expand_narrow.h"
 #include "passes/expand_thin_dots.h"
@@ -62,7 +63,7 @@ Program optimize(Program program, const Options& options) {
     run("expand_complex", expand_complex);
   // Sums of 8-bit floats can be seen only until they become bytes.
   if (has([](const Op& op) { return loses_digits(op) && is_narrow(op.type().element); }))
-    run("widen_sums", widen_sums, options);
+    run("widen_sums", widen_sums);
   // After expand_complex, since a complex number may be converted to a narrow type.
   if (has(gives([](const Type& type) { return is_narrow(type.element); })))
     run("expand_narrow", expand_narrow, options.dot_types);
@@ -78,8 +79,8 @@ Program optimize(Program program, const Options& options) {
   if (has(is(Opcode::Exp)) && has(is(Opcode::Dot)))
     run("fuse_attention", fuse_attention, options.parallel_results);
   // After fold_scatters, which finds the scatters that add only once to each element.
-  if (has([&](const Op& op) { return wider_accumulator(op, options).has_value(); }))
-    run("widen_sums", widen_sums, options);
+  if (has([](const Op& op) { return wider_accumulator(op).has_value(); }))
+    run("widen_sums", widen_sums);
   // After widen_sums, which makes scatters of its own.
   if (options.orders_scatters && has(depends_on_order)) {
     run("order_scatters", order_scatters);
@@ -93,8 +94,10 @@ Program optimize(Program program, const Options& options) {
   // Before split_long_sums, which hides the positions behind a reshape.
   if (has(carries_positions)) run("order_by_position", order_by_position);
   // After simplify, which has made each initial value safe to apply more than once.
-  if (has([&](const Op& op) { return is_long_sum(op, options.parallel_results); }))
-    run("split_long_sums", split_long_sums, options.parallel_results);
+  if (has([&](const Op& op) { return is_long_sum(op, options); }))
+    run("split_long_sums", split_long_sums, options);
+  // Last, since only the planner and the schedules know the op that it makes.
+  if (has(needs_blocks)) run("block_scatters", block_scatters);
   if (has(can_simplify)) run("simplify", simplify);
   if (has_dead_code(*program.main)) run("remove_dead_code", rewrite_nested, keep);
   return program;

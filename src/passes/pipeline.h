@@ -14,8 +14,8 @@ struct Options {
   int64_t parallel_results = 1;
   // The operands that the device's matrix instructions take. Narrow floats among them stay narrow.
   std::vector<ir::ElementType> dot_types;
-  // Whether a Scatter adds f64 about as fast as f32. If not, a long f32 one is split instead.
-  bool scatters_in_f64 = false;
+  // Whether a Scatter's updates are atomics, which wait for each other where they meet.
+  bool scatters_contend = false;
   // Whether no two updates of a Scatter may meet where their order would show.
   bool orders_scatters = false;
   // Called after each pass, if set.

@@ -21,6 +21,7 @@ constexpr int64_t kMinTerms = 1 << 15;
 constexpr double kMinDepth = 2048, kMinSkinniness = 8;
 // A part of a Scatter needs a copy of the result, and this many updates for each element to pay.
 constexpr int64_t kMinUpdatesOfACopy = 4;
+constexpr int64_t kMaxContenders = 256;  // For each element of a copy.
 
 // What one kind of sum needs: how much of a device 16 of its results can fill, counted in the
 // results of a column reduction; the shortest part worth having; and the longest that one
@@ -94,32 +95,32 @@ std::optional<Scalar> identity_of_scatter(const Op& op) {
   return opcode ? identity_of(*opcode, op.type().element) : std::nullopt;
 }
 
-// A Scatter adds in series, so it takes this many copies of an f32 result to keep its digits.
-int64_t copies_for_accuracy(const Op& op) {
-  if (!is_f32_sum(*op.regions[0])) return 0;
-  return op.operands.back().type().size() / op.type().size() / kMaxSumSeries;
+// How many copies of a result keep the atomics on it from queueing.
+int64_t copies_against_contention(const Op& op, const Options& options) {
+  if (!options.scatters_contend || !is_f32_sum(*op.regions[0])) return 0;
+  return op.operands.back().type().size() / op.type().size() / kMaxContenders;
 }
 
-Dims parts_of_scatter(const Op& op, int64_t parallel_results) {
+Dims parts_of_scatter(const Op& op, const Options& options) {
   const auto& map = op.get<Indexing>();
   if (map.unique || !identity_of_scatter(op)) return {};
-  if (int64_t copies = copies_for_accuracy(op); copies > 1) return {copies};
+  if (int64_t copies = copies_against_contention(op, options); copies > 1) return {copies};
   if (!map.window_dims.empty() || !map.index_batch_dims.empty()) return {};
   Appetite appetite{kRows.fill_per_16_results,
                     std::max(kRows.min_part, kMinUpdatesOfACopy * op.type().size()), INT64_MAX};
-  return choose_parts({op.operands.back().type().size()}, 1, appetite, parallel_results);
+  return choose_parts({op.operands.back().type().size()}, 1, appetite, options.parallel_results);
 }
 
-Dims parts_of(const Op& op, int64_t parallel_results) {
+Dims parts_of(const Op& op, const Options& options) {
   switch (op.opcode) {
     case Opcode::Reduce:
-      return parts_of_reduce(op, parallel_results);
+      return parts_of_reduce(op, options.parallel_results);
     case Opcode::Scan:
-      return parts_of_scan(op, parallel_results);
+      return parts_of_scan(op, options.parallel_results);
     case Opcode::Dot:
-      return parts_of_dot(op, parallel_results);
+      return parts_of_dot(op, options.parallel_results);
     case Opcode::Scatter:
-      return parts_of_scatter(op, parallel_results);
+      return parts_of_scatter(op, options);
     default:
       return {};
   }
@@ -187,7 +188,7 @@ Values split_dot(Builder& b, const Op& op, const Dims& parts) {
 }
 
 // Each part of the updates is scattered into a result of its own, and those are then combined.
-Values split_scatter(Builder& b, const Op& op, const Dims& parts) {
+Values split_scatter(Builder& b, const Op& op, const Dims& parts, const Options& options) {
   Value indices = op.operands[1], updates = op.operands[2];
   Indexing map = op.get<Indexing>();
   Scalar identity = *identity_of_scatter(op);
@@ -196,7 +197,7 @@ Values split_scatter(Builder& b, const Op& op, const Dims& parts) {
   Dims sizes = pick(indices.dims(), map.index_batch_dims);
   sizes.push_back(product(pick(indices.dims(), complement(map.index_batch_dims, places))));
   // Updates are dealt out in turn if a run of equal indices must not stay in one part.
-  bool is_dealt = copies_for_accuracy(op) > 1;
+  bool is_dealt = copies_against_contention(op, options) > 1;
   int64_t share = ceil_div(sizes.back(), parts[0]);
   // To [batch..., parts, share, window...], or else with the share before the parts.
   auto arranged = [&](Value x, const Dims& window, Scalar fill) {
@@ -224,21 +225,20 @@ Values split_scatter(Builder& b, const Op& op, const Dims& parts) {
 
 }  // namespace
 
-bool is_long_sum(const Op& op, int64_t parallel_results) {
-  return !parts_of(op, parallel_results).empty();
-}
+bool is_long_sum(const Op& op, const Options& options) { return !parts_of(op, options).empty(); }
 
-RegionPtr split_long_sums(const Region& region, int64_t parallel_results) {
+RegionPtr split_long_sums(const Region& region, const Options& options) {
   return rewrite(region, [&](Builder& b, Op op) {
     // The body of an Each has one group to fill, not the device.
     if (op.opcode == Opcode::While || op.opcode == Opcode::Case) {
-      for (RegionPtr& inner : op.regions) inner = split_long_sums(*inner, parallel_results);
+      for (RegionPtr& inner : op.regions) inner = split_long_sums(*inner, options);
     }
-    Dims parts = parts_of(op, parallel_results);
+    Dims parts = parts_of(op, options);
     if (parts.empty()) return keep(b, std::move(op));
     if (op.opcode == Opcode::Reduce) return split_reduce(b, op, parts);
     if (op.opcode == Opcode::Scan) return split_scan(b, op, parts);
-    return op.opcode == Opcode::Dot ? split_dot(b, op, parts) : split_scatter(b, op, parts);
+    return op.opcode == Opcode::Dot ? split_dot(b, op, parts)
+                                    : split_scatter(b, op, parts, options);
   });
 }
 

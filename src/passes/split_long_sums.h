@@ -3,12 +3,12 @@
 // as a histogram, which then also keeps its digits. See Options::parallel_results.
 #pragma once
 
-#include "ir/op.h"
+#include "passes/pipeline.h"
 
 namespace kermes::passes {
 
-ir::RegionPtr split_long_sums(const ir::Region& region, int64_t parallel_results);
+ir::RegionPtr split_long_sums(const ir::Region& region, const Options& options);
 
-bool is_long_sum(const ir::Op& op, int64_t parallel_results);
+bool is_long_sum(const ir::Op& op, const Options& options);
 
 }  // namespace kermes::passes

@@ -17,10 +17,6 @@ constexpr ElementType kPosition = ElementType::I32;
 // Work on so few elements costs less than another kernel would.
 constexpr int64_t kSmallArray = 4096;
 constexpr int64_t kTableEntriesPerKey = 16;
-// An f64 copy of a scatter's target costs little if it stays in the cache and has a few updates to
-// each element. A larger one doubles the traffic to memory, and is for when errors are sure to
-// build.
-constexpr int64_t kCachedElements = 1 << 16, kFewUpdates = 4, kManyUpdates = 64;
 
 Values rounded_once(Builder& b, const Op& op, ElementType wide) {
   Values results = keep(b, widened(b, op, wide));
@@ -91,12 +87,6 @@ Values widen_scatter(Builder& b, const Op& op, ElementType wide) {
   return widen_rows(b, op, rows, wide);
 }
 
-bool is_crowded(const Op& scatter) {
-  int64_t size = scatter.type().size();
-  return scatter.operands.back().type().size() / size >=
-         (size <= kCachedElements ? kFewUpdates : kManyUpdates);
-}
-
 bool adds_floats(const Region& combiner) {
   return std::ranges::any_of(combiner.ops, [](const auto& op) {
     return op->opcode == Opcode::Add && is_float(op->type().element);
@@ -105,18 +95,17 @@ bool adds_floats(const Region& combiner) {
 
 }  // namespace
 
-std::optional<ElementType> wider_accumulator(const Op& op, const Options& options) {
+std::optional<ElementType> wider_accumulator(const Op& op) {
   if (loses_digits(op)) return ElementType::F32;
   if (terms_of(op) <= kMaxSumSeries) return std::nullopt;
   const Region& combiner = *op.regions[0];
-  bool is_needed = op.opcode == Opcode::Scatter ? options.scatters_in_f64 && is_crowded(op)
-                                                : !is_f32_sum(combiner);
-  if (is_needed && rounds_below(combiner, ElementType::F64) && adds_floats(combiner))
+  bool is_blocked = is_f32_sum(combiner) && (op.opcode != Opcode::Scatter || op.types.size() == 1);
+  if (!is_blocked && rounds_below(combiner, ElementType::F64) && adds_floats(combiner))
     return ElementType::F64;
   return std::nullopt;
 }
 
-RegionPtr widen_sums(const Region& region, const Options& options) {
+RegionPtr widen_sums(const Region& region) {
   std::vector<int> uses = count_uses(region);
   // A scatter whose one use converts it to f32, as in mixed precision, writes that array itself.
   std::vector<bool> stays_wide(region.ops.size());
@@ -128,11 +117,11 @@ RegionPtr widen_sums(const Region& region, const Options& options) {
   }
   return rewrite(region, [&](Builder& b, Op op) -> Values {
     if (kind(op.opcode) == OpKind::Control) {
-      for (RegionPtr& inner : op.regions) inner = widen_sums(*inner, options);
+      for (RegionPtr& inner : op.regions) inner = widen_sums(*inner);
     }
     if (op.opcode == Opcode::Convert && stays_wide[region.ops[op.id]->operands[0].op->id])
       return op.operands;
-    std::optional<ElementType> wide = wider_accumulator(op, options);
+    std::optional<ElementType> wide = wider_accumulator(op);
     if (!wide) return keep(b, std::move(op));
     if (stays_wide[op.id]) return keep(b, widened(b, std::move(op), *wide));
     return op.opcode == Opcode::Scatter ? widen_scatter(b, op, *wide) : rounded_once(b, op, *wide);

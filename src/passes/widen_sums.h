@@ -4,13 +4,12 @@
 #pragma once
 
 #include "ir/op.h"
-#include "passes/pipeline.h"
 
 namespace kermes::passes {
 
 // The type that an op should accumulate in, if that is not its own.
-std::optional<ir::ElementType> wider_accumulator(const ir::Op& op, const Options& options);
+std::optional<ir::ElementType> wider_accumulator(const ir::Op& op);
 
-ir::RegionPtr widen_sums(const ir::Region& region, const Options& options);
+ir::RegionPtr widen_sums(const ir::Region& region);
 
 }  // namespace kermes::passes

@@ -35,10 +35,9 @@ class Finisher {
 
   void operator()(Launch& launch) {
     Fusion& fusion = draft_.plan.fusions[launch.fusion];
-    // An output that has come to overwrite an input is no longer an argument of its own.
+    // An output that overwrites an input is not an argument of its own.
     size_t inputs = fusion.body->parameters.size();
-    size_t outputs = std::min(fusion.reused.size(), launch.arguments.size() - inputs);
-    for (size_t output = outputs; output-- > 0;) {
+    for (size_t output = fusion.reused.size(); output-- > 0;) {
       if (fusion.reused[output]) launch.arguments.erase(launch.arguments.begin() + inputs + output);
     }
     for (BufferId& argument : launch.arguments) argument = renumber(argument);

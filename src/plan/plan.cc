@@ -129,13 +129,16 @@ class RegionPlanner {
   void launch(const Task& task) {
     int fusion = std::ssize(draft_.plan.fusions);
     draft_.plan.fusions.push_back(task.fusion);
-    bool in_place = task.fusion.anchor == Anchor::Update || task.fusion.anchor == Anchor::Scatter;
-    BufferIds arguments = bind_inputs(task, in_place ? task.outputs.size() : 0);
-    if (!in_place) {
-      for (int output = 0; BufferId buffer : bind_outputs(task)) {
-        owned_[buffer] = {now_, now_, fusion, output++};
-        arguments.push_back(buffer);
+    size_t targets =
+        task.outputs.size() - std::ranges::count(task.fusion.reused, std::optional<int>());
+    BufferIds arguments = bind_inputs(task, targets);
+    for (size_t i = 0; i < task.outputs.size(); ++i) {
+      BufferId& buffer = buffers_[task.outputs[i]];
+      if (i >= targets) {
+        buffer = fresh(task.outputs[i].type());
+        owned_[buffer] = {now_, now_, fusion, i};
       }
+      arguments.push_back(buffer);
     }
     for (const Type& type : task.workspaces) arguments.push_back(fresh(type));
     steps_.push_back({Launch{fusion, std::move(arguments)}});

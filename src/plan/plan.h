@@ -18,7 +18,7 @@ enum class Anchor {
   Fourier,      // One Fourier, and element-wise work on its results.
   Bundle,       // Small Loops that do not depend on each other. Results may differ in size.
   Update,       // One Update, in place.
-  Scatter,      // One Scatter, in place.
+  Scatter,      // One Scatter or BlockedScatter, in place.
   Each,         // One Each; see resident.h.
 };
 

@@ -124,6 +124,7 @@ Value storage_of(Value value) {
 }
 
 size_t targets_of(const Op& op) {
+  if (op.opcode == Opcode::BlockedScatter) return 1;
   return op.opcode == Opcode::Update || op.opcode == Opcode::Scatter ? op.types.size() : 0;
 }
 

@@ -25,9 +25,9 @@ std::string Target::tuning() const {
 
 passes::Options Target::pass_options(bool deterministic) const {
   // The host applies a scatter's updates in order, with no atomics.
-  if (!gpu())
-    return {.parallel_results = schedule::parallel_results(cpu()), .scatters_in_f64 = true};
+  if (!gpu()) return {.parallel_results = schedule::parallel_results(cpu())};
   passes::Options options{.parallel_results = schedule::parallel_results(*gpu()),
+                          .scatters_contend = true,
                           .orders_scatters = deterministic};
   for (const auto& row : matrix_instructions(*gpu())) options.dot_types.push_back(row.operand);
   return options;

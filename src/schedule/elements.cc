@@ -17,6 +17,11 @@ using kernel::Values;
 
 namespace {
 
+// How many arrays a Scatter or a BlockedScatter updates. Its indices follow them.
+size_t targets_of(const Op& scatter) {
+  return scatter.opcode == Opcode::BlockedScatter ? 1 : scatter.types.size();
+}
+
 Value apply(kernel::Builder& b, const Op& op, Values operands) {
   if (op.opcode == Opcode::Convert) return b.convert(operands[0], op.type().element);
   if (op.opcode == Opcode::Bitcast) return b.bitcast(operands[0], op.type().element);
@@ -339,7 +344,7 @@ void Elements::store_patch(const Op& update, const Index& offset) {
 }
 
 Elements::Scattered Elements::destination(const Op& scatter, const Index& offset) {
-  size_t count = scatter.types.size();
+  size_t count = targets_of(scatter);
   const Dims& dims = scatter.operands.back().dims();
   Value inside = nullptr;
   Indices to =
@@ -349,13 +354,35 @@ Elements::Scattered Elements::destination(const Op& scatter, const Index& offset
 
 Elements::Scattered Elements::scattered(const Op& scatter, const Index& offset) {
   Scattered to = destination(scatter, offset);
-  to.updates = at({scatter.operands.end() - scatter.types.size(), scatter.operands.end()}, offset);
+  to.updates = at({scatter.operands.end() - targets_of(scatter), scatter.operands.end()}, offset);
   return to;
+}
+
+void Elements::by_slot(const Op& scatter, const Index& offset,
+                       const std::function<void(const Index&)>& move,
+                       const std::function<void()>& stay) {
+  const Dims &window = scatter.get<ir::Indexing>().window_dims, &partials = scatter.types[1].dims;
+  Indices indices = ir::delinearize(offset, scatter.operands.back().dims());
+  Value slot =
+      at(scatter.operands[2], ir::pick(indices, ir::complement(window, std::ssize(indices))));
+  auto to_its_row = [&] {
+    Index row = b_.index_of(slot, 0, partials[0] - 1);
+    move(ir::linearize(ir::joined({row}, ir::pick(indices, window)), partials));
+  };
+  b_.when(b_.math(Opcode::Less, {slot, b_.constant(ElementType::I32, 0)}), stay, to_its_row);
 }
 
 void Elements::store_scattered(const Op& scatter, const Index& offset) {
   Scattered to = scattered(scatter, offset);
   b_.when(to.inside, [&] {
+    if (scatter.opcode == Opcode::BlockedScatter) {
+      Value sum = b_.math(Opcode::Add, {b_.load(results_[0], to.offset), to.updates[0]});
+      auto move = [&](const Index& partial) {
+        b_.store(results_[1], partial, sum);
+        b_.store(results_[0], to.offset, b_.constant(sum->type.element, -0.0));
+      };
+      return by_slot(scatter, offset, move, [&] { b_.store(results_[0], to.offset, sum); });
+    }
     Values current;
     for (const kernel::ArrayRef& result : results_) current.push_back(b_.load(result, to.offset));
     for (int i = 0; Value combined : combine(scatter, current, to.updates)) {

@@ -66,6 +66,12 @@ class Elements {
   // Applies one of a Scatter's updates, which no other thread's may meet.
   void store_scattered(const ir::Op& scatter, const Index& offset);
 
+  // For a BlockedScatter: runs `move` if this update's sum goes to the partial sums, with its
+  // offset there, and else `stay`.
+  void by_slot(const ir::Op& scatter, const Index& offset,
+               const std::function<void(const Index& partial)>& move,
+               const std::function<void()>& stay);
+
   // If set, receives every index that memory or a value depends on; see Probe.
   std::vector<Index>* trace = nullptr;
 

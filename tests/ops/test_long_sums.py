@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness import Roundings, assert_same, check_in_float64, run
+from harness import Roundings, assert_same, check_in_float64, identically, run
 from inputs import between, normal
 from jax import lax
 
@@ -98,6 +98,73 @@ def test_f32_sums_of_segments(arrange):
 
     for result in run(program, x, ids):
         assert_near(result, np.bincount(ids)[:, None] * x[0].astype("float64"), SUM_ERROR)
+
+
+def skewed(pattern, count, segments):
+    position = np.arange(count)
+    return {
+        "all the same": np.full(count, 7),
+        "a period": position % 16,
+        "a few among many": np.where(position % 3, between(-2, segments + 1, count), position % 6),
+        "runs": position * 5 // count,
+        "zipf": np.random.default_rng(0).zipf(1.5, count).clip(0, segments),
+    }[pattern].astype("int32")
+
+
+@pytest.mark.parametrize(
+    "pattern", ["all the same", "a period", "a few among many", "runs", "zipf"]
+)
+@pytest.mark.parametrize(
+    "shape", [(4000, 3), (40_001, 1), (300_000, 1), large((5_000_000, 1)), large((100_000, 40))]
+)
+def test_f32_sums_of_skewed_segments(shape, pattern):
+    x, ids = terms(*shape), skewed(pattern, shape[0], segments := 100_000)
+    counts = np.bincount(ids[(ids >= 0) & (ids < segments)], minlength=segments)
+    result = run(lambda x, ids: jax.ops.segment_sum(x, ids, segments), x, ids)
+    assert_near(result, counts[:, None] * x[0].astype("float64"), SUM_ERROR)
+
+
+def test_skewed_scatters_in_other_guises():
+    def program(x, ids):
+        table, pairs = jnp.zeros((5000, 2)), jnp.stack([x, x], 1)
+
+        def add(x, ids):
+            return table[:, 0].at[ids].add(x)
+
+        def trip(_, table):
+            return table.at[ids[:2000]].add(x[:2000])
+
+        windows = lax.ScatterDimensionNumbers((1,), (), (0,))
+        return {
+            "indices of rank 3": add(x.reshape(20, 50, -1), ids.reshape(20, 50, -1))[3],
+            "mapped": jax.vmap(add, 1)(pairs, jnp.stack([ids - 1, ids], 1))[1, 3],
+            "two components": table.at[ids, ids // 2].add(x)[3, 1],
+            "columns": table.T.at[:, ids].add(pairs.T)[1, 3],
+            "windows that overlap": lax.scatter_add(
+                table[:, 0], (ids - jnp.arange(len(x)) % 2)[:, None], pairs, windows
+            )[3],
+            "complex": table.astype("complex64").at[ids, 0].add(x * 1j)[3, 0].imag,
+            "gradient": jax.grad(lambda table: table[ids, 0] @ x)(table)[3, 0],
+            "in a small loop": lax.fori_loop(0, 10, trip, table[:2000, 0])[3],
+        }
+
+    x = np.full(20_000, 0.1, "float32")
+    for name, total in run(program, x, np.full(len(x), 3, "int32")).items():
+        assert abs(float(total) / x.sum(dtype="float64") - 1) <= SUM_ERROR, name
+
+
+def test_a_long_scatter_keeps_what_was_there_and_stays_in_place():
+    def program(x, ids, updates):
+        return x.at[ids].add(updates)
+
+    x, ids = np.ones((100_000, 8), "float32"), between(0, 3, 3000)
+    updates = np.ones((3000, 8), "float32")
+    x[:, :4], updates[:, :4] = [-0.0, 0.0, np.inf, np.nan], -0.0
+    expected = x.copy()
+    np.add.at(expected, ids, updates)
+    assert_same(run(program, x, ids, updates), expected, identically)
+    compiled = jax.jit(program, donate_argnums=0).lower(x, ids, updates).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < updates.nbytes / 4
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,19 @@ void apply_atomically(Context& c, const ir::Op& op, const Index& offset) {
   });
 }
 
+void add_in_blocks(Context& c, const ir::Op& op, const Index& offset) {
+  kernel::Builder& b = c.b;
+  kernel::ArrayRef target = c.elements.result(0);
+  Elements::Scattered to = c.elements.scattered(op, offset);
+  auto move = [&](const Index& partial) {
+    Value sum = b.atomic_exchange(target, to.offset, b.constant(op.type().element, -0.0));
+    b.store(c.elements.result(1), partial, b.math(ir::Opcode::Add, {sum, to.updates[0]}));
+  };
+  b.when(to.inside, [&] {
+    c.elements.by_slot(op, offset, move, [&] { b.atomic_add(target, to.offset, to.updates[0]); });
+  });
+}
+
 // Nothing changes several arrays atomically. But updates never meet if they differ along a window
 // dimension that no index offsets, so threads share those out, and take the rest in order.
 void scatter_in_order(Context& c, const ir::Op& op) {
@@ -68,7 +81,9 @@ void scatter(Context& c) {
   const ir::Op& op = anchor_of(c.fusion);
   const auto& map = op.get<ir::Indexing>();
   const ir::Type& updates = op.operands.back().type();
-  if (map.unique || overwrites(op)) {
+  if (op.opcode == ir::Opcode::BlockedScatter) {
+    for_threads(c, updates.size(), [&](const Index& offset) { add_in_blocks(c, op, offset); });
+  } else if (map.unique || overwrites(op)) {
     bool ends_in_window = ir::contains(map.window_dims, updates.rank() - 1);
     int lanes = ends_in_window ? c.lanes_along({updates.dims.back()}) : 1;
     for_threads(c, updates.size() / lanes, [&](const Index& vector) {

@@ -179,10 +179,11 @@ class Block {
   }
 
   void update(Thread& thread, const Instruction& x, size_t bytes) {
-    if (!x.has("add") && !x.has("cas")) misuse("an unknown atomic operation");
+    if (!x.has("add") && !x.has("cas") && !x.has("exch")) misuse("an unknown atomic operation");
     Word old = 0, given = thread.operand(2) & x.types[0].mask;
     read(thread, SharedMemory::kAtomically, &old, bytes);
-    Word result = x.has("add") ? atomic_sum(x, old, given) : old == given ? thread.operand(3) : old;
+    Word result = x.has("add") ? atomic_sum(x, old, given) : given;
+    if (x.has("cas")) result = old == given ? thread.operand(3) : old;
     write(thread, SharedMemory::kAtomically, 1, &result, bytes);
     thread.operand(0) = old;
   }
