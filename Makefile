@@ -32,7 +32,7 @@ test-unit:
 	KERMES_CACHE_DIR=off $(VENV)/bin/ctest --test-dir build --output-on-failure
 
 test-product:
-	$(PYTEST) tests --ignore=tests/ops --ignore=tests/devices --ignore=tests/wheel
+	$(PYTEST) tests/plugin tests/cli tests/runtime tests/counts tests/sim
 
 test-host:
 	KERMES_BACKEND=host $(PYTEST) tests/ops --device-kind=host
@@ -53,7 +53,7 @@ test-devices:
 
 # NVIDIA's back end, with a stand-in for the driver that interprets PTX: a part of the suite, or all.
 ON_STAND_IN := KERMES_BACKEND=nvidia KERMES_ALLOCATOR=platform \
-  LD_LIBRARY_PATH=$(CURDIR)/build/tests/cuda/stand-in $(PYTEST) --device-kind=sm_ -m "not large"
+  LD_LIBRARY_PATH=$(CURDIR)/build/sim/nvidia/stand-in $(PYTEST) --device-kind=sm_ -m "not large"
 test-sm_90:
 	$(ON_STAND_IN) $(patsubst %,tests/ops/test_%.py,elementwise reductions dot)
 test-stand-in: build
@@ -79,7 +79,7 @@ test-newest-jax: build
 	$(NEWEST)/bin/pip install --quiet --upgrade jax pytest scikit-build-core \
 	  --requirement examples/requirements.txt
 	$(NEWEST)/bin/pip install --quiet --no-build-isolation --config-settings wheel.cmake=false --editable .
-	KERMES_BACKEND=host $(NEWEST)/bin/pytest --quiet --tb=short tests/ops tests/test_features.py
+	KERMES_BACKEND=host $(NEWEST)/bin/pytest --quiet --tb=short tests/ops tests/plugin/test_features.py
 	KERMES_BACKEND=host KERMES_HOST_DEVICES=8 $(NEWEST)/bin/pytest --quiet --tb=short tests/devices
 
 # TensorFlow has an environment of its own. Importing it takes three times as long without bytecode.
@@ -129,7 +129,7 @@ lint: $(VENV)/.installed build/build.ninja
 # One test expects to die of a guard page.
 sanitize: sanitize-address sanitize-thread
 sanitize-address: SANITIZE := address,undefined
-sanitize-address: TESTS := support ir import passes plan kernel schedule codegen runtime sim_isa pjrt
+sanitize-address: TESTS := support ir import partition passes plan kernel schedule codegen compiler runtime sim_isa pjrt
 sanitize-thread: SANITIZE := thread
 sanitize-thread: TESTS := support runtime pjrt
 sanitize-address sanitize-thread: $(VENV)/.installed

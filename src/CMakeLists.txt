@@ -1,25 +1,26 @@
 # Each layer uses only those above it.
 kermes_layer(support)
 kermes_layer(ir kermes_support)
-kermes_layer(import kermes_ir)
-kermes_layer(passes kermes_import)
-kermes_layer(partition kermes_passes)
+kermes_layer(expand kermes_ir)
+kermes_layer(import kermes_expand)
+kermes_layer(partition kermes_ir)
+kermes_layer(passes kermes_expand)
 kermes_layer(plan kermes_ir)
 kermes_layer(kernel kermes_ir)
 kermes_layer(schedule kermes_plan kermes_kernel)
 kermes_layer(codegen kermes_kernel)
-kermes_layer(runtime kermes_import kermes_partition kermes_passes kermes_schedule kermes_codegen)
+kermes_layer(compiler kermes_import kermes_partition kermes_passes kermes_schedule kermes_codegen)
+kermes_layer(runtime kermes_compiler)
 target_include_directories(kermes_runtime SYSTEM PRIVATE ${KERMES_TOOLCHAIN}/include)
 target_link_libraries(kermes_runtime PRIVATE ${CMAKE_DL_LIBS})
 # Stored machine code is tied to this digest of the file that generated it.
-target_link_options(kermes_runtime INTERFACE LINKER:--build-id=fast)
+target_link_options(kermes_compiler INTERFACE LINKER:--build-id=fast)
 kermes_glob(cuda_sources runtime/cuda)
 set_source_files_properties(${cuda_sources} PROPERTIES
   COMPILE_OPTIONS "-isystem;${KERMES_CUDA_INCLUDE}")
-kermes_glob(tcp_sources runtime/tcp)
+kermes_glob(tcp_sources runtime/collectives/tcp)
 set_source_files_properties(${tcp_sources} PROPERTIES
   COMPILE_OPTIONS "-isystem;${KERMES_ASIO}/include")
-kermes_layer(tool kermes_runtime)
 
 add_subdirectory(pjrt)
 include(${PROJECT_SOURCE_DIR}/cmake/llvm.cmake)

@@ -32,7 +32,7 @@ void print_row(std::string_view name, std::string_view shape, std::string_view m
 }
 
 // Text is printed as it comes. In JSON, a NaN becomes null.
-class Report final : public pjrt::BenchListener {
+class Report final : public commands::BenchListener {
  public:
   explicit Report(bool prints) : prints_(prints) {}
 
@@ -46,7 +46,7 @@ class Report final : public pjrt::BenchListener {
     print_row("Test", "Size", "Measured", "Peak", "Share");
   }
 
-  void result(const pjrt::BenchResult& result) override {
+  void result(const commands::BenchResult& result) override {
     bool passed = result.problem.empty();
     double share = result.value / result.peak;
     json["results"].push_back({{"name", result.name},

@@ -25,7 +25,7 @@ std::vector<std::string> tests_in(const std::string& path) {
   return files.empty() ? std::vector{path} : files;
 }
 
-std::vector<std::string> problems_of(pjrt::Workbench& workbench, const std::string& file) {
+std::vector<std::string> problems_of(commands::Workbench& workbench, const std::string& file) {
   std::error_code ignored;
   if (fs::is_directory(file, ignored)) return {"this folder has no .mlir, .mlirbc or .bc file"};
   try {
@@ -40,7 +40,7 @@ std::vector<std::string> problems_of(pjrt::Workbench& workbench, const std::stri
 }  // namespace
 
 int check(const std::vector<std::string>& paths) {
-  std::unique_ptr<pjrt::Workbench> workbench = load_workbench_with_device();
+  std::unique_ptr<commands::Workbench> workbench = load_workbench_with_device();
   int passed = 0, failed = 0;
   for (const std::string& path : paths) {
     for (const std::string& file : tests_in(path)) {

@@ -6,8 +6,8 @@
 #include "cli/commands.h"
 #include "cli/installation.h"
 #include "cli/report.h"
-#include "pjrt/survey.h"
-#include "runtime/diagnosis.h"
+#include "commands/survey.h"
+#include "runtime/discovery/diagnosis.h"
 #include "support/error.h"
 
 namespace kermes::cli {
@@ -16,9 +16,9 @@ namespace {
 // Set by the Python launcher, since only it can tell what its environment holds.
 constexpr const char* kFrameworksVariable = "_KERMES_FRAMEWORKS";
 
-class Report final : public pjrt::SurveyListener {
+class Report final : public commands::SurveyListener {
  public:
-  void software(const pjrt::SurveyedSoftware& found) override {
+  void software(const commands::SurveyedSoftware& found) override {
     json["backends"][found.backend] = {{"driver", or_null(found.driver)},
                                        {"library", or_null(found.library)},
                                        {"library_reason", or_null(found.library_reason)}};
@@ -29,7 +29,7 @@ class Report final : public pjrt::SurveyListener {
     json["needs_newer_rocr"].push_back(target);
   }
 
-  void device(const pjrt::SurveyedDevice& device) override {
+  void device(const commands::SurveyedDevice& device) override {
     json["devices"].push_back({{"backend", device.backend},
                                {"id", device.hardware_id},
                                {"kind", device.kind},
@@ -43,7 +43,7 @@ class Report final : public pjrt::SurveyListener {
                                {"peers", std::vector(device.peers.begin(), device.peers.end())}});
   }
 
-  void diagnosis(const pjrt::SurveyedDiagnosis& found) override {
+  void diagnosis(const commands::SurveyedDiagnosis& found) override {
     json["diagnoses"].push_back({{"name", found.name},
                                  {"cause", found.cause},
                                  {"cure", found.cure},

@@ -27,17 +27,17 @@ void Job::require_success() const {
   if (!problems.empty()) throw std::runtime_error(join(problems, "\n"));
 }
 
-std::unique_ptr<pjrt::Workbench> load_workbench() {
+std::unique_ptr<commands::Workbench> load_workbench() {
   void* plugin = dlopen(plugin_path().c_str(), RTLD_LAZY);
   void* entry = plugin ? dlsym(plugin, "kermes_workbench") : nullptr;
   if (!entry) fail(ErrorCode::FailedPrecondition, "the plugin does not load: ", dlerror());
-  pjrt::Workbench* workbench = reinterpret_cast<decltype(&kermes_workbench)>(entry)();
+  commands::Workbench* workbench = reinterpret_cast<decltype(&kermes_workbench)>(entry)();
   if (!workbench) throw std::bad_alloc();
-  return std::unique_ptr<pjrt::Workbench>(workbench);
+  return std::unique_ptr<commands::Workbench>(workbench);
 }
 
-std::unique_ptr<pjrt::Workbench> load_workbench_with_device() {
-  std::unique_ptr<pjrt::Workbench> workbench = load_workbench();
+std::unique_ptr<commands::Workbench> load_workbench_with_device() {
+  std::unique_ptr<commands::Workbench> workbench = load_workbench();
   Job job;
   workbench->open_device(job);
   job.require_success();

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "pjrt/workbench.h"
+#include "commands/workbench.h"
 
 namespace kermes::cli {
 
 // What the library reports of one job.
-struct Job final : pjrt::JobListener {
+struct Job final : commands::JobListener {
   void output(std::string_view contents) override { outputs.emplace_back(contents); }
   void problem(std::string_view message) override { problems.emplace_back(message); }
   void require_success() const;
@@ -18,8 +18,8 @@ struct Job final : pjrt::JobListener {
   std::vector<std::string> outputs, problems;
 };
 
-std::unique_ptr<pjrt::Workbench> load_workbench();
-std::unique_ptr<pjrt::Workbench> load_workbench_with_device();
+std::unique_ptr<commands::Workbench> load_workbench();
+std::unique_ptr<commands::Workbench> load_workbench_with_device();
 
 std::string read_file(const std::string& path);
 void write_file(const std::string& path, std::string_view contents);  // "-" is standard output.

@@ -10,7 +10,7 @@ int run(const RunArguments& arguments) {
   std::string program = read_file(arguments.program);
   std::vector<std::string> contents;
   contents.reserve(arguments.inputs.size());
-  std::vector<pjrt::File> inputs;
+  std::vector<commands::File> inputs;
   for (const std::string& path : arguments.inputs) {
     inputs.push_back({path, contents.emplace_back(read_file(path))});
   }

@@ -34,11 +34,11 @@ Json steering_variables() {
 }
 
 // The tests run on another thread, so that a report comes even if one of them never ends.
-class Report final : public pjrt::SelftestListener, public pjrt::JobListener {
+class Report final : public commands::SelftestListener, public commands::JobListener {
  public:
   explicit Report(bool is_quick) { json_["quick"] = is_quick; }
 
-  void machine(const pjrt::SelftestMachine& found) override {
+  void machine(const commands::SelftestMachine& found) override {
     const std::lock_guard lock(mutex_);
     json_["driver"] = or_null(found.driver);
     json_["library"] = or_null(found.library);
@@ -180,7 +180,7 @@ void print(const Json& report) {
 }  // namespace
 
 int selftest(bool is_quick, bool as_json) {
-  const std::unique_ptr<pjrt::Workbench> workbench = load_workbench();
+  const std::unique_ptr<commands::Workbench> workbench = load_workbench();
   Report report(is_quick);
   std::thread tests([&] {
     workbench->selftest(is_quick, report, report);

@@ -1,4 +1,4 @@
-// The Attention op, which passes/fuse_attention.h makes:
+// The Attention op, which passes/attention/fuse_attention.h makes:
 //
 //     scores[b, m, n] = sum over k of query[b, m, k] * key[b, n, k]
 //     result[b, m, f] = sum over n of weight(softmax over n of logit(scores)) * value[b, n, f]

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "ir/argmax.h"
 #include "ir/sums.h"
-#include "passes/order_by_position.h"
 
 namespace kermes::partition {
 
@@ -158,7 +158,7 @@ class LocalOp {
     if (choice_.combined.empty()) return add_as_it_is();
     RegionPtr& combiner = op_.regions[0];
     // The positions in a block are no longer a plain Iota, which that pass looks for.
-    if (passes::carries_positions(whole_)) combiner = passes::in_order_of_position(*combiner);
+    if (carries_positions(whole_)) combiner = in_order_of_position(*combiner);
     Values inits(op_.operands.begin() + op_.types.size(), op_.operands.end());
     // The initial value of these two counts once. That of any other may count often.
     if (auto opcode = binary_opcode(*combiner); opcode == Opcode::Mul || opcode == Opcode::Xor) {

@@ -1,7 +1,7 @@
 #include "passes/fold_transposes.h"
 
 #include "ir/rewrite.h"
-#include "passes/uses.h"
+#include "ir/uses.h"
 
 namespace kermes::passes {
 

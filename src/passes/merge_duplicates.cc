@@ -5,7 +5,7 @@
 
 #include "ir/printer.h"
 #include "ir/rewrite.h"
-#include "passes/uses.h"
+#include "ir/uses.h"
 #include "support/arithmetic.h"
 
 namespace kermes::passes {

@@ -9,8 +9,4 @@ namespace kermes::passes {
 
 ir::RegionPtr order_by_position(const ir::Region& region);
 
-// Whether an op is a Reduce over floats and their positions, as argmax and argmin are.
-bool carries_positions(const ir::Op& op);
-ir::RegionPtr in_order_of_position(const ir::Region& combiner);  // For such an op.
-
 }  // namespace kermes::passes

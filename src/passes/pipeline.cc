@@ -2,24 +2,25 @@
 
 #include <algorithm>
 
+#include "ir/argmax.h"
 #include "ir/rewrite.h"
 #include "ir/sums.h"
-#include "passes/block_scatters.h"
-#include "passes/expand_complex.h"
-#include "passes/expand_narrow.h"
+#include "ir/uses.h"
+#include "passes/attention/fuse_attention.h"
 #include "passes/expand_thin_dots.h"
-#include "passes/fold_scatters.h"
 #include "passes/fold_transposes.h"
-#include "passes/fuse_attention.h"
 #include "passes/keep_loops_resident.h"
 #include "passes/merge_duplicates.h"
 #include "passes/order_by_position.h"
-#include "passes/order_scatters.h"
 #include "passes/remove_empty.h"
+#include "passes/scatter/block_scatters.h"
+#include "passes/scatter/fold_scatters.h"
+#include "passes/scatter/order_scatters.h"
 #include "passes/simplify.h"
 #include "passes/simplify_control.h"
 #include "passes/split_long_sums.h"
-#include "passes/uses.h"
+#include "passes/types/expand_complex.h"
+#include "passes/types/expand_narrow.h"
 #include "passes/widen_sums.h"
 
 namespace kermes::passes {

@@ -4,8 +4,8 @@
 
 #include "ir/rewrite.h"
 #include "ir/sums.h"
-#include "passes/scatter_rows.h"
-#include "passes/uses.h"
+#include "ir/uses.h"
+#include "passes/scatter/scatter_rows.h"
 
 namespace kermes::passes {
 

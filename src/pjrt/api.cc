@@ -2,9 +2,9 @@
 
 #include <span>
 
+#include "compiler/machine_code.h"
 #include "import/import.h"
 #include "pjrt/padded_api.h"
-#include "runtime/machine_code.h"
 
 namespace kermes::pjrt {
 namespace {
@@ -54,7 +54,7 @@ PJRT_Api make_api() {
 
 // JAX keys its own cache by this, and so keeps apart what other builds or settings have compiled.
 const std::string& platform_version(bool deterministic) {
-  static const std::string usual = "Kermes " KERMES_VERSION ", build " + runtime::build_id();
+  static const std::string usual = "Kermes " KERMES_VERSION ", build " + compiler::build_id();
   static const std::string repeatable = usual + ", deterministic";
   return deterministic ? repeatable : usual;
 }

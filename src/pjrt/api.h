@@ -8,7 +8,7 @@
 #include "pjrt/arguments.h"
 #include "pjrt/error.h"
 #include "pjrt/fork.h"
-#include "runtime/fork.h"
+#include "runtime/process/fork.h"
 
 namespace kermes::pjrt {
 

@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "runtime/host_channels.h"
+#include "runtime/executor/host_channels.h"
 
 namespace kermes::pjrt {
 

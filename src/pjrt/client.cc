@@ -121,11 +121,4 @@ void define_client_calls(PJRT_Api& api) {
   define(api.PJRT_Client_DefaultDeviceAssignment, [](auto& args) { assign_devices(args); });
 }
 
-// An entry point beside the C API, for a client whose user may ask for determinism at any time, and
-// which keeps what it has compiled until then. Call it before the client is used.
-extern "C" [[gnu::visibility("default")]] void kermes_follow_determinism(PJRT_Client* client,
-                                                                         bool (*is_asked_for)()) {
-  client->asks_for_determinism = is_asked_for;
-}
-
 }  // namespace kermes::pjrt

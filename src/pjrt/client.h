@@ -4,7 +4,7 @@
 
 #include "pjrt/device.h"
 #include "pjrt/topology.h"
-#include "runtime/cluster.h"
+#include "runtime/collectives/cluster.h"
 
 struct PJRT_Client {
   PJRT_Client(const kermes::Options& options, kermes::runtime::KeyValueStore& store);

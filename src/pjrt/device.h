@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "pjrt/memory.h"
-#include "runtime/cluster.h"
+#include "runtime/collectives/cluster.h"
 
 struct PJRT_DeviceDescription {
   PJRT_DeviceDescription(int id, int process, std::string kind);

@@ -70,14 +70,8 @@ void define_event_calls(PJRT_Api& api) {
   });
 }
 
-// An entry point beside the C API, for a forked child whose client may wait for callbacks that the
-// parent registered. It runs the client's code, so it cannot be done within fork itself.
-// Returns why this process cannot use a device, or null if it can.
-extern "C" [[gnu::visibility("default")]] const char* kermes_after_fork() noexcept {
-  if (!runtime::is_forked_child()) return nullptr;
-  static const Error error = runtime::forked_child_error();
+void fail_pending_callbacks(const Error& error) {
   for (const auto& callback : std::exchange(waiting().callbacks, {})) callback(&error);
-  return error.what();
 }
 
 }  // namespace kermes::pjrt

@@ -6,3 +6,10 @@
 struct PJRT_Event {
   kermes::runtime::Event event;
 };
+
+namespace kermes::pjrt {
+
+// Calls all that clients have registered on events that are not ready. For a forked child.
+void fail_pending_callbacks(const Error& error);
+
+}  // namespace kermes::pjrt

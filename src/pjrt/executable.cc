@@ -8,7 +8,7 @@
 #include "pjrt/outline.h"
 #include "pjrt/topology.h"
 #include "pjrt/types.h"
-#include "runtime/compiler.h"
+#include "runtime/executor/loader.h"
 
 struct PJRT_SerializedExecutable {
   std::string bytes;
@@ -86,7 +86,7 @@ void compile_without_device(PJRT_Compile_Args& args) {
   recipe->deterministic |= args.topology->options().deterministic;
   CompileOptions options =
       read_compile_options(recipe->options, std::ssize(args.topology->descriptions()));
-  const runtime::Target& target = args.topology->target(options.device_ids[0]);
+  const compiler::Target& target = args.topology->target(options.device_ids[0]);
   auto program = std::make_shared<const runtime::Executable>(
       nullptr, runtime::compile(target, args.topology->options(), recipe->program, options.spread,
                                 recipe->deterministic));

@@ -5,7 +5,7 @@
 
 #include "import/spread.h"
 #include "pjrt/serialization.h"
-#include "runtime/executable.h"
+#include "runtime/executor/executable.h"
 
 struct PJRT_Executable {
   PJRT_Executable(std::shared_ptr<const kermes::runtime::Executable> compiled,

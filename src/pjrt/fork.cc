@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/fork.h"
+#include "runtime/process/fork.h"
 
 namespace kermes::pjrt {
 namespace {

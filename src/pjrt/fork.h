@@ -1,5 +1,6 @@
-// What each call does in a child of fork: see runtime/fork.h. The child may still ask about its
-// parent's objects, since jaxlib aborts if those calls fail, and read a host buffer that was ready.
+// What each call does in a child of fork: see runtime/process/fork.h. The child may still ask about
+// its parent's objects, since jaxlib aborts if those calls fail, and read a host buffer that was
+// ready.
 #pragma once
 
 #include <string_view>

@@ -3,7 +3,7 @@
 
 #include <pjrt_c_api.h>
 
-#include "runtime/cluster.h"
+#include "runtime/collectives/cluster.h"
 
 namespace kermes::pjrt {
 

@@ -2,7 +2,7 @@
 
 #include "pjrt/api.h"
 #include "pjrt/compiler_flags.h"
-#include "runtime/compiler.h"
+#include "runtime/executor/loader.h"
 
 using namespace kermes;
 
@@ -20,7 +20,7 @@ std::shared_ptr<const pjrt::Recipe> for_client(pjrt::Recipe recipe, const PJRT_C
 }  // namespace
 
 PJRT_LoadedExecutable::PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Recipe recipe,
-                                             const runtime::MachineCode* known)
+                                             const compiler::MachineCode* known)
     : client_(client),
       recipe_(for_client(std::move(recipe), client)),
       options_(pjrt::read_compile_options(recipe_->options, std::ssize(client.devices))) {
@@ -52,7 +52,7 @@ bool PJRT_LoadedExecutable::is_deterministic() const {
 
 PJRT_LoadedExecutable::Program PJRT_LoadedExecutable::compile(const ir::Dims& ids,
                                                               bool deterministic,
-                                                              const runtime::MachineCode* known) {
+                                                              const compiler::MachineCode* known) {
   runtime::Party party;
   for (int64_t id : ids) {
     const PJRT_Device& device = client_.device(id);

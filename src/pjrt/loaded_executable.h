@@ -7,14 +7,14 @@
 #include "pjrt/client.h"
 #include "pjrt/compile_options.h"
 #include "pjrt/executable.h"
-#include "runtime/ensemble.h"
+#include "runtime/executor/ensemble.h"
 
 struct PJRT_LoadedExecutable {
  public:
   using Program = std::shared_ptr<const kermes::runtime::Ensemble>;
 
   PJRT_LoadedExecutable(const PJRT_Client& client, kermes::pjrt::Recipe recipe,
-                        const kermes::runtime::MachineCode* known = nullptr);
+                        const kermes::compiler::MachineCode* known = nullptr);
 
   const PJRT_Client& client() const { return client_; }
   const std::vector<PJRT_Device*>& devices() const { return devices_; }  // This process's.
@@ -41,7 +41,7 @@ struct PJRT_LoadedExecutable {
 
   bool is_deterministic() const;
   Program compile(const kermes::ir::Dims& ids, bool deterministic,
-                  const kermes::runtime::MachineCode* known = nullptr);
+                  const kermes::compiler::MachineCode* known = nullptr);
   void require_portable(const PJRT_Device& device) const;
   void require_alive() const;
 

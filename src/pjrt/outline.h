@@ -2,7 +2,7 @@
 // this is the signature around one opaque call, from which JAX reads the layouts.
 #pragma once
 
-#include "runtime/executable.h"
+#include "runtime/executor/executable.h"
 
 namespace kermes::pjrt {
 

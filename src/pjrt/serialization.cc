@@ -29,11 +29,11 @@ std::string fingerprint(const Recipe& recipe) {
              recipe.deterministic ? "-deterministic" : "");
 }
 
-std::string serialize(const Recipe& recipe, const runtime::MachineCode& code) {
+std::string serialize(const Recipe& recipe, const compiler::MachineCode& code) {
   using protobuf::encode;
   return cat(kMagic, encode(kVersion, kFormatVersion), encode(kFingerprint, fingerprint(recipe)),
              encode(kOptions, recipe.options), encode(kProgram, recipe.program),
-             encode(kCode, runtime::encode(code)),
+             encode(kCode, compiler::encode(code)),
              recipe.deterministic ? encode(kDeterministic, 1) : "");
 }
 
@@ -50,7 +50,7 @@ StoredExecutable deserialize(std::string_view bytes) try {
   if (field(bytes, kFingerprint) != fingerprint(recipe)) invalid_argument("its checksum is wrong");
   std::string_view code = field(bytes, kCode);
   if (code.empty()) return {std::move(recipe)};
-  return {std::move(recipe), runtime::decode_machine_code(code)};
+  return {std::move(recipe), compiler::decode_machine_code(code)};
 } catch (const Error& error) {
   invalid_argument("The executable cannot be loaded: ", error.what(), ". Compile it again");
 }

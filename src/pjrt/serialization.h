@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "runtime/machine_code.h"
+#include "compiler/machine_code.h"
 
 namespace kermes::pjrt {
 
@@ -18,10 +18,10 @@ std::string fingerprint(const Recipe& recipe);
 
 struct StoredExecutable {
   Recipe recipe;
-  std::optional<runtime::MachineCode> code;  // Only if this build generated it.
+  std::optional<compiler::MachineCode> code;  // Only if this build generated it.
 };
 
-std::string serialize(const Recipe& recipe, const runtime::MachineCode& code);
+std::string serialize(const Recipe& recipe, const compiler::MachineCode& code);
 // Throws InvalidArgument for bytes that are foreign, damaged, or of another format.
 StoredExecutable deserialize(std::string_view bytes);
 

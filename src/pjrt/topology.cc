@@ -5,7 +5,7 @@
 #include "pjrt/api.h"
 #include "pjrt/create_options.h"
 #include "runtime/backend.h"
-#include "runtime/discovery.h"
+#include "runtime/discovery/discovery.h"
 
 using namespace kermes;
 
@@ -13,7 +13,7 @@ struct PJRT_SerializedTopology {
   std::string bytes;
 };
 
-void PJRT_TopologyDescription::add(runtime::Target target, std::string kind, int process) {
+void PJRT_TopologyDescription::add(compiler::Target target, std::string kind, int process) {
   owned_descriptions_.push_back(
       std::make_unique<PJRT_DeviceDescription>(targets_.size(), process, std::move(kind)));
   descriptions_.push_back(owned_descriptions_.back().get());
@@ -21,14 +21,14 @@ void PJRT_TopologyDescription::add(runtime::Target target, std::string kind, int
 }
 
 void PJRT_TopologyDescription::add(const std::string& kind, int process) {
-  add(runtime::Target::named(kind.substr(0, kind.find(' '))), kind, process);
+  add(compiler::Target::named(kind.substr(0, kind.find(' '))), kind, process);
 }
 
 void PJRT_TopologyDescription::add(const runtime::Device& device, int process) {
   add(device.backend().target(), device.info().kind, process);
 }
 
-const runtime::Target& PJRT_TopologyDescription::target(int64_t id) const {
+const compiler::Target& PJRT_TopologyDescription::target(int64_t id) const {
   if (id < 0 || id >= std::ssize(targets_)) {
     invalid_argument("There is no device ", id, ": the topology has ", targets_.size());
   }
@@ -67,7 +67,7 @@ int read_number(std::string_view name, std::string_view digits, int most) {
 void add_named(std::string_view name, PJRT_TopologyDescription& topology) try {
   for (std::string_view group : split(name, ',')) {
     size_t colon = group.find(':');
-    runtime::Target target = runtime::Target::named(group.substr(0, colon));
+    compiler::Target target = compiler::Target::named(group.substr(0, colon));
     int count = colon == std::string_view::npos
                     ? 1
                     : read_number("count", group.substr(colon + 1), kMostOfAKind);

@@ -3,10 +3,10 @@
 
 #include <span>
 
+#include "compiler/target.h"
 #include "runtime/batch.h"
 #include "runtime/device.h"
 #include "runtime/ratings.h"
-#include "runtime/target.h"
 
 namespace kermes::runtime {
 
@@ -31,9 +31,9 @@ class Backend {
   // These may be called from many threads at once.
 
   virtual const DeviceInfo& info() const = 0;
-  virtual const Target& target() const = 0;
+  virtual const compiler::Target& target() const = 0;
   virtual Ratings ratings() const { return {}; }
-  virtual KernelPtr load(const Binary& binary) = 0;
+  virtual KernelPtr load(const compiler::Binary& binary) = 0;
 
   // Whether `fetch` can take from that device. The answer never changes.
   virtual bool reaches(const Backend& /*peer*/) const { return false; }

@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "runtime/allocator.h"
 #include "runtime/backend.h"
-#include "runtime/fork.h"
-#include "runtime/kernel_cache.h"
-#include "runtime/profile.h"
+#include "runtime/executor/kernel_cache.h"
+#include "runtime/memory/allocator.h"
+#include "runtime/process/fork.h"
+#include "runtime/profile/profile.h"
 #include "runtime/stream.h"
 
 namespace kermes::runtime {

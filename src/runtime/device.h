@@ -9,7 +9,7 @@
 #include <string>
 
 #include "runtime/event.h"
-#include "runtime/memory_stats.h"
+#include "runtime/memory/memory_stats.h"
 #include "support/options.h"
 
 namespace kermes::runtime {

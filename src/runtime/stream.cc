@@ -6,8 +6,8 @@
 #include <future>
 
 #include "runtime/backend.h"
-#include "runtime/interrupt.h"
-#include "runtime/open_at_exit.h"
+#include "runtime/process/interrupt.h"
+#include "runtime/process/open_at_exit.h"
 #include "support/float_modes.h"
 
 namespace kermes::runtime {

@@ -1,10 +1,10 @@
-foreach(layer support ir import passes plan kernel schedule codegen runtime)
+foreach(layer support ir import partition passes plan kernel schedule codegen compiler runtime)
   kermes_unit_tests(${layer} kermes_${layer})
 endforeach()
 target_link_libraries(support_test PRIVATE GTest::gmock)
 set_source_files_properties(support/options_page.cc PROPERTIES
   COMPILE_DEFINITIONS KERMES_OPTIONS_PAGE="${PROJECT_SOURCE_DIR}/docs/options.md")
-target_link_libraries(import_test PRIVATE kermes_partition)
+target_link_libraries(partition_test PRIVATE kermes_import)
 target_link_libraries(schedule_test PRIVATE kermes_codegen)
 # The inline maths is tested by compiling and running it.
 target_link_libraries(codegen_test PRIVATE kermes_schedule)

@@ -1,7 +1,7 @@
 // Reductions, products and sorts of tensors of run-time sizes.
+#include "expand/sort.h"
 #include "import/bounded/rules.h"
 #include "import/captures.h"
-#include "import/sort.h"
 #include "ir/rewrite.h"
 
 namespace kermes::import::bounded {
@@ -72,7 +72,7 @@ Values sort(SizedSite& op) {
   Values operands = captures.added_to(op.site.operands);
   operands.push_back(is_within(op.b, dims, op.only(0, {dim})));
   Values sorted =
-      import::sort(op.b, operands, dim, *padding_last(*captures.comparator()), dims[dim]);
+      expand::sort(op.b, operands, dim, *padding_last(*captures.comparator()), dims[dim]);
   sorted.resize(op.sizes.size());
   return op.finish(sorted, sizes);
 }

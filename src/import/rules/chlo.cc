@@ -2,8 +2,8 @@
 // their decompositions instead, so these come from text.
 #include <cmath>
 
-#include "import/maths/elementary.h"
-#include "import/maths/special.h"
+#include "expand/special/elementary.h"
+#include "expand/special/functions.h"
 #include "import/rules/rules.h"
 #include "ir/complex.h"
 #include "support/text.h"
@@ -50,7 +50,7 @@ Values special(Site& site) {
 Values tan(Site& site) { return apply_rule("tan", site); }
 Values erf(Site& site) { return {site.b.apply(Opcode::Erf, site.operands)}; }
 Values conj(Site& site) { return {ir::conj({site.b, site.operand(0)})}; }
-Values square(Site& site) { return {maths::square({site.b, site.operand(0)})}; }
+Values square(Site& site) { return {expand::special::square({site.b, site.operand(0)})}; }
 
 Values is_inf(Site& site) { return {abs(widened_float(site, 0)) == INFINITY}; }
 Values is_pos_inf(Site& site) { return {widened_float(site, 0) == INFINITY}; }
@@ -113,13 +113,13 @@ Values broadcasting(Site& site) {
 }
 
 constexpr NamedRule kRules[] = {
-    {"chlo.acos", elementary<maths::acos>},
-    {"chlo.acosh", elementary<maths::acosh>},
-    {"chlo.asin", elementary<maths::asin>},
-    {"chlo.asinh", elementary<maths::asinh>},
-    {"chlo.atan", elementary<maths::atan>},
-    {"chlo.atanh", elementary<maths::atanh>},
-    {"chlo.bessel_i1e", special<maths::bessel_i1e>},
+    {"chlo.acos", elementary<expand::special::acos>},
+    {"chlo.acosh", elementary<expand::special::acosh>},
+    {"chlo.asin", elementary<expand::special::asin>},
+    {"chlo.asinh", elementary<expand::special::asinh>},
+    {"chlo.atan", elementary<expand::special::atan>},
+    {"chlo.atanh", elementary<expand::special::atanh>},
+    {"chlo.bessel_i1e", special<expand::special::bessel_i1e>},
     {"chlo.broadcast_add", broadcasting},
     {"chlo.broadcast_and", broadcasting},
     {"chlo.broadcast_atan2", broadcasting},
@@ -144,22 +144,22 @@ constexpr NamedRule kRules[] = {
     {"chlo.conj", conj},
     {"chlo.constant", constant},
     {"chlo.constant_like", constant_like},
-    {"chlo.cosh", elementary<maths::cosh>},
-    {"chlo.digamma", special<maths::digamma>},
+    {"chlo.cosh", elementary<expand::special::cosh>},
+    {"chlo.digamma", special<expand::special::digamma>},
     {"chlo.erf", erf},
-    {"chlo.erf_inv", special<maths::erf_inv>},
-    {"chlo.erfc", special<maths::erfc>},
+    {"chlo.erf_inv", special<expand::special::erf_inv>},
+    {"chlo.erfc", special<expand::special::erfc>},
     {"chlo.is_inf", is_inf},
     {"chlo.is_neg_inf", is_neg_inf},
     {"chlo.is_pos_inf", is_pos_inf},
-    {"chlo.lgamma", special<maths::lgamma>},
+    {"chlo.lgamma", special<expand::special::lgamma>},
     {"chlo.mulhi", mulhi},
     {"chlo.next_after", next_after},
-    {"chlo.polygamma", special<maths::polygamma>},
-    {"chlo.sinh", elementary<maths::sinh>},
+    {"chlo.polygamma", special<expand::special::polygamma>},
+    {"chlo.sinh", elementary<expand::special::sinh>},
     {"chlo.square", square},
     {"chlo.tan", tan},
-    {"chlo.zeta", special<maths::zeta>},
+    {"chlo.zeta", special<expand::special::zeta>},
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Fourier transforms over the last dimensions, one dimension at a time.
-#include "import/fourier.h"
+#include "expand/fft.h"
+
 #include "import/rules/rules.h"
 
 namespace kermes::import {
@@ -36,10 +37,12 @@ Values fft(Site& site) {
                "the spectrum must be complex, and match the signal or half of a real one");
   if (result.size() == 0) return {site.b.constant({result.element}, result.dims)};
 
-  Direction direction = type == "IFFT" || to_real ? Direction::Inverse : Direction::Forward;
-  if (!to_real) x = from_real ? real_transform(x) : fourier_transform(x, last, direction);
-  for (int64_t dim = first; dim < last; ++dim) x = fourier_transform(x, dim, direction);
-  return {to_real ? real_inverse_transform(x, lengths.back()) : x};
+  expand::Direction direction =
+      type == "IFFT" || to_real ? expand::Direction::Inverse : expand::Direction::Forward;
+  if (!to_real)
+    x = from_real ? expand::real_transform(x) : expand::fourier_transform(x, last, direction);
+  for (int64_t dim = first; dim < last; ++dim) x = expand::fourier_transform(x, dim, direction);
+  return {to_real ? expand::real_inverse_transform(x, lengths.back()) : x};
 }
 
 constexpr NamedRule kRules[] = {{"fft", fft}};

@@ -2,11 +2,11 @@
 // those named "kermes.*" that python/kermes/_linalg.py lowers the other factorisations to.
 #include <algorithm>
 
-#include "import/linalg/householder.h"
-#include "import/linalg/lu.h"
-#include "import/linalg/matrix.h"
-#include "import/linalg/spectral.h"
-#include "import/linalg/triangular.h"
+#include "expand/linalg/householder.h"
+#include "expand/linalg/lu.h"
+#include "expand/linalg/matrix.h"
+#include "expand/linalg/spectral.h"
+#include "expand/linalg/triangular.h"
 #include "import/rules/rules.h"
 #include "support/text.h"
 
@@ -17,6 +17,7 @@ using ir::Dims;
 using ir::ElementType;
 using ir::Value;
 using ir::Values;
+namespace linalg = expand::linalg;
 using linalg::Array;
 
 // An op's operands and results as the algorithms have them: with one batch dimension, and with

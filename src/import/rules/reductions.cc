@@ -1,10 +1,10 @@
 // Ops that combine many elements into each one: reductions, products and sliding windows.
 #include <algorithm>
 
+#include "expand/scan.h"
+#include "expand/windows.h"
 #include "import/captures.h"
 #include "import/rules/rules.h"
-#include "import/scan.h"
-#include "import/windows.h"
 #include "support/text.h"
 
 namespace kermes::import {
@@ -103,17 +103,18 @@ Values dot_general(Site& site) {
 
 Values dot(Site& site) { return contract(site, {{}, {site.operand(0).rank() - 1}}, {{}, {0}}); }
 
-Window read_window(Site& site, size_t rank, const char* base_dilations, const char* dilations) {
+expand::Window read_window(Site& site, size_t rank, const char* base_dilations,
+                           const char* dilations) {
   auto list = [&](const char* name, size_t size, int64_t otherwise) {
     Dims values = site.dims(name);
     if (values.empty()) values.assign(size, otherwise);
     if (values.size() != size) site.reject(cat(name, " must have ", size, " entries"));
     return values;
   };
-  Window window{.sizes = site.dims("window_dimensions"),
-                .strides = list("window_strides", rank, 1),
-                .base_dilations = list(base_dilations, rank, 1),
-                .dilations = list(dilations, rank, 1)};
+  expand::Window window{.sizes = site.dims("window_dimensions"),
+                        .strides = list("window_strides", rank, 1),
+                        .base_dilations = list(base_dilations, rank, 1),
+                        .dilations = list(dilations, rank, 1)};
   Dims padding = list("padding", 2 * rank, 0);
   for (size_t i = 0; i < rank; ++i) {
     window.low.push_back(padding[2 * i]);
@@ -122,7 +123,7 @@ Window read_window(Site& site, size_t rank, const char* base_dilations, const ch
   return window;
 }
 
-Window read_pooling_window(Site& site) {
+expand::Window read_pooling_window(Site& site) {
   return read_window(site, site.operand(0).rank(), "base_dilations", "window_dilations");
 }
 
@@ -130,21 +131,22 @@ Values convolution(Site& site) {
   auto layout = [&](const char* first, const char* second, const char* spatial) {
     return ir::joined({site.integer(first), site.integer(second)}, site.dims(spatial));
   };
-  Convolution conv{.input = layout("input_batch_dimension", "input_feature_dimension",
-                                   "input_spatial_dimensions"),
-                   .kernel = layout("kernel_output_feature_dimension",
-                                    "kernel_input_feature_dimension", "kernel_spatial_dimensions"),
-                   .output = layout("output_batch_dimension", "output_feature_dimension",
-                                    "output_spatial_dimensions"),
-                   .feature_groups = site.integer("feature_group_count"),
-                   .batch_groups = site.integer("batch_group_count")};
+  expand::Convolution conv{
+      .input =
+          layout("input_batch_dimension", "input_feature_dimension", "input_spatial_dimensions"),
+      .kernel = layout("kernel_output_feature_dimension", "kernel_input_feature_dimension",
+                       "kernel_spatial_dimensions"),
+      .output =
+          layout("output_batch_dimension", "output_feature_dimension", "output_spatial_dimensions"),
+      .feature_groups = site.integer("feature_group_count"),
+      .batch_groups = site.integer("batch_group_count")};
   conv.window = read_window(site, conv.input.size() - 2, "lhs_dilation", "rhs_dilation");
   for (int64_t i = 0; int64_t is_reversed : site.dims("window_reversal")) {
     if (is_reversed) conv.reversed.push_back(i);
     ++i;
   }
   Factors factors(site);
-  Value sum = import::convolution(site.b, factors.lhs, factors.rhs, conv, factors.sum);
+  Value sum = expand::convolution(site.b, factors.lhs, factors.rhs, conv, factors.sum);
   return {site.b.convert(sum, site.result_type().element)};
 }
 
@@ -153,11 +155,11 @@ Values reduce_window(Site& site) {
   Captures captures(site);
   Values inputs = captures.added_to(site.promoted_operands(0));
   Values inits = captures.added_to(site.promoted_operands(std::ssize(site.result_types)));
-  Window window = read_pooling_window(site);
+  expand::Window window = read_pooling_window(site);
   ir::RegionPtr combiner = captures.combiner();
-  auto scanned = scan_windows(site.b, inputs, inits, window, combiner);
+  auto scanned = expand::scan_windows(site.b, inputs, inits, window, combiner);
   return captures.removed_from(
-      scanned ? *scanned : import::reduce_window(site.b, inputs, inits, window, combiner));
+      scanned ? *scanned : expand::reduce_window(site.b, inputs, inits, window, combiner));
 }
 
 Values select_and_scatter(Site& site) {
@@ -168,7 +170,7 @@ Values select_and_scatter(Site& site) {
   site.require(ir::types_of(select->parameters) == std::vector{scalar, scalar} &&
                    ir::types_of(select->results) == std::vector{ir::Type{ElementType::Bool}},
                "the first region must compare two elements of the operand");
-  return {import::select_and_scatter(site.b, site.operand(0), source, init,
+  return {expand::select_and_scatter(site.b, site.operand(0), source, init,
                                      read_pooling_window(site), *select, site.scalar_region(1))};
 }
 

@@ -1,9 +1,9 @@
 // sort, and the ops that keep only the first few.
-#include "import/sort.h"
+#include "expand/sort.h"
 
+#include "expand/sort_keys.h"
 #include "import/captures.h"
 #include "import/rules/rules.h"
-#include "import/sort_keys.h"
 #include "ir/term.h"
 
 namespace kermes::import {
@@ -29,7 +29,7 @@ Values sorted(Site& site, const Values& operands, int64_t dim, const ir::Region&
 
   site.require(kept >= 0 && kept <= shape.dims[dim], "it cannot keep more elements than there are");
   if (shape.dims[dim] > INT32_MAX) site.unsupported("a length of 2^31 or more");
-  return import::sort(site.b, operands, dim, comparator, kept);
+  return expand::sort(site.b, operands, dim, comparator, kept);
 }
 
 Values whole_sort(Site& site) {
@@ -64,13 +64,14 @@ Values top_k(Site& site) {
       tree::find<int64_t>(site.op.attributes, "k");  // A composite has it elsewhere.
   int64_t k = given ? *given : site.result_type().dims[last];
   Builder b;
-  Values pairs = b.parameters({{x.element()}, {x.element()}, {kPosition}, {kPosition}});
+  Values pairs =
+      b.parameters({{x.element()}, {x.element()}, {expand::kPosition}, {expand::kPosition}});
   auto key = [&](Term element) {
     return ir::is_float(x.element()) ? total_order_key(element) : element;
   };
   ir::RegionPtr greater = b.finish({key({b, pairs[0]}) > key({b, pairs[1]})});
 
-  return sorted(site, {x, site.b.iota({kPosition, x.dims()}, last)}, last, *greater, k);
+  return sorted(site, {x, site.b.iota({expand::kPosition, x.dims()}, last)}, last, *greater, k);
 }
 
 constexpr NamedRule kRules[] = {

@@ -24,7 +24,7 @@ class CardBackend final : public Backend {
         staging_(queue_) {}
 
   const DeviceInfo& info() const override { return info_; }
-  const Target& target() const override { return target_; }
+  const compiler::Target& target() const override { return target_; }
 
   Ratings ratings() const override {
     auto query = [this](CUdevice_attribute attribute) {
@@ -39,7 +39,7 @@ class CardBackend final : public Backend {
             .memory_bits = query(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)};
   }
 
-  KernelPtr load(const Binary& binary) override {
+  KernelPtr load(const compiler::Binary& binary) override {
     if (binary.scratch_bytes > target_.gpu()->shared_bytes) {
       fail(ErrorCode::FailedPrecondition, "load: kernel ", binary.name, " needs more shared memory",
            " than ", info_.kind, " has. Compile the program on this card");
@@ -125,7 +125,7 @@ class CardBackend final : public Backend {
  private:
   const CUdevice device_;
   Context& context_;
-  const Target target_;
+  const compiler::Target target_;
   const DeviceInfo info_;
   std::unique_ptr<Module> copier_;  // Loaded when first needed.
   std::vector<void*> pointers_;

@@ -1,7 +1,7 @@
 // What can keep an NVIDIA card from use.
 #pragma once
 
-#include "runtime/diagnosis.h"
+#include "runtime/discovery/diagnosis.h"
 
 // Each of these is a heading of docs/troubleshooting.md.
 namespace kermes::runtime::diagnoses {

@@ -1,7 +1,7 @@
 // Finding and opening NVIDIA's cards, or the reason that there is none.
 #pragma once
 
-#include "runtime/findings.h"
+#include "runtime/discovery/findings.h"
 
 namespace kermes::runtime::cuda {
 

@@ -59,7 +59,9 @@ DONE:
 
 }  // namespace
 
-Binary copy_kernel() { return {.name = "copy_bytes", .threads = kCopyThreads, .code = kCopyPtx}; }
+compiler::Binary copy_kernel() {
+  return {.name = "copy_bytes", .threads = kCopyThreads, .code = kCopyPtx};
+}
 
 // The nodes start with null addresses, which the first submission replaces.
 Graph::Graph(Queue& queue, const std::vector<Command>& commands, const Module* copier)

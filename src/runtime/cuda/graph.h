@@ -8,7 +8,7 @@ namespace kermes::runtime::cuda {
 
 // The kernel that does a graph's copies. The driver may refuse to point one of its own copy nodes
 // at another allocation, whereas a kernel's arguments mean nothing to it.
-Binary copy_kernel();
+compiler::Binary copy_kernel();
 
 class Graph final : public Batch {
  public:

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "runtime/diagnosis.h"
+#include "runtime/discovery/diagnosis.h"
 
 namespace kermes::runtime::cuda {
 

@@ -29,7 +29,7 @@ void compile(Context& context, const std::string& ptx, CUmodule* module) {
 
 }  // namespace
 
-Module::Module(Context& context, const Binary& binary) : module_(context) {
+Module::Module(Context& context, const compiler::Binary& binary) : module_(context) {
   compile(context, binary.code, module_.receiver());
   KERMES_CUDA(context, cuModuleGetFunction, &shape_.func, module_.get(), binary.name.c_str());
   if (binary.scratch_bytes > kSharedBytesUnasked) {

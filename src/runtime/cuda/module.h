@@ -8,7 +8,7 @@ namespace kermes::runtime::cuda {
 
 class Module final : public LoadedKernel {
  public:
-  Module(Context& context, const Binary& binary);
+  Module(Context& context, const compiler::Binary& binary);
 
   // All that a launch needs but its arguments.
   const CUDA_KERNEL_NODE_PARAMS& shape() const { return shape_; }

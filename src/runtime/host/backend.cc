@@ -27,7 +27,7 @@ Machine& machine() {
 }
 
 struct HostKernel : LoadedKernel {
-  explicit HostKernel(const Binary& binary)
+  explicit HostKernel(const compiler::Binary& binary)
       : function(binary.code, binary.name),
         groups(binary.groups),
         scratch_bytes(binary.scratch_bytes) {}
@@ -49,8 +49,10 @@ class HostBackend final : public Backend {
   ~HostBackend() override { free_scratch(); }
 
   const DeviceInfo& info() const override { return info_; }
-  const Target& target() const override { return target_; }
-  KernelPtr load(const Binary& binary) override { return std::make_shared<HostKernel>(binary); }
+  const compiler::Target& target() const override { return target_; }
+  KernelPtr load(const compiler::Binary& binary) override {
+    return std::make_shared<HostKernel>(binary);
+  }
   bool reaches(const Backend& peer) const override { return peer.info().is_host; }
 
   int64_t page_bytes() const override { return page_size(); }
@@ -119,7 +121,7 @@ class HostBackend final : public Backend {
   }
 
   const kernel::Cpu& cpu_ = machine().cpu;
-  const Target target_{cpu_};
+  const compiler::Target target_{cpu_};
   ThreadPool& pool_ = machine().pool;
   const DeviceInfo info_;
   char* scratch_ = nullptr;  // A part for each of the pool's threads.

@@ -31,7 +31,7 @@ class CardBackend final : public Backend {
         staging_(card_, queue_) {}
 
   const DeviceInfo& info() const override { return info_; }
-  const Target& target() const override { return target_; }
+  const compiler::Target& target() const override { return target_; }
 
   Ratings ratings() const override {
     auto query = [this](hsa_amd_agent_info_t attribute) {
@@ -45,7 +45,7 @@ class CardBackend final : public Backend {
             .memory_bits = query(HSA_AMD_AGENT_INFO_MEMORY_WIDTH)};
   }
 
-  KernelPtr load(const Binary& binary) override {
+  KernelPtr load(const compiler::Binary& binary) override {
     // ROCr waits for ever for a dead card to take the code, so a thread that can be left does it.
     queue_.throw_if_failed();
     std::packaged_task<KernelPtr()> task(
@@ -117,7 +117,7 @@ class CardBackend final : public Backend {
 
  private:
   const Card card_;
-  const Target target_;
+  const compiler::Target target_;
   const DeviceInfo info_;
   const bool preempts_ = driver_preempts();
   Copier copier_{*this};

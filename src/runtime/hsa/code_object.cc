@@ -2,7 +2,7 @@
 
 namespace kermes::runtime::hsa {
 
-CodeObject::CodeObject(const Card& card, const Binary& binary) : elf_(binary.code) {
+CodeObject::CodeObject(const Card& card, const compiler::Binary& binary) : elf_(binary.code) {
   int64_t grid = binary.groups * binary.threads;
   if (grid > UINT32_MAX) {
     unimplemented("launch: a grid of ", grid, " threads is more than a card takes, ", UINT32_MAX);

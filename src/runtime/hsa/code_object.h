@@ -9,7 +9,7 @@ namespace kermes::runtime::hsa {
 // Destroying it unloads the code, so keep it until the card has finished with it.
 class CodeObject : public LoadedKernel {
  public:
-  CodeObject(const Card& card, const Binary& binary);
+  CodeObject(const Card& card, const compiler::Binary& binary);
 
   // Complete but for its header and its arguments.
   const hsa_kernel_dispatch_packet_t& packet() const { return packet_; }

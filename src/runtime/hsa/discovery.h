@@ -1,7 +1,7 @@
 // Opening the AMD cards, and explaining each that cannot be opened.
 #pragma once
 
-#include "runtime/findings.h"
+#include "runtime/discovery/findings.h"
 
 namespace kermes::runtime::hsa {
 

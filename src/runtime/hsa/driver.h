@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "runtime/diagnosis.h"
+#include "runtime/discovery/diagnosis.h"
 
 namespace kermes::runtime::hsa {
 

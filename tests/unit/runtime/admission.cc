@@ -8,8 +8,8 @@
 #include <list>
 #include <random>
 
-#include "runtime/tcp/credentials.h"
-#include "runtime/tcp/network.h"
+#include "runtime/collectives/tcp/credentials.h"
+#include "runtime/collectives/tcp/network.h"
 
 namespace kermes::runtime::tcp {
 namespace {

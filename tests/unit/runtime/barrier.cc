@@ -5,7 +5,7 @@
 
 #include "kernel/builder.h"
 #include "runtime/backend.h"
-#include "runtime/discovery.h"
+#include "runtime/discovery/discovery.h"
 #include "runtime/stream.h"
 
 namespace kermes::runtime {

@@ -1,4 +1,4 @@
-#include "runtime/block_cache.h"
+#include "runtime/memory/block_cache.h"
 
 #include <gtest/gtest.h>
 

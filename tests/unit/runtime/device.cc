@@ -1,4 +1,5 @@
-// These run on the best device there is; tests/test_runtime.py runs them on simulated cards too.
+// These run on the best device there is; tests/runtime/test_runtime.py runs them on simulated cards
+// too.
 #include <gtest/gtest.h>
 #include <xmmintrin.h>
 
@@ -9,7 +10,7 @@
 
 #include "kernel/builder.h"
 #include "runtime/backend.h"
-#include "runtime/discovery.h"
+#include "runtime/discovery/discovery.h"
 #include "runtime/stream.h"
 #include "runtime/turn.h"
 #include "support/thread_pool.h"

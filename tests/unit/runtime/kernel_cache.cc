@@ -1,4 +1,4 @@
-#include "runtime/kernel_cache.h"
+#include "runtime/executor/kernel_cache.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,8 @@ namespace kermes::runtime {
 namespace {
 
 ReadyKernel kernel(const char* signature) {
-  return {std::make_shared<const KernelCode>(signature), std::make_shared<LoadedKernel>()};
+  return {std::make_shared<const compiler::KernelCode>(signature),
+          std::make_shared<LoadedKernel>()};
 }
 
 TEST(KernelCache, DropsWhatWasUsedLongestAgo) {

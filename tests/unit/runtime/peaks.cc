@@ -1,4 +1,4 @@
-#include "runtime/peaks.h"
+#include "runtime/profile/peaks.h"
 
 #include <gtest/gtest.h>
 

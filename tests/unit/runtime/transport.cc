@@ -1,5 +1,5 @@
 // Each "process" here is a cluster of its own, joined to the others over loopback.
-// tests/test_runtime.py runs these on simulated cards too.
+// tests/runtime/test_runtime.py runs these on simulated cards too.
 #include <gmock/gmock.h>
 
 #include <condition_variable>
@@ -8,7 +8,7 @@
 #include <map>
 #include <thread>
 
-#include "runtime/cluster.h"
+#include "runtime/collectives/cluster.h"
 #include "runtime/stream.h"
 
 namespace kermes::runtime {

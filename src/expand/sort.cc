@@ -1,0 +1,132 @@
+// Only positions and keys are sorted; the operands are gathered by position at the end. The method
+// is a bitonic network whose every exchange ascends, so the missing partners of a length that is
+// not a power of two act as infinities, and never move.
+#include "expand/sort.h"
+
+#include <bit>
+
+#include "expand/sort_keys.h"
+#include "ir/rewrite.h"
+#include "ir/scan.h"
+#include "ir/term.h"
+#include "support/arithmetic.h"
+
+namespace kermes::expand {
+
+using namespace ir;
+
+namespace {
+
+// In looking for the first k, each round keeps one element in this many.
+constexpr int64_t kThinning = 8;
+
+int64_t power_of_two_above(int64_t n) { return std::bit_ceil<uint64_t>(n); }
+
+// Its arrays are [rows, length]: positions, then keys.
+class Network {
+ public:
+  Network(Builder& b, Values arrays, RegionPtr precedes)
+      : b_(b), arrays_(std::move(arrays)), precedes_(std::move(precedes)) {
+    int64_t bytes = 0;
+    for (Value x : arrays_) bytes += byte_size(x.element());
+    largest_block_ = std::bit_floor<uint64_t>(std::max<int64_t>(kMaxSortBytes / bytes, 2));
+  }
+
+  Value first_positions(int64_t kept) {
+    int64_t small_block = std::min(power_of_two_above(kThinning * kept), largest_block_);
+    while (length() > small_block && 2 * kept <= small_block) sort_blocks(small_block, kept);
+
+    int64_t block = std::min(power_of_two_above(length()), largest_block_);
+    sort_blocks(block, block);
+    for (int64_t run = block; run < length(); run *= 2) {
+      merge_between_blocks(run, block);
+      sort_blocks(block, block, true);
+    }
+    return b_.slice(arrays_[0], {0, 0}, {rows(), kept});
+  }
+
+ private:
+  int64_t rows() const { return arrays_[0].dims()[0]; }
+  int64_t length() const { return arrays_[0].dims()[1]; }
+
+  void sort_blocks(int64_t block, int64_t kept, bool is_bitonic = false) {
+    int64_t row_count = rows(), blocks = ceil_div(length(), block);
+    Padding padding{{0, 0}, {0, blocks * block - length()}, {0, 0}};
+    for (Value& x : arrays_) {
+      Scalar fill = Scalar::of_integer(x.element(), &x == arrays_.data() ? kPaddingPosition : 0);
+      x = b_.reshape(b_.pad(x, b_.constant(fill), padding), {row_count * blocks, block});
+    }
+    arrays_ = sort_rows(b_, arrays_, precedes_, is_bitonic);
+    for (Value& x : arrays_) {
+      x = b_.reshape(b_.slice(x, {0, 0}, {row_count * blocks, kept}), {row_count, blocks * kept});
+    }
+  }
+
+  // The steps of a merge of two runs that reach beyond a block: one against the mirror image, then
+  // those of halving distance. They are a loop, so that all share one kernel.
+  void merge_between_blocks(int64_t run, int64_t block) {
+    int64_t steps = std::countr_zero<uint64_t>(run / block) + 1;
+    Value mirror = b_.constant(Scalar::of_integer(kPosition, 2 * run - 1));
+    Value next = b_.constant(Scalar::of_integer(kPosition, run / 2));
+    Values state = joined({mirror, next}, arrays_);
+    Builder condition;
+    Term mask(condition, condition.parameters(types_of(state))[0]);
+    state = b_.while_loop(state, condition.finish({mask >= block}), step(types_of(state)), steps);
+    arrays_.assign(state.begin() + 2, state.end());
+  }
+
+  // Each element meets the one whose position differs by the bits of a mask.
+  RegionPtr step(const std::vector<Type>& types) const {
+    Builder b;
+    Values state = b.parameters(types), own(state.begin() + 2, state.end()), others;
+    b.location = b_.location;
+    const Dims& dims = arrays_[0].dims();
+    Term position(b, b.iota({kPosition, {length()}}, 0));
+    Term partner = position ^ Term(b, state[0]).broadcast({length()});
+    partner = (partner <= length() - 1).select(partner, position);
+    Value indices = b.reshape(partner, {length(), 1});
+    for (Value x : own) others.push_back(b.gather(x, indices, {{0}, {0}, {1}}, dims));
+
+    Term is_lower(b, b.broadcast(position < partner, dims, {1}));
+    Term stays = Term(b, map_scalars(b, *precedes_, joined(own, others))[0]) == is_lower;
+    Values next{state[1], Term(b, state[1]) >> 1};
+    for (size_t i = 0; i < own.size(); ++i) {
+      next.push_back(stays.select({b, own[i]}, {b, others[i]}));
+    }
+    return b.finish(next);
+  }
+
+  Builder& b_;
+  Values arrays_;
+  RegionPtr precedes_;
+  int64_t largest_block_;
+};
+
+}  // namespace
+
+Values sort(Builder& b, const Values& operands, int64_t dim, const Region& comparator,
+            int64_t kept) {
+  const Type& shape = operands[0].type();
+  Dims dims = shape.dims;
+  dims[dim] = kept;
+  Values results;
+  if (product(dims) == 0 || shape.dims[dim] == 1) {
+    for (Value x : operands) results.push_back(b.slice(x, Dims(dims.size()), dims));
+    return results;
+  }
+
+  auto [keys, precedes] = make_sort_keys(b, operands, comparator);
+  Dims others = complement({dim}, shape.rank()), order = joined(others, {dim});
+  Dims flat{shape.size() / shape.dims[dim], shape.dims[dim]};
+  Values arrays{b.iota({kPosition, flat}, 1)};
+  for (Value key : keys) arrays.push_back(b.reshape(b.transpose(key, order), flat));
+  Value positions = Network(b, arrays, precedes).first_positions(kept);
+  positions = b.transpose(b.reshape(positions, pick(dims, order)), inverse(order));
+
+  Indexing indexing{.start_dims = {dim}, .index_batch_dims = others, .operand_batch_dims = others};
+  Value indices = b.reshape(positions, joined(dims, {1}));
+  for (Value x : operands) results.push_back(b.gather(x, indices, indexing, dims));
+  return results;
+}
+
+}  // namespace kermes::expand

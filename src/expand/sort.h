@@ -1,0 +1,12 @@
+// A stable sort of any length, from Sort ops on blocks that fit in shared memory.
+#pragma once
+
+#include "ir/builder.h"
+
+namespace kermes::expand {
+
+// The first `kept` along `dim` of each operand, once sorted by StableHLO's kind of comparator.
+ir::Values sort(ir::Builder& b, const ir::Values& operands, int64_t dim,
+                const ir::Region& comparator, int64_t kept);
+
+}  // namespace kermes::expand

@@ -1,0 +1,101 @@
+#include "passes/attention/loop_axes.h"
+
+#include <algorithm>
+
+namespace kermes::passes {
+
+using namespace ir;
+
+int64_t Axes::add_loop(int64_t size) {
+  Dims& axes = loops_.emplace_back();
+  if (size > 1) {
+    axes.push_back(std::ssize(sizes_));
+    sizes_.push_back(size);
+  }
+  return std::ssize(loops_) - 1;
+}
+
+Dims Axes::of_loops(const Dims& loops) const {
+  Dims axes;
+  for (int64_t loop : loops) axes = joined(std::move(axes), loops_[loop]);
+  return axes;
+}
+
+Index Axes::variable(int64_t axis) const {
+  return Index::variable(static_cast<int>(axis), 0, sizes_[axis] - 1);
+}
+
+Index Axes::offset(const Dims& axes) const {
+  Index offset;
+  for (int64_t axis : axes) offset = offset * sizes_[axis] + variable(axis);
+  return offset;
+}
+
+Dims Axes::moving(const Index& index, Dims axes) const {
+  std::erase_if(axes, [&](int64_t axis) { return !index.uses(variable(axis)); });
+  return axes;
+}
+
+Dims Axes::by_stride(const Index& offset, Dims axes) const {
+  std::ranges::sort(axes, std::greater{},
+                    [&](int64_t axis) { return offset.stride(variable(axis)); });
+  return axes;
+}
+
+std::optional<Indices> Axes::indices(const Index& offset, const Dims& dims) {
+  int64_t boundary = 1;
+  for (int64_t dim = std::ssize(dims); dim-- > 0;) {
+    boundary *= dims[dim];
+    for (const auto& [atom, stride] : offset.terms()) {
+      int64_t span = stride * sizes_[atom->number];
+      if (boundary <= stride || span <= boundary) continue;
+      if (boundary % stride == 0 && span % boundary == 0)
+        wanted_ = {atom->number, boundary / stride};
+      return std::nullopt;
+    }
+  }
+  return delinearize(offset, dims);
+}
+
+Element Axes::source(Element x) {
+  while (x.is(Opcode::Reshape) || x.is(Opcode::Transpose) || x.is(Opcode::Broadcast)) {
+    Value operand = x.value.operand(0);
+    if (!x.is(Opcode::Reshape)) {
+      std::optional<Indices> at = indices(x.offset, x.value.dims());
+      if (!at) break;
+      const Dims& mapping = x.op().get<Dims>();
+      Indices from = pick(*at, x.is(Opcode::Transpose) ? inverse(mapping) : mapping);
+      for (int64_t dim = 0; dim < operand.rank(); ++dim) {
+        if (operand.dims()[dim] == 1) from[dim] = 0;
+      }
+      x.offset = linearize(from, operand.dims());
+    }
+    x.value = operand;
+  }
+  return x;
+}
+
+bool Axes::refine() {
+  if (!wanted_) return false;
+  auto [axis, inner_size] = *wanted_;
+  wanted_.reset();
+  for (Dims& axes : loops_) {
+    if (contains(axes, axis)) axes.insert(axes.begin() + position(axes, axis) + 1, sizes_.size());
+  }
+  sizes_[axis] /= inner_size;
+  sizes_.push_back(inner_size);
+  return true;
+}
+
+Value Axes::arrange(Builder& b, const Element& x, const std::vector<Dims>& dims) const {
+  Dims order, extents, mapping;
+  for (const Dims& axes : dims) {
+    order = joined(std::move(order), axes);
+    extents.push_back(extent(axes));
+  }
+  Dims own = by_stride(x.offset, moving(x.offset, order));
+  for (int64_t axis : own) mapping.push_back(position(order, axis));
+  return b.reshape(b.broadcast(b.reshape(x.value, sizes(own)), sizes(order), mapping), extents);
+}
+
+}  // namespace kermes::passes

@@ -1,0 +1,80 @@
+// Where the devices of one run meet for its exchanges. A sender offers its bytes, each receiver
+// takes them, and the sender goes on when all have. Devices of other processes are reached through
+// the transport.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+
+#include "runtime/collectives/routes.h"
+#include "runtime/device.h"
+
+namespace kermes::runtime {
+
+// The devices that a program runs on, by rank.
+struct Party {
+  struct Member {
+    int id = 0;
+    Device* device = nullptr;  // Null if it is another process's.
+    ir::Dims reached_by;       // The ranks that can fetch from it.
+  };
+
+  std::vector<Member> members;
+  std::shared_ptr<Transport> transport;  // Null if all are this process's.
+};
+
+// Each device of the run calls it from a thread of its own.
+class Meeting {
+ public:
+  // Runs a wait for the other devices.
+  using Waiter = std::function<void(const std::function<void()>& wait)>;
+
+  explicit Meeting(std::shared_ptr<const Party> party) : party_(std::move(party)) {}
+
+  // An ordered call on the rank's device: see backend.h. Throws if the run has failed on any.
+  void exchange(int rank, Routes routes, const Waiter& waiter);
+
+  // The rank's run is over. With an error, so is everyone's.
+  void leave(int rank, const Error* error);
+
+ private:
+  struct Offer {
+    const void* address = nullptr;
+    int64_t bytes = 0;
+    bool is_on_host = false;
+    bool is_being_taken = false;
+  };
+
+  struct Seat {
+    std::map<int, Offer> offers;  // To this rank, by sender.
+    std::condition_variable wake;
+    bool has_left = false;
+  };
+
+  using Messages = std::vector<Message>;
+
+  std::vector<std::unique_ptr<char[]>> offer(int rank, const Messages& sends);
+  Messages remove_remote(Messages& messages) const;
+  void take(int rank, const Messages& receives, const Waiter& waiter);
+  Offer claim(int rank, int peer, int64_t bytes);
+  void withdraw(int rank, const Messages& sends);
+  // Until `is_ready` holds of every peer.
+  void await(int rank, const Messages& messages, const std::function<bool(int)>& is_ready);
+  Error out_of_step(int rank, int peer, std::string_view state) const;
+
+  Device* device(int rank) const { return party_->members[rank].device; }
+
+  const std::shared_ptr<const Party> party_;
+  std::mutex mutex_;
+  std::map<int, Seat> seats_;
+  std::optional<Error> error_;
+};
+
+// One device's part in a run.
+struct Attendance {
+  std::shared_ptr<Meeting> meeting;  // Null if the program has no exchanges.
+  int rank = 0;
+};
+
+}  // namespace kermes::runtime

@@ -1,0 +1,78 @@
+// Tagged messages on the one socket between two processes. No address crosses it: bytes land only
+// in a receive that this process has started, and only if the sizes agree.
+//
+// The socket is always read, so that no tag holds up another. A short message is sent eagerly, and
+// kept until it is wanted. A long one is offered, and sent once the receiver has accepted it.
+#pragma once
+
+#include <asio/awaitable.hpp>
+#include <asio/ip/tcp.hpp>
+#include <deque>
+#include <functional>
+#include <map>
+
+#include "runtime/collectives/tcp/transfer.h"
+
+namespace kermes::runtime::tcp {
+
+// For the thread that runs the socket's context, which must stop before this is destroyed.
+class Connection {
+ public:
+  struct Handlers {
+    std::function<void(Transfer&, Transfer::Status)> finished;
+    std::function<void(const std::string& notice)> peer_failed;
+    std::function<void(const std::string& reason)> ended;
+  };
+
+  Connection(asio::ip::tcp::socket socket, Handlers handlers);
+
+  void start(Transfer& transfer);
+  // Sends a heartbeat. Returns whether the peer has been heard since the last.
+  bool beat();
+  // Sends nothing more but `notice`, if there is one. The peer then ends the connection: to close
+  // it from here could discard bytes that have yet to leave.
+  void leave(const std::string& notice);
+  bool has_ended() const { return has_ended_; }
+
+ private:
+  enum class Kind : uint64_t { Heartbeat, Notice, Eager, Offer, Accept, Bulk };
+
+  struct Header {
+    Kind kind = Kind::Heartbeat;
+    uint64_t tag = 0, size = 0;
+  };
+
+  struct Frame {
+    Header header;
+    asio::const_buffer payload;
+    Transfer* completes = nullptr;
+  };
+
+  struct Arrival {
+    size_t size = 0;
+    std::string bytes;  // Unless it is only offered.
+  };
+
+  // What waits under one tag.
+  struct Queues {
+    std::deque<Transfer*> offered, posted, accepted;
+    std::deque<Arrival> arrived;
+  };
+
+  asio::awaitable<void> read_all();
+  asio::awaitable<void> read_payload(Header header);
+  asio::awaitable<void> write_all();
+  void match(Queues& queues);
+  void send(Frame frame);
+  void end(const std::string& reason);
+  void lose_transfers();
+
+  asio::ip::tcp::socket socket_;
+  Handlers handlers_;
+  std::map<uint64_t, Queues> by_tag_;
+  std::deque<Frame> outbox_;
+  std::string notice_;
+  bool is_writing_ = false, is_leaving_ = false, has_ended_ = false, has_heard_ = true;
+};
+
+}  // namespace kermes::runtime::tcp

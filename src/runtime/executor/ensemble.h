@@ -1,0 +1,33 @@
+// A program compiled for each of this process's devices among those that run it together.
+#pragma once
+
+#include "import/spread.h"
+#include "runtime/collectives/meeting.h"
+#include "runtime/executor/executable.h"
+
+namespace kermes::runtime {
+
+// Safe to run from many threads at once.
+class Ensemble {
+ public:
+  using Part = std::shared_ptr<const Executable>;
+
+  // `program` is in any format that import::read_program knows. See compile for the last two.
+  Ensemble(Party party, std::string_view program, const import::Spread& spread, bool deterministic,
+           const compiler::MachineCode* known = nullptr);
+
+  const std::vector<Part>& parts() const { return parts_; }  // In the order of their ranks.
+
+  // As Executable::execute, with an entry for each part. If it fails on one device once it has
+  // started, it fails on all that wait for that one.
+  std::vector<Execution> execute(std::span<const std::vector<Buffer>> arguments,
+                                 std::span<HostChannels* const> channels) const;
+
+ private:
+  std::shared_ptr<const Party> party_;
+  std::vector<Part> parts_;
+  std::vector<int> ranks_;  // Of the parts, as are the streams.
+  std::vector<Stream*> streams_;
+};
+
+}  // namespace kermes::runtime

@@ -1,0 +1,179 @@
+#include "runtime/executor/executor.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "runtime/profile/profile.h"
+#include "runtime/stream.h"
+#include "runtime/turn.h"
+
+namespace kermes::runtime {
+namespace {
+
+// Beyond this, waking two threads in turn costs a run no more than a few percent.
+constexpr std::chrono::milliseconds kBriefRun{2};
+
+using StepRange = std::span<const plan::Step>;
+
+bool is_command(const plan::Step& step) {
+  return std::holds_alternative<plan::Launch>(step.action) ||
+         std::holds_alternative<plan::Copy>(step.action);
+}
+
+class Executor {
+ public:
+  Executor(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
+           const Attendance& attendance)
+      : loaded_(loaded),
+        addresses_(addresses),
+        attendance_(attendance),
+        backend_(device.backend()),
+        stream_(device.stream()),
+        profile_(device.profile()),
+        replays_(profile_ || backend_.takes_batches()) {}
+
+  void run(const plan::Steps& steps) {
+    if (!replays_) return run_singly(steps);
+    for (StepRange rest = steps; !rest.empty();) {
+      StepRange next = rest.first(std::min<size_t>(rest.size(), Replay::kLongestBatch));
+      size_t commands = std::ranges::find_if_not(next, is_command) - next.begin();
+      next = next.first(std::max<size_t>(commands, 1));
+      replay(next, 1);
+      rest = rest.subspan(next.size());
+    }
+  }
+
+  Event run_here(std::vector<Event> inputs, HostChannels& channels) {
+    channels_ = &channels;
+    turn_.emplace(stream_, std::move(inputs));
+    run(loaded_.plan.steps);
+    return turn_->done();
+  }
+
+ private:
+  void run_singly(StepRange steps) {
+    stream_.throw_if_stopped();
+    for (const plan::Step& step : steps) {
+      std::visit([this](const auto& action) { run(action); }, step.action);
+      stream_.throw_if_stopped();
+    }
+  }
+
+  void replay(StepRange steps, int64_t times) {
+    stream_.throw_if_stopped();
+    if (profile_ && is_command(steps.front())) return time(steps, times);
+    if (Batch* batch =
+            loaded_.replay.batch(backend_, loaded_.plan, loaded_.kernels, steps, times)) {
+      return batch->submit(addresses_);
+    }
+    while (times-- > 0) run_singly(steps);
+  }
+
+  void time(StepRange steps, int64_t times) {
+    auto commands = loaded_.replay.commands(loaded_.plan, loaded_.kernels, steps, times);
+    profile_->record(loaded_.profiled_as, steps, backend_.time(commands, addresses_));
+  }
+
+  // Several trips of a short body go in one batch.
+  void repeat(const plan::Steps& body, int64_t trips) {
+    int64_t together = body.empty() ? 0 : Replay::kLongestBatch / std::ssize(body);
+    if (replays_ && together > 0 && std::ranges::all_of(body, is_command)) {
+      for (; trips > 0; trips -= together) replay(body, std::min(trips, together));
+    } else {
+      for (; trips > 0; --trips) run(body);
+    }
+  }
+
+  void run(const plan::Launch& launch) {
+    size_t count = launch.arguments.size();
+    if (arguments_.size() < count) arguments_.resize(2 * count);
+    for (size_t i = 0; i < count; ++i) arguments_[i] = addresses_[launch.arguments[i]];
+    backend_.launch(*loaded_.kernels[launch.fusion], {arguments_.data(), count});
+  }
+
+  void run(const plan::Copy& copy) {
+    backend_.copy(addresses_[copy.to], addresses_[copy.from], loaded_.plan.buffers[copy.to].bytes);
+  }
+
+  void run(const plan::While& loop) {
+    if (loop.trip_count) return repeat(loop.body, *loop.trip_count);
+    for (run(loop.condition); read<uint8_t>(loop.predicate); run(loop.condition)) run(loop.body);
+  }
+
+  void run(const plan::Case& choice) {
+    // As an unsigned number, a negative index is too large.
+    size_t index = read<uint32_t>(choice.index);
+    run(choice.branches[std::min(index, choice.branches.size() - 1)]);
+  }
+
+  void run(const plan::Transfer& transfer) {
+    void* address = addresses_[transfer.buffer];
+    int64_t bytes = loaded_.plan.buffers[transfer.buffer].bytes;
+    std::vector<char> array;
+    if (transfer.direction == plan::Transfer::Direction::ToHost) {
+      array.resize(bytes);
+      if (bytes > 0) backend_.read(array.data(), address, bytes);
+      out_of_turn([&] { channels_->send(transfer.channel, std::move(array)); });
+    } else {
+      out_of_turn([&] { array = channels_->receive(transfer.channel, bytes); });
+      if (bytes > 0) backend_.write(address, array.data(), bytes);
+    }
+  }
+
+  // A peer's host callback may need this device before the peer can come.
+  void run(const plan::Exchange& exchange) {
+    auto range = [&](plan::BufferId id) {
+      return Range{addresses_[id], loaded_.plan.buffers[id].bytes};
+    };
+    const auto& [meeting, rank] = attendance_;
+    auto start = std::chrono::steady_clock::now();
+    meeting->exchange(rank, {*exchange.routing, rank, range(exchange.from), range(exchange.to)},
+                      [this](const auto& wait) { turn_ ? out_of_turn(wait) : wait(); });
+    if (profile_) {
+      profile_->record(loaded_.profiled_as, exchange.routing->collective,
+                       std::chrono::steady_clock::now() - start);
+    }
+  }
+
+  void out_of_turn(const auto& action) {
+    turn_.reset();
+    action();
+    turn_.emplace(stream_, std::vector<Event>());
+  }
+
+  template <typename T>
+  T read(plan::BufferId buffer) {
+    T value;
+    backend_.read(&value, addresses_[buffer], sizeof value);
+    return value;
+  }
+
+  const LoadedPlan& loaded_;
+  std::span<void* const> addresses_;
+  const Attendance& attendance_;
+  Backend& backend_;
+  Stream& stream_;
+  Profile* const profile_;
+  const bool replays_;
+  std::vector<void*> arguments_;
+  HostChannels* channels_ = nullptr;
+  std::optional<Turn> turn_;
+};
+
+}  // namespace
+
+void run_plan(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
+              const Attendance& attendance) {
+  auto start = std::chrono::steady_clock::now();
+  Executor(loaded, addresses, device, attendance).run(loaded.plan.steps);
+  bool brief = std::chrono::steady_clock::now() - start < kBriefRun;
+  loaded.was_brief.store(brief, std::memory_order_relaxed);
+}
+
+Event run_plan_here(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
+                    const Attendance& attendance, std::vector<Event> inputs,
+                    HostChannels& channels) {
+  return Executor(loaded, addresses, device, attendance).run_here(std::move(inputs), channels);
+}
+
+}  // namespace kermes::runtime
