@@ -1,4 +1,4 @@
-"""Dense linear algebra, beside LAPACK on a CPU, and dear element-wise functions.
+"""Dense linear algebra, beside LAPACK on a CPU, and expensive element-wise functions.
 
 The entries of PROGRAMS are as in programs.py. Eigenvectors and singular vectors have no fixed
 sign, so each decomposition is applied to a vector, and that is compared.

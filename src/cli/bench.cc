@@ -80,7 +80,7 @@ class Report final : public commands::BenchListener {
 int bench(bool as_json) {
   Report report(!as_json);
   Job job;
-  load_workbench_with_device()->bench(report, job);
+  load_commands_with_device()->bench(report, job);
   job.require_success();
   const Json& problems = report.json["problems"];
   if (as_json) {

@@ -25,12 +25,12 @@ std::vector<std::string> tests_in(const std::string& path) {
   return files.empty() ? std::vector{path} : files;
 }
 
-std::vector<std::string> problems_of(commands::Workbench& workbench, const std::string& file) {
+std::vector<std::string> problems_of(commands::Commands& library, const std::string& file) {
   std::error_code ignored;
   if (fs::is_directory(file, ignored)) return {"this folder has no .mlir, .mlirbc or .bc file"};
   try {
     Job job;
-    workbench.check({file, read_file(file)}, job);
+    library.check({file, read_file(file)}, job);
     return job.problems;
   } catch (const Error& error) {
     return {error.what()};
@@ -40,11 +40,11 @@ std::vector<std::string> problems_of(commands::Workbench& workbench, const std::
 }  // namespace
 
 int check(const std::vector<std::string>& paths) {
-  std::unique_ptr<commands::Workbench> workbench = load_workbench_with_device();
+  std::unique_ptr<commands::Commands> library = load_commands_with_device();
   int passed = 0, failed = 0;
   for (const std::string& path : paths) {
     for (const std::string& file : tests_in(path)) {
-      std::vector<std::string> problems = problems_of(*workbench, file);
+      std::vector<std::string> problems = problems_of(*library, file);
       ++(problems.empty() ? passed : failed);
       if (!problems.empty())
         write_file("-", cat("FAIL ", file, "\n  ", join(problems, "\n  "), '\n'));

@@ -1,3 +1,5 @@
+#include "commands/doctor.h"
+
 #include <dlfcn.h>
 
 #include <cstdio>
@@ -6,7 +8,6 @@
 #include "cli/commands.h"
 #include "cli/installation.h"
 #include "cli/report.h"
-#include "commands/survey.h"
 #include "runtime/discovery/diagnosis.h"
 #include "support/error.h"
 
@@ -16,9 +17,9 @@ namespace {
 // Set by the Python launcher, since only it can tell what its environment holds.
 constexpr const char* kFrameworksVariable = "_KERMES_FRAMEWORKS";
 
-class Report final : public commands::SurveyListener {
+class Report final : public commands::DoctorListener {
  public:
-  void software(const commands::SurveyedSoftware& found) override {
+  void software(const commands::ReportedSoftware& found) override {
     json["backends"][found.backend] = {{"driver", or_null(found.driver)},
                                        {"library", or_null(found.library)},
                                        {"library_reason", or_null(found.library_reason)}};
@@ -29,7 +30,7 @@ class Report final : public commands::SurveyListener {
     json["needs_newer_rocr"].push_back(target);
   }
 
-  void device(const commands::SurveyedDevice& device) override {
+  void device(const commands::ReportedDevice& device) override {
     json["devices"].push_back({{"backend", device.backend},
                                {"id", device.hardware_id},
                                {"kind", device.kind},
@@ -43,7 +44,7 @@ class Report final : public commands::SurveyListener {
                                {"peers", std::vector(device.peers.begin(), device.peers.end())}});
   }
 
-  void diagnosis(const commands::SurveyedDiagnosis& found) override {
+  void diagnosis(const commands::ReportedDiagnosis& found) override {
     json["diagnoses"].push_back({{"name", found.name},
                                  {"cause", found.cause},
                                  {"cure", found.cure},
@@ -68,9 +69,9 @@ void survey_machine(Report& report) {
   try {
     report.json["plugin"] = plugin_path();
     void* plugin = dlopen(plugin_path().c_str(), RTLD_LAZY);
-    void* entry = plugin ? dlsym(plugin, "kermes_survey") : nullptr;
+    void* entry = plugin ? dlsym(plugin, "kermes_doctor_report") : nullptr;
     if (!entry) fail(ErrorCode::FailedPrecondition, "the plugin does not load: ", dlerror());
-    reinterpret_cast<decltype(&kermes_survey)>(entry)(&report);
+    reinterpret_cast<decltype(&kermes_doctor_report)>(entry)(&report);
   } catch (const Error& error) {
     report.diagnosis({.name = runtime::diagnoses::kBrokenInstallation,
                       .cause = error.what(),

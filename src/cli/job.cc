@@ -27,21 +27,21 @@ void Job::require_success() const {
   if (!problems.empty()) throw std::runtime_error(join(problems, "\n"));
 }
 
-std::unique_ptr<commands::Workbench> load_workbench() {
+std::unique_ptr<commands::Commands> load_commands() {
   void* plugin = dlopen(plugin_path().c_str(), RTLD_LAZY);
-  void* entry = plugin ? dlsym(plugin, "kermes_workbench") : nullptr;
+  void* entry = plugin ? dlsym(plugin, "kermes_commands") : nullptr;
   if (!entry) fail(ErrorCode::FailedPrecondition, "the plugin does not load: ", dlerror());
-  commands::Workbench* workbench = reinterpret_cast<decltype(&kermes_workbench)>(entry)();
-  if (!workbench) throw std::bad_alloc();
-  return std::unique_ptr<commands::Workbench>(workbench);
+  commands::Commands* library = reinterpret_cast<decltype(&kermes_commands)>(entry)();
+  if (!library) throw std::bad_alloc();
+  return std::unique_ptr<commands::Commands>(library);
 }
 
-std::unique_ptr<commands::Workbench> load_workbench_with_device() {
-  std::unique_ptr<commands::Workbench> workbench = load_workbench();
+std::unique_ptr<commands::Commands> load_commands_with_device() {
+  std::unique_ptr<commands::Commands> library = load_commands();
   Job job;
-  workbench->open_device(job);
+  library->open_device(job);
   job.require_success();
-  return workbench;
+  return library;
 }
 
 std::string read_file(const std::string& path) {

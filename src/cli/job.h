@@ -1,11 +1,11 @@
-// What `check`, `compile`, `run`, `bench` and `selftest` share: the workbench, and files.
+// What `check`, `compile`, `run`, `bench` and `selftest` share: the library's commands, and files.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "commands/workbench.h"
+#include "commands/commands.h"
 
 namespace kermes::cli {
 
@@ -18,8 +18,8 @@ struct Job final : commands::JobListener {
   std::vector<std::string> outputs, problems;
 };
 
-std::unique_ptr<commands::Workbench> load_workbench();
-std::unique_ptr<commands::Workbench> load_workbench_with_device();
+std::unique_ptr<commands::Commands> load_commands();
+std::unique_ptr<commands::Commands> load_commands_with_device();
 
 std::string read_file(const std::string& path);
 void write_file(const std::string& path, std::string_view contents);  // "-" is standard output.

@@ -16,7 +16,7 @@ int run(const RunArguments& arguments) {
   }
   bool saves = !arguments.folder.empty();
   Job job;
-  load_workbench_with_device()->run({arguments.program, program}, inputs, saves, job);
+  load_commands_with_device()->run({arguments.program, program}, inputs, saves, job);
   job.require_success();
 
   std::error_code error;

@@ -180,10 +180,10 @@ void print(const Json& report) {
 }  // namespace
 
 int selftest(bool is_quick, bool as_json) {
-  const std::unique_ptr<commands::Workbench> workbench = load_workbench();
+  const std::unique_ptr<commands::Commands> library = load_commands();
   Report report(is_quick);
   std::thread tests([&] {
-    workbench->selftest(is_quick, report, report);
+    library->selftest(is_quick, report, report);
     report.close();
   });
   const Json json = report.wait();

@@ -15,7 +15,8 @@ namespace intrinsic = llvm::Intrinsic;
 // Writes ops on operands of one number of lanes.
 class Arithmetic {
  public:
-  Arithmetic(LlvmBuilder& b, Target& target, int lanes) : b_(b), target_(target), lanes_(lanes) {}
+  Arithmetic(LlvmBuilder& b, TargetLowering& target, int lanes)
+      : b_(b), target_(target), lanes_(lanes) {}
 
   Value* integer_op(Opcode opcode, bool is_signed, LlvmValues in) {
     Value* x = in.front();
@@ -274,13 +275,14 @@ class Arithmetic {
   static constexpr int64_t kF32Infinity = 0x7f800000;
 
   LlvmBuilder& b_;
-  Target& target_;
+  TargetLowering& target_;
   int lanes_;
 };
 
 }  // namespace
 
-Value* emit_math(LlvmBuilder& b, Target& target, const kernel::Instruction& math, LlvmValues in) {
+Value* emit_math(LlvmBuilder& b, TargetLowering& target, const kernel::Instruction& math,
+                 LlvmValues in) {
   Arithmetic arithmetic(b, target, math.type.lanes);
   ElementType element = math.operands.back()->type.element;
   switch (math.math) {

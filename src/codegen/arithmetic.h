@@ -6,7 +6,7 @@
 
 namespace kermes::codegen {
 
-llvm::Value* emit_math(LlvmBuilder& b, Target& target, const kernel::Instruction& math,
+llvm::Value* emit_math(LlvmBuilder& b, TargetLowering& target, const kernel::Instruction& math,
                        LlvmValues operands);
 
 // Integers of the same width and lanes.

@@ -49,7 +49,7 @@ struct Pattern {
 
 class Lowering {
  public:
-  Lowering(const kernel::Kernel& kernel, Target& target, llvm::Module& module)
+  Lowering(const kernel::Kernel& kernel, TargetLowering& target, llvm::Module& module)
       : kernel_(kernel),
         target_(target),
         b_(module.getContext()),
@@ -382,7 +382,7 @@ class Lowering {
   }
 
   const kernel::Kernel& kernel_;
-  Target& target_;
+  TargetLowering& target_;
   LlvmBuilder b_;
   std::vector<Value*> arrays_;
   std::vector<Value*> values_;  // By id.
@@ -393,15 +393,15 @@ class Lowering {
 
 }  // namespace
 
-Value* Target::thread_id(LlvmBuilder&) { needs_gpu(); }
-void Target::barrier(LlvmBuilder&, bool) { needs_gpu(); }
-Value* Target::exchange_lanes(LlvmBuilder&, Value*, int) { needs_gpu(); }
-Value* Target::exp2(LlvmBuilder&, Value*) { needs_gpu(); }
-void Target::atomic_add(LlvmBuilder&, Value*, Value*) { needs_gpu(); }
-Value* Target::multiply(LlvmBuilder&, const Instruction&, LlvmValues) { needs_gpu(); }
-llvm::SyncScope::ID Target::device_scope(LlvmBuilder&) { needs_gpu(); }
+Value* TargetLowering::thread_id(LlvmBuilder&) { needs_gpu(); }
+void TargetLowering::barrier(LlvmBuilder&, bool) { needs_gpu(); }
+Value* TargetLowering::exchange_lanes(LlvmBuilder&, Value*, int) { needs_gpu(); }
+Value* TargetLowering::exp2(LlvmBuilder&, Value*) { needs_gpu(); }
+void TargetLowering::atomic_add(LlvmBuilder&, Value*, Value*) { needs_gpu(); }
+Value* TargetLowering::multiply(LlvmBuilder&, const Instruction&, LlvmValues) { needs_gpu(); }
+llvm::SyncScope::ID TargetLowering::device_scope(LlvmBuilder&) { needs_gpu(); }
 
-void lower(const kernel::Kernel& kernel, Target& target, llvm::Module& module) {
+void lower(const kernel::Kernel& kernel, TargetLowering& target, llvm::Module& module) {
   Lowering(kernel, target, module).run();
 }
 

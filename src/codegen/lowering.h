@@ -14,9 +14,9 @@ using LlvmValues = llvm::ArrayRef<llvm::Value*>;
 enum class F16Support { None, Conversions, Arithmetic };
 
 // What differs between processors. Each method writes at the builder's position.
-class Target {
+class TargetLowering {
  public:
-  virtual ~Target() = default;
+  virtual ~TargetLowering() = default;
 
   // Adds the kernel's function to `module` and leaves `b` in it. Returns each array's address.
   virtual std::vector<llvm::Value*> begin(LlvmBuilder& b, llvm::Module& module,
@@ -51,7 +51,7 @@ class Target {
   virtual void fence(LlvmBuilder&) {}
 };
 
-void lower(const kernel::Kernel& kernel, Target& target, llvm::Module& module);
+void lower(const kernel::Kernel& kernel, TargetLowering& target, llvm::Module& module);
 
 llvm::Type* register_type(LlvmBuilder& b, kernel::Type type);
 // A slot in the function's frame, made once however deep in loops `b` is.

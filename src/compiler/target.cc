@@ -34,7 +34,7 @@ passes::Options Target::pass_options(bool deterministic) const {
 }
 
 plan::Plan Target::plan(const ir::Program& optimized) const {
-  return plan::make_plan(optimized, gpu() ? plan::Launches::Dear : plan::Launches::Cheap);
+  return plan::make_plan(optimized, {.bundle_small_loops = gpu() != nullptr});
 }
 
 int Target::choices(const plan::Fusion& fusion) const {

@@ -5,8 +5,8 @@
 #include <variant>
 
 #include "codegen/dump.h"
+#include "kernel/hardware.h"
 #include "kernel/kernel.h"
-#include "kernel/target.h"
 #include "passes/pipeline.h"
 #include "plan/plan.h"
 

@@ -17,11 +17,12 @@ std::unique_ptr<tree::Module> read_module(const Source& source) {
 
 }  // namespace
 
-ir::Program read_program(std::string_view bytes, const Spread& spread) {
-  if (spread.devices() > 1 && !bytes.starts_with(bytecode::kMagic) && hlo::is_module(bytes)) {
+ir::Program read_program(std::string_view bytes, const DeviceConfig& device_config) {
+  if (device_config.devices() > 1 && !bytes.starts_with(bytecode::kMagic) &&
+      hlo::is_module(bytes)) {
     unimplemented("An HLO program runs on one device. For several, send it as StableHLO");
   }
-  return translate(*read_module({bytes}), spread);
+  return translate(*read_module({bytes}), device_config);
 }
 
 CheckedProgram read_checked_program(const Source& source) {

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "import/check.h"
+#include "import/device_config.h"
 #include "import/source.h"
-#include "import/spread.h"
 
 namespace kermes::import {
 
@@ -16,7 +16,7 @@ inline constexpr std::array<int64_t, 3> kStablehloVersion = {1, 17, 0};
 // Tells the format by its content. Calls are inlined, and a token becomes a bool[0]. Throws
 // InvalidArgument for a malformed program, and Unimplemented naming an op or type that is not
 // supported.
-ir::Program read_program(std::string_view bytes, const Spread& spread = {});
+ir::Program read_program(std::string_view bytes, const DeviceConfig& device_config = {});
 
 // The same, but the program may hold the checks of a StableHLO test.
 CheckedProgram read_checked_program(const Source& source);

@@ -104,7 +104,8 @@ std::vector<ir::Axes> Mesh::all_axes() const {
   return all;
 }
 
-Meshes::Meshes(const tree::Op& module, const Spread& spread) : spread_(spread) {
+Meshes::Meshes(const tree::Op& module, const DeviceConfig& device_config)
+    : device_config_(device_config) {
   for (const tree::Op& op : module.regions[0].ops) {
     const auto* name = tree::find<std::string_view>(op.attributes, "sym_name");
     const auto* mesh = tree::find<tree::Dictionary>(op.attributes, "mesh");
@@ -115,12 +116,13 @@ Meshes::Meshes(const tree::Op& module, const Spread& spread) : spread_(spread) {
 Mesh Meshes::of(const tree::Dictionary& owner) const {
   const auto* name = tree::find<std::string_view>(owner, "mesh");
   require(!name || named_.contains(*name), "its mesh is not defined");
-  return {name ? *named_.at(*name) : entry<tree::Dictionary>(owner, "mesh"), spread_.partitions};
+  return {name ? *named_.at(*name) : entry<tree::Dictionary>(owner, "mesh"),
+          device_config_.partitions};
 }
 
 std::vector<ir::Axes> Meshes::axes_of_first() const {
   for (const tree::Dictionary* description : in_order_) {
-    if (Mesh mesh(*description, spread_.partitions); mesh.has_axes()) return mesh.all_axes();
+    if (Mesh mesh(*description, device_config_.partitions); mesh.has_axes()) return mesh.all_axes();
   }
   return {};
 }
@@ -158,25 +160,25 @@ bool divides(const ir::Sharding& sharding, const ir::Dims& dims) {
   });
 }
 
-void read_signature_shardings(const tree::Op& main, const Meshes& meshes, const Spread& spread,
-                              ir::Program& program) {
+void read_signature_shardings(const tree::Op& main, const Meshes& meshes,
+                              const DeviceConfig& device_config, ir::Program& program) {
   if (!program.sizes.empty()) unimplemented("main: run-time sizes need a program for one device");
   // A replica's arrays are its own.
   auto marks = [&](std::string_view name) {
-    return spread.partitions > 1 ? tree::find<tree::Array>(main.attributes, name) : nullptr;
+    return device_config.partitions > 1 ? tree::find<tree::Array>(main.attributes, name) : nullptr;
   };
   const tree::Block& body = main.regions[0];
   for (tree::Value value : ir::joined(body.parameters, body.ops.back().operands)) {
-    if (value.type->tuple && spread.partitions > 1) {
+    if (value.type->tuple && device_config.partitions > 1) {
       unimplemented("main: a tuple cannot be passed to or from several partitions");
     }
   }
-  program.devices = spread.devices();
-  if (spread.partitions > 1) program.mesh = meshes.axes_of_first();
-  program.parameter_shardings =
-      shardings_of(program.main->parameters, marks("arg_attrs"), spread.free_parameters, meshes);
+  program.devices = device_config.devices();
+  if (device_config.partitions > 1) program.mesh = meshes.axes_of_first();
+  program.parameter_shardings = shardings_of(program.main->parameters, marks("arg_attrs"),
+                                             device_config.free_parameters, meshes);
   program.result_shardings =
-      shardings_of(program.main->results, marks("res_attrs"), spread.free_results, meshes);
+      shardings_of(program.main->results, marks("res_attrs"), device_config.free_results, meshes);
 }
 
 }  // namespace kermes::import

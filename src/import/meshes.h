@@ -8,7 +8,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "import/spread.h"
+#include "import/device_config.h"
 #include "import/tree.h"
 #include "ir/axes.h"
 
@@ -31,7 +31,7 @@ class Mesh {
 
 class Meshes {
  public:
-  Meshes(const tree::Op& module, const Spread& spread);
+  Meshes(const tree::Op& module, const DeviceConfig& device_config);
 
   Mesh of(const tree::Dictionary& owner) const;  // The one in its entry "mesh".
   std::vector<ir::Axes> axes_of_first() const;   // Of the first that has any.
@@ -42,7 +42,7 @@ class Meshes {
   mutable ir::Axes manual_axes;
 
  private:
-  const Spread& spread_;
+  const DeviceConfig& device_config_;
   std::vector<const tree::Dictionary*> in_order_;
   std::unordered_map<std::string_view, const tree::Dictionary*> named_;
 };
@@ -50,7 +50,7 @@ class Meshes {
 bool divides(const ir::Sharding& sharding, const ir::Dims& dims);
 
 // Gives `program` the shardings of the parameters and results of `main`.
-void read_signature_shardings(const tree::Op& main, const Meshes& meshes, const Spread& spread,
-                              ir::Program& program);
+void read_signature_shardings(const tree::Op& main, const Meshes& meshes,
+                              const DeviceConfig& device_config, ir::Program& program);
 
 }  // namespace kermes::import

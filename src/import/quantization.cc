@@ -86,20 +86,20 @@ class Parameters {
   // The difference may not fit the storage type.
   Term dequantize(Term stored) const {
     ElementType wide = ir::bit_width(type_.element) < 32 ? ElementType::I32 : ElementType::I64;
-    Term steps = stored.convert(wide) - spread(given_.zero_points, wide);
-    return steps.convert(given_.expressed) * spread(given_.scales, given_.expressed);
+    Term steps = stored.convert(wide) - device_config(given_.zero_points, wide);
+    return steps.convert(given_.expressed) * device_config(given_.scales, given_.expressed);
   }
 
   Term quantize(Term x) const {
-    Term steps = x.convert(given_.expressed) / spread(given_.scales, given_.expressed) +
-                 spread(given_.zero_points, given_.expressed);
+    Term steps = x.convert(given_.expressed) / device_config(given_.scales, given_.expressed) +
+                 device_config(given_.zero_points, given_.expressed);
     Term clamped = min(max(steps, double(given_.min)), double(given_.max));
     return clamped.apply(ir::Opcode::RoundEven).convert(type_.element);
   }
 
  private:
   template <typename T>
-  Term spread(const std::vector<T>& numbers, ElementType element) const {
+  Term device_config(const std::vector<T>& numbers, ElementType element) const {
     if (!given_.axis) return {b_, b_.constant(ir::Scalar::of(element, numbers[0]), type_.dims)};
     std::string bytes;
     for (T number : numbers) {

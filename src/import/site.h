@@ -12,11 +12,11 @@
 namespace kermes::import {
 
 class Meshes;
-struct Spread;
+struct DeviceConfig;
 
 // What all the ops of a module share.
 struct Translation {
-  const Spread& spread;
+  const DeviceConfig& device_config;
   const Meshes& meshes;
   std::unordered_map<std::string_view, const tree::Op*> functions;
   int64_t size = 0;  // Values made so far. Inlining could make exponentially many.
@@ -85,7 +85,7 @@ class Site {
 
   int64_t serial_number() const { return translation_.size; }  // No two sites share one.
   ir::Value seed() const { return translation_.seed; }
-  const Spread& spread() const { return translation_.spread; }
+  const DeviceConfig& device_config() const { return translation_.device_config; }
   const Meshes& meshes() const { return translation_.meshes; }
   bool is_manual() const { return translation_.manual > 0; }
 

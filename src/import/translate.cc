@@ -154,11 +154,12 @@ ir::Values translate_block(Translation& translation, ir::Builder& b, const tree:
   invalid_argument("a function or region does not return", at(outer));
 }
 
-ir::Program translate(const tree::Module& module, const Spread& spread,
+ir::Program translate(const tree::Module& module, const DeviceConfig& device_config,
                       std::vector<Check>* checks) {
   ir::Builder b;
-  Meshes meshes(module.root, spread);
-  Translation translation{.spread = spread, .meshes = meshes, .checks = checks, .main = &b};
+  Meshes meshes(module.root, device_config);
+  Translation translation{
+      .device_config = device_config, .meshes = meshes, .checks = checks, .main = &b};
   for (const tree::Op& op : module.root.regions[0].ops) {
     const auto* name = tree::find<std::string_view>(op.attributes, "sym_name");
     if (op.name == "func" && name && op.regions.size() == 1) translation.functions[*name] = &op;
@@ -177,7 +178,7 @@ ir::Program translate(const tree::Module& module, const Spread& spread,
   program.donations = donations_of(main, parameters, results);
   program.main =
       b.finish(bounded::returned(b, ir::joined(results, translation.checked), program.sizes));
-  if (spread.devices() > 1) read_signature_shardings(main, meshes, spread, program);
+  if (device_config.devices() > 1) read_signature_shardings(main, meshes, device_config, program);
   return program;
 }
 

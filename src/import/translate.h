@@ -7,7 +7,7 @@
 namespace kermes::import {
 
 // The program is the function named main, or else the only one. See CheckedProgram for `checks`.
-ir::Program translate(const tree::Module& module, const Spread& spread,
+ir::Program translate(const tree::Module& module, const DeviceConfig& device_config,
                       std::vector<Check>* checks = nullptr);
 
 // Adds a block's ops to `b`, with `arguments` for its parameters, and gives what it returns.

@@ -208,9 +208,9 @@ Values Builder::case_of(Value index, const Values& operands, std::vector<RegionP
   return add(std::move(op)).results();
 }
 
-Values Builder::each(Values operands, RegionPtr body) {
+Values Builder::resident(Values operands, RegionPtr body) {
   int64_t count = operands.empty() ? 1 : entry(operands[0].dims(), 0);
-  Op op{Opcode::Each, std::move(operands), types_of(body->results)};
+  Op op{Opcode::Resident, std::move(operands), types_of(body->results)};
   for (Type& type : op.types) type.dims.insert(type.dims.begin(), count);
   op.regions = {std::move(body)};
   return add(std::move(op)).results();

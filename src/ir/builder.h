@@ -66,7 +66,7 @@ class Builder {
   // Runs `body` for each index of the operands' first dimension, and stacks its results. The
   // whole of it, loops included, is one kernel, with a workgroup or a host thread for each index.
   // So it suits many small problems, and small steps that depend on each other.
-  Values each(Values operands, RegionPtr body);
+  Values resident(Values operands, RegionPtr body);
 
   // Adds an op as it is given. The methods above all end here.
   const Op& add(Op op);

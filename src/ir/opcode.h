@@ -88,7 +88,7 @@ namespace kermes::ir {
   X(Shard, "shard", Control, 1, Any)                           \
   X(Local, "local", Control, 1, Any)                           \
   X(Global, "global", Control, 1, Any)                         \
-  X(Each, "each", Control, -1, Any)                            \
+  X(Resident, "each", Control, -1, Any)                        \
   X(While, "while", Control, -1, Any)                          \
   X(Case, "case", Control, -1, Any)
 
@@ -102,7 +102,7 @@ enum class OpKind {
   Source,      // Has no operands.
   Arithmetic,  // Element-wise, and a few instructions.
   Comparison,  // Element-wise, giving Bool.
-  Function,    // Element-wise, and dear enough not to compute twice.
+  Function,    // Element-wise, and expensive enough not to compute twice.
   View,        // Reads its one operand at an index that depends on the result's index alone.
   Movement,    // Reads at an index that also depends on a condition or on data.
   Anchor,      // Needs a loop nest of its own.

@@ -18,7 +18,8 @@ std::vector<bool> needed_by(const Region& region, const Values& roots) {
   return needed;
 }
 
-Values inline_region(Builder& b, const Region& region, const Values& arguments, const Rule& rule) {
+Values inline_region(Builder& b, const Region& region, const Values& arguments,
+                     const RewriteRule& rule) {
   KERMES_CHECK(arguments.size() == region.parameters.size());
   std::vector<bool> needed = needed_by(region, region.results);
   // All in one array: a vector for each op would leave the heap in small pieces.
@@ -45,12 +46,12 @@ Values inline_region(Builder& b, const Region& region, const Values& arguments, 
   return replace(region.results);
 }
 
-RegionPtr rewrite(const Region& region, const Rule& rule) {
+RegionPtr rewrite(const Region& region, const RewriteRule& rule) {
   Builder b;
   return b.finish(inline_region(b, region, b.parameters(types_of(region.parameters)), rule));
 }
 
-RegionPtr rewrite_nested(const Region& region, const Rule& rule) {
+RegionPtr rewrite_nested(const Region& region, const RewriteRule& rule) {
   return rewrite(region, [&](Builder& b, Op op) {
     if (kind(op.opcode) == OpKind::Control) {
       for (RegionPtr& inner : op.regions) inner = rewrite_nested(*inner, rule);

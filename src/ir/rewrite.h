@@ -8,20 +8,20 @@
 namespace kermes::ir {
 
 // Given an op whose operands are already in the new region, returns the values to use for it.
-using Rule = std::function<Values(Builder&, Op)>;
+using RewriteRule = std::function<Values(Builder&, Op)>;
 
 // The rule that changes nothing.
 Values keep(Builder& b, Op op);
 
 // Adds the ops that the region's results need to `b`, with `arguments` for its parameters.
 Values inline_region(Builder& b, const Region& region, const Values& arguments,
-                     const Rule& rule = keep);
+                     const RewriteRule& rule = keep);
 
 // A new region with the same parameters. The rule is not applied within nested regions.
-RegionPtr rewrite(const Region& region, const Rule& rule = keep);
+RegionPtr rewrite(const Region& region, const RewriteRule& rule = keep);
 
 // The same, after rewriting the regions of each While and Case.
-RegionPtr rewrite_nested(const Region& region, const Rule& rule);
+RegionPtr rewrite_nested(const Region& region, const RewriteRule& rule);
 
 // For each op, by id, whether `roots` or the region's effects depend on it.
 std::vector<bool> needed_by(const Region& region, const Values& roots);

@@ -87,8 +87,8 @@ class Verifier {
         return dot();
       case Opcode::Attention:
         return attention();
-      case Opcode::Each:
-        return each();
+      case Opcode::Resident:
+        return resident();
       case Opcode::While:
         return while_loop();
       case Opcode::Case:
@@ -315,7 +315,7 @@ class Verifier {
     require(extents == Dims{batches, queries, in(2).dims[2]}, "the sizes must agree");
   }
 
-  void each() const {
+  void resident() const {
     require(count() > 0 && in(0).rank() > 0, "it needs an operand with a first dimension");
     std::vector<Type> stacked = types_of(op_.regions[0]->parameters);
     for (Type& type : stacked) type.dims.insert(type.dims.begin(), in(0).dims[0]);

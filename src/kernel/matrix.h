@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "ir/index.h"
-#include "kernel/target.h"
+#include "kernel/hardware.h"
 
 namespace kermes::kernel {
 

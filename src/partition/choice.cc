@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "partition/rule.h"
+#include "partition/sharding_rule.h"
 
 namespace kermes::partition {
 
@@ -12,7 +12,7 @@ using namespace ir;
 namespace {
 
 // In bytes that could be moved in the same time: waiting for the other devices, and leaving an
-// array in a layout that nothing has asked for.
+// array in a sharding that nothing has asked for.
 constexpr int64_t kRoundCost = 1 << 10;
 constexpr int64_t kDetourCost = 16 << 10;
 
@@ -34,10 +34,10 @@ int64_t cost_of_moving(const Type& type, const Sharding& from, const Sharding& t
 
 class Chooser {
  public:
-  Chooser(const Op& op, const std::vector<Sharding>& layouts)
+  Chooser(const Op& op, const std::vector<Sharding>& shardings)
       : rule_(rule_for(op)),
         types_(joined(types_of(op.operands), op.types)),
-        layouts_(layouts),
+        layouts_(shardings),
         operands_(op.operands.size()) {
     find_linear_operands();
   }
@@ -146,7 +146,7 @@ class Chooser {
     return cost;
   }
 
-  const Rule rule_;
+  const ShardingRule rule_;
   const std::vector<Type> types_;
   const std::vector<Sharding>& layouts_;
   const size_t operands_;
@@ -156,11 +156,11 @@ class Chooser {
 
 }  // namespace
 
-Choice choose(const Op& op, const std::vector<Sharding>& layouts) {
-  if (std::ranges::any_of(layouts, [](const Sharding& s) { return !axes_of(s).empty(); })) {
-    return Chooser(op, layouts).best();
+Choice choose(const Op& op, const std::vector<Sharding>& shardings) {
+  if (std::ranges::any_of(shardings, [](const Sharding& s) { return !axes_of(s).empty(); })) {
+    return Chooser(op, shardings).best();
   }
-  return {layouts};
+  return {shardings};
 }
 
 }  // namespace kermes::partition

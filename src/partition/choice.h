@@ -11,7 +11,7 @@ struct Choice {
   ir::Axes combined;
 };
 
-// `layouts` has what each operand is, and then what is wished for each result.
-Choice choose(const ir::Op& op, const std::vector<ir::Sharding>& layouts);
+// `shardings` has what each operand is, and then what is preferred for each result.
+Choice choose(const ir::Op& op, const std::vector<ir::Sharding>& shardings);
 
 }  // namespace kermes::partition

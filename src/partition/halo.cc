@@ -38,9 +38,9 @@ std::vector<std::pair<int64_t, int64_t>> walks(const Op& op, int64_t dim) {
 
 class Halo {
  public:
-  Halo(const Member& member, const Arrays& arrays, const Op& op)
-      : member_(member),
-        b_(member.b),
+  Halo(const LocalDevice& device, const Arrays& arrays, const Op& op)
+      : device_(device),
+        b_(device.b),
         arrays_(arrays),
         op_(op),
         read_(is_shift(op) ? op.result() : op.operands[0]),
@@ -48,9 +48,9 @@ class Halo {
 
   std::optional<Block> make() {
     if (!find_sources(read_)) return std::nullopt;
-    auto blocks = [&](Value x) { return extent(axes_of({arrays_.layout_of(x).dims})); };
+    auto blocks = [&](Value x) { return extent(axes_of({arrays_.current_sharding(x).dims})); };
     const Value finest = std::ranges::max(sources_, {}, blocks);
-    cuts_ = arrays_.layout_of(finest).dims;
+    cuts_ = arrays_.current_sharding(finest).dims;
     steps_ = local_dims(finest.dims(), {cuts_});
     if (blocks(finest) == 1 || !find_ranges()) return std::nullopt;
 
@@ -76,7 +76,7 @@ class Halo {
   }
 
   bool find_ranges() {
-    const Rule rule = rule_for(op_);
+    const ShardingRule rule = rule_for(op_);
     bool is_needed = false;
     for (int64_t dim = 0; dim < read_.rank(); ++dim) {
       Axes axes = cuts_[dim];  // Until one of the result's dimensions takes them.
@@ -88,7 +88,7 @@ class Halo {
       }
       if (cuts_[dim].empty()) continue;
       auto is_cut_otherwise = [&](Value x) {
-        return x.dims()[dim] != whole(dim) && !arrays_.layout_of(x).dims[dim].empty();
+        return x.dims()[dim] != whole(dim) && !arrays_.current_sharding(x).dims[dim].empty();
       };
       if (!axes.empty() || length > kMostBlocks * steps_[dim] ||
           std::ranges::any_of(cuts_[dim], is_gap) ||
@@ -129,7 +129,7 @@ class Halo {
     for (int64_t dim : dims) {
       const int64_t size = x.dims()[dim], last_start = starts[dim] + whole(dim) - steps_[dim];
       if (starts[dim] >= 0 && last_start + lengths_[dim] <= size) continue;
-      Term first = member_.offset(cuts_[dim], steps_[dim]).convert(ElementType::I64) + starts[dim];
+      Term first = device_.offset(cuts_[dim], steps_[dim]).convert(ElementType::I64) + starts[dim];
       Term place = Term(b_, b_.iota({ElementType::I64, {lengths_[dim]}}, 0)) +
                    first.broadcast({lengths_[dim]});
       Value is_inside = b_.broadcast((place >= 0) & (place < size), lengths_, {dim});
@@ -139,14 +139,14 @@ class Halo {
   }
 
   Value range_of_source(Value source, const Dims& starts) {
-    Sharding layout{cuts_};
+    Sharding sharding{cuts_};
     for (int64_t dim = 0; dim < source.rank(); ++dim) {
-      if (source.dims()[dim] != whole(dim)) layout.dims[dim].clear();
+      if (source.dims()[dim] != whole(dim)) sharding.dims[dim].clear();
     }
-    Value x = arrays_.get(source, layout);
+    Value x = arrays_.get(source, sharding);
     for (int64_t dim = 0; dim < x.rank(); ++dim) {
-      x = layout.dims[dim].empty() ? from_whole(x, dim, starts[dim])
-                                   : from_neighbours(x, dim, starts[dim]);
+      x = sharding.dims[dim].empty() ? from_whole(x, dim, starts[dim])
+                                     : from_neighbours(x, dim, starts[dim]);
     }
     return x;
   }
@@ -159,7 +159,7 @@ class Halo {
     x = b_.pad(x, b_.constant({x.element()}), padding);
     if (cuts_[dim].empty()) return x;
     Values starts(x.rank(), b_.constant({ElementType::I32}));
-    starts[dim] = member_.offset(cuts_[dim], steps_[dim]);
+    starts[dim] = device_.offset(cuts_[dim], steps_[dim]);
     sizes[dim] = lengths_[dim];
     return b_.dynamic_slice(x, starts, sizes);
   }
@@ -173,7 +173,7 @@ class Halo {
       starts[dim] = std::max<int64_t>(start - away * step, 0);
       limits[dim] = std::min(limit - away * step, step);
       Groups pairs;
-      for (const Dims& group : groups_along(cuts_[dim], member_.devices)) {
+      for (const Dims& group : groups_along(cuts_[dim], device_.devices)) {
         for (int64_t i = 0; i < std::ssize(group); ++i) {
           pairs.push_back({group[floor_mod(i + away, std::ssize(group))], group[i]});
         }
@@ -183,7 +183,7 @@ class Halo {
     return b_.concatenate(pieces, dim);
   }
 
-  const Member& member_;
+  const LocalDevice& device_;
   Builder& b_;
   const Arrays& arrays_;
   const Op& op_;
@@ -197,12 +197,12 @@ class Halo {
 
 }  // namespace
 
-std::optional<std::pair<Value, Rule>> spanned_by(const Op& op) {
+std::optional<std::pair<Value, ShardingRule>> spanned_by(const Op& op) {
   if (!may_need_halo(op)) return std::nullopt;
   const Op* view = &op;
   for (int views = 0; views < kMostViews; ++views) {
     Value x = std::ranges::max(view->operands, {}, [](Value v) { return v.type().size(); });
-    Rule rule{.arrays = {std::vector<Dims>(x.rank()), std::vector<Dims>(op.type().rank())}};
+    ShardingRule rule{.arrays = {std::vector<Dims>(x.rank()), std::vector<Dims>(op.type().rank())}};
     for (int64_t dim = 0; dim < x.rank(); ++dim) {
       for (auto [walk, stride] : walks(op, dim)) {
         if (op.type().dims[walk] * stride != x.dims()[dim]) continue;
@@ -217,9 +217,9 @@ std::optional<std::pair<Value, Rule>> spanned_by(const Op& op) {
   return std::nullopt;
 }
 
-std::optional<Block> with_halo(const Member& member, Arrays& arrays, const Op& op) {
+std::optional<Block> with_halo(const LocalDevice& device, Arrays& arrays, const Op& op) {
   if (!may_need_halo(op)) return std::nullopt;
-  std::optional<Block> block = Halo(member, arrays, op).make();
+  std::optional<Block> block = Halo(device, arrays, op).make();
   if (block) arrays.shifted.insert(op.result());
   return block;
 }

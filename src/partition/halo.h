@@ -8,21 +8,21 @@
 #include <unordered_set>
 
 #include "partition/reshard.h"
-#include "partition/rule.h"
+#include "partition/sharding_rule.h"
 
 namespace kermes::partition {
 
 // The values of a region that is being partitioned.
 struct Arrays {
-  std::function<ir::Sharding(ir::Value)> layout_of;
+  std::function<ir::Sharding(ir::Value)> current_sharding;
   std::function<ir::Value(ir::Value, const ir::Sharding&)> get;
   std::unordered_set<ir::Value> shifted;  // Made by with_halo, and so not to be looked through.
 };
 
 // The nearest array that an op spans in this way, and the rule for that and the op's result.
-std::optional<std::pair<ir::Value, Rule>> spanned_by(const ir::Op& op);
+std::optional<std::pair<ir::Value, ShardingRule>> spanned_by(const ir::Op& op);
 
 // Nothing unless `op` shifts or slides along a cut dimension, and spans as much as it reads.
-std::optional<Block> with_halo(const Member& member, Arrays& arrays, const ir::Op& op);
+std::optional<Block> with_halo(const LocalDevice& device, Arrays& arrays, const ir::Op& op);
 
 }  // namespace kermes::partition

@@ -30,8 +30,8 @@ bool has_wide_terms(const Op& op, const Choice& choice) {
 
 class LocalOp {
  public:
-  LocalOp(const Member& member, const Op& whole, Values operands, const Choice& choice)
-      : member_(member), b_(member.b), whole_(whole), choice_(choice), op_(whole) {
+  LocalOp(const LocalDevice& device, const Op& whole, Values operands, const Choice& choice)
+      : device_(device), b_(device.b), whole_(whole), choice_(choice), op_(whole) {
     op_.operands = std::move(operands);
     for (size_t i = 0; i < op_.types.size(); ++i) {
       op_.types[i].dims = local_dims(op_.types[i].dims, choice.arrays[op_.operands.size() + i]);
@@ -76,7 +76,7 @@ class LocalOp {
     int64_t dim = op_.get<int64_t>();
     if (cut(dim).empty()) return add_as_it_is()[0];
     const auto& [element, dims] = op_.type();
-    Term first = member_.offset(cut(dim), dims[dim]);
+    Term first = device_.offset(cut(dim), dims[dim]);
     return (Term(b_, b_.iota({first.element(), dims}, dim)) + first.broadcast(dims))
         .convert(element);
   }
@@ -85,7 +85,7 @@ class LocalOp {
   Term into_block(Term index, int64_t dim, bool is_clamped) const {
     index = widened(index);
     if (is_clamped) index = min(max(index, 0), whole_size(dim) - 1);
-    Term first = member_.offset(cut(dim), block_size(dim)).convert(ElementType::I64);
+    Term first = device_.offset(cut(dim), block_size(dim)).convert(ElementType::I64);
     return index - first.broadcast(index.dims());
   }
 
@@ -106,7 +106,7 @@ class LocalOp {
   Value dynamic_slice() {
     move_starts(1, whole_.type().dims);
     Value slice = add_as_it_is()[0];
-    return is_held_ ? member_.or_nothing(is_held_, {}, slice) : slice;
+    return is_held_ ? device_.or_nothing(is_held_, {}, slice) : slice;
   }
 
   // A device that does not hold the place writes back what it has.
@@ -144,7 +144,7 @@ class LocalOp {
     Value slices = add_as_it_is()[0];
     if (!is_held_) return slices;
     Dims batch = complement(op_.get<Indexing>().window_dims, slices.rank());
-    return member_.or_nothing(b_.reshape(is_held_, pick(slices.dims(), batch)), batch, slices);
+    return device_.or_nothing(b_.reshape(is_held_, pick(slices.dims(), batch)), batch, slices);
   }
 
   // An update that belongs to another block is now out of range, and so is dropped.
@@ -163,18 +163,18 @@ class LocalOp {
     // The initial value of these two counts once. That of any other may count often.
     if (auto opcode = binary_opcode(*combiner); opcode == Opcode::Mul || opcode == Opcode::Xor) {
       Value identity = b_.constant_like(inits[0], opcode == Opcode::Mul ? 1 : 0);
-      Value is_first = member_.offset(choice_.combined, 1) == 0;
+      Value is_first = device_.offset(choice_.combined, 1) == 0;
       op_.operands[1] = b_.apply(Opcode::Select, {is_first, inits[0], identity});
     }
     Values terms = add_as_it_is();
-    Collective among = member_.along(choice_.combined);
+    Collective among = device_.along(choice_.combined);
     if (terms.size() == 1) return {among.all_reduce(terms[0], *combiner)};
     for (Value& term : terms)
       term = among.all_gather(b_.reshape(term, joined({1}, term.dims())), 0);
     return b_.reduce(terms, inits, {0}, combiner);
   }
 
-  const Member& member_;
+  const LocalDevice& device_;
   Builder& b_;
   const Op& whole_;
   const Choice& choice_;
@@ -184,8 +184,8 @@ class LocalOp {
 
 }  // namespace
 
-Values local_op(const Member& member, const Op& op, Values operands, const Choice& choice) {
-  return LocalOp(member, op, std::move(operands), choice).add();
+Values local_op(const LocalDevice& device, const Op& op, Values operands, const Choice& choice) {
+  return LocalOp(device, op, std::move(operands), choice).add();
 }
 
 }  // namespace kermes::partition

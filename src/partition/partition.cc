@@ -26,12 +26,12 @@ using Layouts = std::vector<Sharding>;
 using Blocks = std::vector<Block>;
 
 struct Context {
-  const Wishes& wishes;
+  const PreferredShardings& preferred;
   int64_t devices;
   const Dims& machines;
 };
 
-int64_t block_count(const Sharding& layout) { return extent(axes_of({layout.dims})); }
+int64_t block_count(const Sharding& sharding) { return extent(axes_of({sharding.dims})); }
 
 Sharding with_prefix(const Sharding& manual, const Sharding& rest) {
   Sharding all{manual.dims, joined(manual.unreduced, rest.unreduced)};
@@ -45,16 +45,17 @@ Sharding with_prefix(const Sharding& manual, const Sharding& rest) {
 class RegionPartitioner {
  public:
   RegionPartitioner(const Context& context, const Region& region, const Layouts& parameters)
-      : context_(context), region_(region), member_{b_, {}, context.devices, context.machines} {
+      : context_(context), region_(region), device_{b_, {}, context.devices, context.machines} {
     for (size_t i = 0; Value parameter : region.parameters) {
-      const Sharding& layout = parameters[i++];
-      define(parameter,
-             {b_.parameter({parameter.element(), local_dims(parameter.dims(), layout)}), layout});
+      const Sharding& sharding = parameters[i++];
+      define(
+          parameter,
+          {b_.parameter({parameter.element(), local_dims(parameter.dims(), sharding)}), sharding});
     }
-    member_.rank = b_.parameter({ElementType::I32});
+    device_.rank = b_.parameter({ElementType::I32});
     // Only a program's own parameters can be on its devices in another order.
     for (Value parameter : region.parameters) {
-      Sharding ordered{layout_of(parameter).dims, layout_of(parameter).unreduced};
+      Sharding ordered{current_sharding(parameter).dims, current_sharding(parameter).unreduced};
       define(parameter, {get(parameter, ordered), ordered});
     }
   }
@@ -62,7 +63,7 @@ class RegionPartitioner {
   // Each process draws a seed of its own.
   void agree_on(Value parameter) {
     Value& own = forms_.at(parameter)[0].block.value;
-    own = member_.along({{1, context_.devices}}).broadcast(own);
+    own = device_.along({{1, context_.devices}}).broadcast(own);
   }
 
   RegionPtr run(const Layouts& results) {
@@ -93,92 +94,94 @@ class RegionPartitioner {
 
   void define(Value value, Block block) { forms_[value] = {{std::move(block)}}; }
 
-  // An op may have moved axes to other dimensions. Its users are to see them where they are wished,
-  // or one awkward op would change how all the rest are cut. If none needs that, the move is dead.
+  // An op may have moved axes to other dimensions. Its users are to see them where they are
+  // preferred, or one awkward op would change how all the rest are cut. If none needs that, the
+  // move is dead.
   void end_detour(Value value) {
     // These may be many times the size of what they view, and are never stored.
     if (value.is(Opcode::Windows) || value.is(Opcode::Reshape)) return;
-    const Sharding& made = forms_.at(value)[0].block.layout;
-    const Sharding wish{context_.wishes[value].dims, made.unreduced};
-    if (wish.dims == made.dims ||
-        !std::ranges::is_permutation(axes_of({wish.dims}), axes_of({made.dims}))) {
+    const Sharding& made = forms_.at(value)[0].block.sharding;
+    const Sharding preference{context_.preferred[value].dims, made.unreduced};
+    if (preference.dims == made.dims ||
+        !std::ranges::is_permutation(axes_of({preference.dims}), axes_of({made.dims}))) {
       return;
     }
-    get(value, wish);
+    get(value, preference);
     std::ranges::reverse(forms_.at(value));
   }
 
-  Sharding layout_of(Value value) const {
+  Sharding current_sharding(Value value) const {
     return is_made_on_demand(*value.op) ? replicated(value.rank())
-                                        : forms_.at(value)[0].block.layout;
+                                        : forms_.at(value)[0].block.sharding;
   }
 
   Layouts wished(const Values& values) const {
-    Layouts layouts;
-    for (Value value : values) layouts.push_back(context_.wishes[value]);
-    return layouts;
+    Layouts shardings;
+    for (Value value : values) shardings.push_back(context_.preferred[value]);
+    return shardings;
   }
 
-  Value get(Value value, const Sharding& layout) {
-    if (is_made_on_demand(*value.op)) return reshard(member_, make(*value.op, layout), layout);
+  Value get(Value value, const Sharding& sharding) {
+    if (is_made_on_demand(*value.op)) return reshard(device_, make(*value.op, sharding), sharding);
     std::vector<Form>& forms = forms_.at(value);
-    bool is_gathered = block_count(layout) < block_count(forms[0].block.layout);
+    bool is_gathered = block_count(sharding) < block_count(forms[0].block.sharding);
     for (Form& form : forms) {
-      if (!is_same_layout(form.block.layout, layout)) continue;
+      if (!is_same_sharding(form.block.sharding, sharding)) continue;
       if (is_gathered && now_ - form.last_used > kGatheredLife) continue;
       form.last_used = now_;
       return form.block.value;
     }
-    Value moved = reshard(member_, forms[0].block, layout);
+    Value moved = reshard(device_, forms[0].block, sharding);
     if (is_gathered) {
       gathers_.emplace_back(
-          moved, cat("gathering ", value.type(), " from ", block_count(forms[0].block.layout),
-                     " blocks into ", block_count(layout), " for ", region_.ops[now_]->opcode,
+          moved, cat("gathering ", value.type(), " from ", block_count(forms[0].block.sharding),
+                     " blocks into ", block_count(sharding), " for ", region_.ops[now_]->opcode,
                      b_.location ? " at " + *b_.location : ""));
     }
-    forms.push_back({{moved, layout}, now_});
+    forms.push_back({{moved, sharding}, now_});
     return moved;
   }
 
-  Values get(const Values& values, const Layouts& layouts) {
+  Values get(const Values& values, const Layouts& shardings) {
     Values blocks;
-    for (Value value : values) blocks.push_back(get(value, layouts[blocks.size()]));
+    for (Value value : values) blocks.push_back(get(value, shardings[blocks.size()]));
     return blocks;
   }
 
   // As near to `wanted` as it can be had without moving anything.
   Block make(const Op& op, const Sharding& wanted) {
-    Sharding layout{wanted.dims};
-    if (op.opcode == Opcode::Literal) layout = replicated(op.type().rank());
+    Sharding sharding{wanted.dims};
+    if (op.opcode == Opcode::Literal) sharding = replicated(op.type().rank());
     if (op.opcode == Opcode::Iota) {
-      Axes& counted = layout.dims[op.get<int64_t>()];
+      Axes& counted = sharding.dims[op.get<int64_t>()];
       counted.erase(std::ranges::find_if(counted, is_gap), counted.end());
     }
-    if (op.opcode != Opcode::Broadcast) return {local_op(member_, op, {}, {{layout}})[0], layout};
+    if (op.opcode != Opcode::Broadcast)
+      return {local_op(device_, op, {}, {{sharding}})[0], sharding};
 
     Value operand = op.operands[0];
-    Sharding source{pick(layout.dims, op.get<Dims>())};
+    Sharding source{pick(sharding.dims, op.get<Dims>())};
     for (int64_t dim = 0; dim < operand.rank(); ++dim) {
       if (operand.dims()[dim] == 1) source.dims[dim].clear();
     }
-    source.unreduced = layout.unreduced = wanted.unreduced;
-    return {local_op(member_, op, {get(operand, source)}, {{source, layout}})[0], layout};
+    source.unreduced = sharding.unreduced = wanted.unreduced;
+    return {local_op(device_, op, {get(operand, source)}, {{source, sharding}})[0], sharding};
   }
 
   Blocks partition(const Op& op) {
     switch (op.opcode) {
       case Opcode::Rank:
-        return {{member_.rank}};
+        return {{device_.rank}};
       case Opcode::Shard: {
-        const Sharding& layout = context_.wishes[op.result()];
-        return {{get(op.operands[0], layout), layout}};
+        const Sharding& sharding = context_.preferred[op.result()];
+        return {{get(op.operands[0], sharding), sharding}};
       }
       case Opcode::Local: {
-        const Sharding& inside = context_.wishes[op.result()];
+        const Sharding& inside = context_.preferred[op.result()];
         return {{get(op.operands[0], with_prefix(sharding_of(op), inside)), inside}};
       }
       case Opcode::Global: {
-        Sharding inside = layout_of(op.operands[0]);
+        Sharding inside = current_sharding(op.operands[0]);
         return {{get(op.operands[0], inside), with_prefix(sharding_of(op), inside)}};
       }
       case Opcode::Barrier:
@@ -188,59 +191,59 @@ class RegionPartitioner {
       case Opcode::Case:
         return branches(op);
       default:
-        if (auto block = with_halo(member_, arrays_, op)) return {*block};
+        if (auto block = with_halo(device_, arrays_, op)) return {*block};
         return compute(op);
     }
   }
 
-  static Blocks blocks_of(const Values& values, const Layouts& layouts) {
+  static Blocks blocks_of(const Values& values, const Layouts& shardings) {
     Blocks blocks;
-    for (Value value : values) blocks.push_back({value, layouts[blocks.size()]});
+    for (Value value : values) blocks.push_back({value, shardings[blocks.size()]});
     return blocks;
   }
 
   Layouts layouts_of(const Values& values) const {
-    Layouts layouts;
-    for (Value value : values) layouts.push_back(layout_of(value));
-    return layouts;
+    Layouts shardings;
+    for (Value value : values) shardings.push_back(current_sharding(value));
+    return shardings;
   }
 
   Blocks compute(const Op& op) {
-    Layouts wishes = wished(op.results());
-    Choice choice = choose(op, joined(layouts_of(op.operands), wishes));
-    Values results = local_op(member_, op, get(op.operands, choice.arrays), choice);
+    Layouts preferred = wished(op.results());
+    Choice choice = choose(op, joined(layouts_of(op.operands), preferred));
+    Values results = local_op(device_, op, get(op.operands, choice.arrays), choice);
     Blocks blocks = blocks_of(results, {choice.arrays.end() - results.size(), choice.arrays.end()});
     for (size_t i = 0; i < blocks.size(); ++i) {
-      add_up(blocks[i], op.types[i], wishes[i]);
+      add_up(blocks[i], op.types[i], preferred[i]);
       blocks[i].value = b_.convert(blocks[i].value, op.types[i].element);
     }
     return blocks;
   }
 
-  // Terms are added up at once, and scattered if the sum is wished to be cut along their axes.
-  void add_up(Block& block, const Type& type, const Sharding& wish) {
-    Sharding sum{block.layout.dims, block.layout.unreduced, sequence(0, type.rank())};
-    std::erase_if(sum.unreduced, [&](Axis axis) { return !contains(wish.unreduced, axis); });
-    if (sum.unreduced == block.layout.unreduced) return;
-    for (int64_t dim = 0; dim < type.rank(); ++dim) refine(sum, dim, wish.dims[dim]);
-    block = {reshard(member_, block, sum), sum};
+  // Terms are added up at once, and scattered if the sum is preferred to be cut along their axes.
+  void add_up(Block& block, const Type& type, const Sharding& preference) {
+    Sharding sum{block.sharding.dims, block.sharding.unreduced, sequence(0, type.rank())};
+    std::erase_if(sum.unreduced, [&](Axis axis) { return !contains(preference.unreduced, axis); });
+    if (sum.unreduced == block.sharding.unreduced) return;
+    for (int64_t dim = 0; dim < type.rank(); ++dim) refine(sum, dim, preference.dims[dim]);
+    block = {reshard(device_, block, sum), sum};
   }
 
   Blocks barrier(const Op& op) {
-    Layouts layouts = wished(op.results());
-    return blocks_of(b_.barrier(get(op.operands, layouts)), layouts);
+    Layouts shardings = wished(op.results());
+    return blocks_of(b_.barrier(get(op.operands, shardings)), shardings);
   }
 
   Blocks loop(const Op& op) {
     const Region &condition = *op.regions[0], &body = *op.regions[1];
-    Layouts layouts = wished(body.parameters);
+    Layouts shardings = wished(body.parameters);
     const auto* trips = std::get_if<int64_t>(&op.attribute);
     Values results =
-        b_.while_loop(joined(get(op.operands, layouts), {member_.rank}),
-                      RegionPartitioner(context_, condition, layouts).run({replicated(0)}),
-                      RegionPartitioner(context_, body, layouts).run(layouts),
+        b_.while_loop(joined(get(op.operands, shardings), {device_.rank}),
+                      RegionPartitioner(context_, condition, shardings).run({replicated(0)}),
+                      RegionPartitioner(context_, body, shardings).run(shardings),
                       trips ? std::optional(*trips) : std::nullopt);
-    return blocks_of(results, layouts);
+    return blocks_of(results, shardings);
   }
 
   Blocks branches(const Op& op) {
@@ -251,26 +254,26 @@ class RegionPartitioner {
     }
     Value index = get(op.operands[0], replicated(0));
     Values operands = get({op.operands.begin() + 1, op.operands.end()}, parameters);
-    return blocks_of(b_.case_of(index, joined(operands, {member_.rank}), regions), results);
+    return blocks_of(b_.case_of(index, joined(operands, {device_.rank}), regions), results);
   }
 
   const Context& context_;
   const Region& region_;
   Builder b_;
-  Member member_;
+  LocalDevice device_;
   std::unordered_map<Value, std::vector<Form>> forms_;  // The others are made from the first.
-  Arrays arrays_{[this](Value value) { return layout_of(value); },
-                 [this](Value value, const Sharding& layout) { return get(value, layout); }};
+  Arrays arrays_{[this](Value value) { return current_sharding(value); },
+                 [this](Value value, const Sharding& sharding) { return get(value, sharding); }};
   std::vector<std::pair<Value, std::string>> gathers_;  // Logged unless they turn out to be dead.
   int now_ = 0;
 };
 
-// Cuts the open dimensions as wished, as far as that takes whole axes of the mesh.
-void decide(Sharding& sharding, const Sharding& wish, const std::vector<Axes>& mesh) {
+// Cuts the open dimensions as preferred, as far as that takes whole axes of the mesh.
+void decide(Sharding& sharding, const Sharding& preference, const std::vector<Axes>& mesh) {
   for (int64_t dim : std::exchange(sharding.open, {})) {
     Axes& axes = sharding.dims[dim];
     auto comes_next = [&](const Axes& whole) {
-      return starts_with(wish.dims[dim], joined(axes, whole));
+      return starts_with(preference.dims[dim], joined(axes, whole));
     };
     while (std::ranges::any_of(mesh, comes_next)) {
       axes = joined(axes, *std::ranges::find_if(mesh, comes_next));
@@ -281,15 +284,15 @@ void decide(Sharding& sharding, const Sharding& wish, const std::vector<Axes>& m
 }  // namespace
 
 Program partition(const Program& program, const Dims& machines) {
-  const Wishes wishes = propagate(program);
+  const PreferredShardings preferred = propagate(program);
   Program local = program;
   for (size_t i = 0; Sharding& sharding : local.parameter_shardings) {
-    decide(sharding, wishes[program.main->parameters[i++]], program.mesh);
+    decide(sharding, preferred[program.main->parameters[i++]], program.mesh);
   }
   for (size_t i = 0; Sharding& sharding : local.result_shardings) {
-    decide(sharding, *wishes.of_results[i++], program.mesh);
+    decide(sharding, *preferred.of_results[i++], program.mesh);
   }
-  const Context context{wishes, program.devices, machines};
+  const Context context{preferred, program.devices, machines};
   RegionPartitioner main(context, *program.main, local.parameter_shardings);
   if (program.seeded) main.agree_on(program.main->parameters.back());
   local.main = main.run(local.result_shardings);

@@ -1,4 +1,5 @@
-// From a program on whole arrays to the one that each device runs on its parts of them.
+// The SPMD partitioner: from a program on whole arrays to the one that each device runs on its
+// shards of them.
 #pragma once
 
 #include "ir/op.h"

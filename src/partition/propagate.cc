@@ -21,9 +21,9 @@ enum class Turn { Free, Ordinary, Last };
 
 struct Link {
   Turn turn = Turn::Free;
-  Rule rule;
+  ShardingRule rule;
   std::vector<Sharding*> shardings;
-  Dims order;  // Of the arrays: whose layout counts most.
+  Dims order;  // Of the arrays: whose sharding counts most.
   std::optional<size_t> only_to;
   Axes reserved;  // Never passed on.
   Cuts pinned;
@@ -38,22 +38,22 @@ class Propagation {
   explicit Propagation(const Program& program) {
     const Region& main = *program.main;
     for (size_t i = 0; i < main.parameters.size(); ++i) {
-      wishes_.of_values[main.parameters[i]] = add(program.parameter_shardings[i]);
+      preferred_.of_values[main.parameters[i]] = add(program.parameter_shardings[i]);
     }
     visit(main);
     for (size_t i = 0; i < main.results.size(); ++i) {
       Sharding* result = add(program.result_shardings[i]);
-      wishes_.of_results.push_back(result);
+      preferred_.of_results.push_back(result);
       constrain(main.results[i], result);
     }
     for (const auto& [id, members] : groups_) {
-      for (Value member : members) {
-        if (member.dims() == members[0].dims()) tie(member, of(members[0]));
+      for (Value device : members) {
+        if (device.dims() == members[0].dims()) tie(device, of(members[0]));
       }
     }
   }
 
-  Wishes run() && {
+  PreferredShardings run() && {
     // Every link is newer than those of its operands.
     for (auto link = links_.rbegin(); link != links_.rend(); ++link) defer_reduction(*link);
     std::unordered_map<const Sharding*, std::vector<size_t>> users;
@@ -68,17 +68,19 @@ class Propagation {
         for (size_t i : users[changed]) pending.emplace(links_[i].turn, i);
       }
     }
-    return std::move(wishes_);
+    return std::move(preferred_);
   }
 
  private:
-  Sharding* add(Sharding sharding) { return &wishes_.shardings.emplace_back(std::move(sharding)); }
+  Sharding* add(Sharding sharding) {
+    return &preferred_.shardings.emplace_back(std::move(sharding));
+  }
 
   Sharding* of(Value value) {
-    Sharding*& sharding = wishes_.of_values[value];
+    Sharding*& sharding = preferred_.of_values[value];
     if (sharding) return sharding;
     sharding = add(replicated(value.rank()));
-    // A constant that many share is not to pass the layout of one to another.
+    // A constant that many share is not to pass the sharding of one to another.
     bool is_uniform = is_made_on_demand(*value.op) &&
                       (value.op->operands.empty() || value.operand(0).type().size() == 1);
     if (!is_uniform) sharding->open = sequence(0, value.rank());
@@ -105,7 +107,7 @@ class Propagation {
     tie(value, wanted);
   }
 
-  void share(Value value, Value other) { wishes_.of_values.try_emplace(value, of(other)); }
+  void share(Value value, Value other) { preferred_.of_values.try_emplace(value, of(other)); }
 
   void visit(const Region& region) {
     for (const auto& op : region.ops) {
@@ -210,7 +212,7 @@ class Propagation {
 
   // Returns the shardings that it has changed.
   static std::vector<const Sharding*> apply(const Link& link) {
-    const Rule& rule = link.rule;
+    const ShardingRule& rule = link.rule;
     Cuts cuts = link.pinned;
     cuts.resize(rule.factors.size());
     std::vector<size_t> seniority(cuts.size());  // Of the array that first cut each factor.
@@ -245,14 +247,14 @@ class Propagation {
     return changed;
   }
 
-  Wishes wishes_;
+  PreferredShardings preferred_;
   std::vector<Link> links_;
   std::map<int64_t, Values> groups_;
 };
 
 }  // namespace
 
-Wishes propagate(const Program& program) { return Propagation(program).run(); }
+PreferredShardings propagate(const Program& program) { return Propagation(program).run(); }
 
 bool is_made_on_demand(const Op& op) {
   if (op.opcode == Opcode::Broadcast) return op.operands[0].type().size() < op.type().size();

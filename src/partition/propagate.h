@@ -1,4 +1,5 @@
-// Finds how each value would best be laid out, from the few whose layout the program states.
+// Sharding propagation: finds how each value would best be sharded, from the few whose sharding the
+// program states.
 #pragma once
 
 #include <deque>
@@ -8,9 +9,9 @@
 
 namespace kermes::partition {
 
-// These are wishes: the program is right whatever they are. Those of a loop's or a branch's
-// parameters and results agree wherever the op needs them to.
-struct Wishes {
+// These are only preferences: the program is right whatever they are. Those of a loop's or a
+// branch's parameters and results agree wherever the op needs them to.
+struct PreferredShardings {
   const ir::Sharding& operator[](ir::Value value) const { return *of_values.at(value); }
 
   std::deque<ir::Sharding> shardings;
@@ -18,9 +19,9 @@ struct Wishes {
   std::vector<const ir::Sharding*> of_results;  // The program's.
 };
 
-Wishes propagate(const ir::Program& program);
+PreferredShardings propagate(const ir::Program& program);
 
-// What is made anew for each use, in the layout that the use wants, and so is never moved.
+// What is made anew for each use, in the sharding that the use wants, and so is never moved.
 bool is_made_on_demand(const ir::Op& op);
 
 }  // namespace kermes::partition

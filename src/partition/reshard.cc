@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "partition/rule.h"
+#include "partition/sharding_rule.h"
 
 namespace kermes::partition {
 
@@ -21,8 +21,8 @@ Axes without(Axes axes, const Axes& others) {
 
 class Resharder {
  public:
-  Resharder(const Member& member, Block block, const Sharding& to)
-      : member_(member), b_(member.b), x_(block.value), now_(std::move(block.layout)), to_(to) {}
+  Resharder(const LocalDevice& device, Block block, const Sharding& to)
+      : device_(device), b_(device.b), x_(block.value), now_(std::move(block.sharding)), to_(to) {}
 
   Value run() {
     reorder(inverse(now_.order));
@@ -33,7 +33,7 @@ class Resharder {
       if (!slice() && !pad_into_terms() && !permute_blocks() && !all_to_all()) all_gather();
     }
     if (Axes added = without(to_.unreduced, now_.unreduced); !added.empty()) {
-      x_ = member_.or_nothing(member_.offset(added, 1) == 0, {}, x_);
+      x_ = device_.or_nothing(device_.offset(added, 1) == 0, {}, x_);
     }
     reorder(to_.order);
     return x_;
@@ -62,7 +62,7 @@ class Resharder {
       Dims sizes = x_.dims();
       sizes[dim] /= extent(axes);
       Values starts(x_.rank(), b_.constant({ElementType::I32}));
-      starts[dim] = member_.offset(axes, sizes[dim]);
+      starts[dim] = device_.offset(axes, sizes[dim]);
       x_ = b_.dynamic_slice(x_, starts, sizes);
       cut(dim, axes);
       return true;
@@ -74,7 +74,7 @@ class Resharder {
     for (int64_t dim = 0; dim < x_.rank(); ++dim) {
       Axes axes = next_axes(dim, [&](Axis axis) { return contains(now_.unreduced, axis); });
       if (axes.empty()) continue;
-      x_ = member_.along(axes).reduce_scatter(x_, dim, *sum());
+      x_ = device_.along(axes).reduce_scatter(x_, dim, *sum());
       now_.unreduced = without(now_.unreduced, axes);
       cut(dim, axes);
       return true;
@@ -86,7 +86,7 @@ class Resharder {
     Axes axes = without(now_.unreduced, to_.unreduced);
     if (axes.empty()) return;
     std::ranges::sort(axes, std::greater{}, &Axis::stride);  // Neighbours stay neighbours.
-    x_ = member_.along(axes).all_reduce(x_, *sum());
+    x_ = device_.along(axes).all_reduce(x_, *sum());
     now_.unreduced = without(now_.unreduced, axes);
   }
 
@@ -98,7 +98,7 @@ class Resharder {
       Dims dims = x_.dims();
       dims[dim] *= held.back().size;
       Values starts(x_.rank(), b_.constant({ElementType::I32}));
-      starts[dim] = member_.offset({held.back()}, x_.dims()[dim]);
+      starts[dim] = device_.offset({held.back()}, x_.dims()[dim]);
       x_ = b_.update(b_.constant(nothing(x_.element()), dims), x_, starts);
       now_.unreduced.push_back(held.back());
       held.pop_back();
@@ -115,7 +115,7 @@ class Resharder {
     const Axes added = without(wanted, held);
     if (!std::ranges::all_of(added, [&](Axis a) { return is_independent(a, held); })) return false;
     Groups pairs;
-    for (const Dims& group : groups_along(joined(held, added), member_.devices)) {
+    for (const Dims& group : groups_along(joined(held, added), device_.devices)) {
       std::map<int64_t, Dims> givers;  // For each block, the devices that have it and want another.
       Dims takers;
       for (int64_t rank : group) {
@@ -145,7 +145,7 @@ class Resharder {
         if (axes.empty()) continue;
         Axes moved(std::ranges::find(held, axes[0]), held.end());
         if (!starts_with(axes, moved)) continue;
-        x_ = member_.along(moved).all_to_all(x_, to, from);
+        x_ = device_.along(moved).all_to_all(x_, to, from);
         held.resize(held.size() - moved.size());
         cut(to, moved);
         return true;
@@ -171,7 +171,7 @@ class Resharder {
 
   void gather(int64_t dim, int64_t count) {
     Axes& held = now_.dims[dim];
-    x_ = member_.along({held.end() - count, held.end()}).all_gather(x_, dim);
+    x_ = device_.along({held.end() - count, held.end()}).all_gather(x_, dim);
     held.resize(held.size() - count);
   }
 
@@ -179,14 +179,14 @@ class Resharder {
   void reorder(const Dims& order) {
     if (order.empty()) return;
     Groups pairs;
-    for (int64_t rank = 0; rank < member_.devices; ++rank) {
+    for (int64_t rank = 0; rank < device_.devices; ++rank) {
       int64_t partition = rank % std::ssize(order);
       pairs.push_back({rank, rank - partition + order[partition]});
     }
     x_ = permute(b_, x_, std::move(pairs));
   }
 
-  const Member& member_;
+  const LocalDevice& device_;
   Builder& b_;
   Value x_;
   Sharding now_;
@@ -205,7 +205,7 @@ struct Split {
     }
     Dims sizes;
     for (int64_t end : ends) sizes.push_back(end / product(sizes));
-    Rule rule = alike(sizes, 1);
+    ShardingRule rule = alike(sizes, 1);
     Dims factors = sequence(0, std::ssize(sizes));
     auto fits = [&](const Axes& axes, Cuts& cuts) {
       cuts.resize(sizes.size());
@@ -219,7 +219,7 @@ struct Split {
   Cuts first, second;
 };
 
-// A layout to pass through if `dim` cannot be split. Its axes wait on another, if one has room.
+// A sharding to pass through if `dim` cannot be split. Its axes wait on another, if one has room.
 Sharding detour(const Dims& dims, int64_t dim, const Sharding& from, const Sharding& to) {
   Sharding via{to.dims, to.unreduced};
   Axes& axes = via.dims[dim];
@@ -239,34 +239,34 @@ Sharding detour(const Dims& dims, int64_t dim, const Sharding& from, const Shard
 
 }  // namespace
 
-bool is_same_layout(const Sharding& a, const Sharding& b) {
+bool is_same_sharding(const Sharding& a, const Sharding& b) {
   return a.dims == b.dims && a.order == b.order &&
          std::ranges::is_permutation(a.unreduced, b.unreduced);
 }
 
-Value reshard(const Member& member, Block block, const Sharding& to) {
-  if (is_same_layout(block.layout, to)) return block.value;
+Value reshard(const LocalDevice& device, Block block, const Sharding& to) {
+  if (is_same_sharding(block.sharding, to)) return block.value;
   Dims whole, split_whole;
   for (int64_t dim = 0; dim < block.value.rank(); ++dim) {
-    whole.push_back(block.value.dims()[dim] * extent(block.layout.dims[dim]));
+    whole.push_back(block.value.dims()[dim] * extent(block.sharding.dims[dim]));
   }
-  if (product(whole) == 0) return member.b.reshape(block.value, local_dims(whole, to));
+  if (product(whole) == 0) return device.b.reshape(block.value, local_dims(whole, to));
 
-  Sharding split_from = block.layout, split_to = to;
+  Sharding split_from = block.sharding, split_to = to;
   split_from.dims = split_to.dims = {};
   for (int64_t dim = 0; dim < std::ssize(whole); ++dim) {
-    Split split(whole[dim], block.layout.dims[dim], to.dims[dim]);
+    Split split(whole[dim], block.sharding.dims[dim], to.dims[dim]);
     if (split.dims.empty()) {
-      Sharding via = detour(whole, dim, block.layout, to);
-      return reshard(member, {reshard(member, block, via), via}, to);
+      Sharding via = detour(whole, dim, block.sharding, to);
+      return reshard(device, {reshard(device, block, via), via}, to);
     }
     split_whole = joined(split_whole, split.dims);
     split_from.dims = joined(split_from.dims, split.first);
     split_to.dims = joined(split_to.dims, split.second);
   }
-  Value x = member.b.reshape(block.value, local_dims(split_whole, split_from));
-  x = Resharder(member, {x, split_from}, split_to).run();
-  return member.b.reshape(x, local_dims(whole, to));
+  Value x = device.b.reshape(block.value, local_dims(split_whole, split_from));
+  x = Resharder(device, {x, split_from}, split_to).run();
+  return device.b.reshape(x, local_dims(whole, to));
 }
 
 }  // namespace kermes::partition

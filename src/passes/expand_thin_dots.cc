@@ -56,7 +56,7 @@ bool is_thin(const Op& dot) {
 
 RegionPtr expand_thin_dots(const Region& region) {
   return rewrite_nested(region, [](Builder& b, Op op) {
-    if (op.opcode == Opcode::Each) op.regions[0] = rewrite_nested(*op.regions[0], expand);
+    if (op.opcode == Opcode::Resident) op.regions[0] = rewrite_nested(*op.regions[0], expand);
     return op.opcode == Opcode::Dot && is_thin(op) ? expand(b, std::move(op))
                                                    : keep(b, std::move(op));
   });

@@ -1,7 +1,7 @@
 // Turns a Dot with one row, one column or nothing to sum into products and a Reduce. Such work
 // is bound by memory, so packing its operands into tiles would only double the cost. A depthwise
 // convolution goes the same way, even with a few filters for each channel, and so does every Dot
-// within an Each.
+// within a Resident.
 #pragma once
 
 #include "ir/op.h"

@@ -50,7 +50,7 @@ bool fits_in_a_kernel(const Op& op) {
   switch (op.opcode) {
     case Opcode::Recv:
     case Opcode::Exchange:
-    case Opcode::Each:
+    case Opcode::Resident:
     // These want much of the shared memory for themselves.
     case Opcode::Attention:
     case Opcode::Fourier:
@@ -106,7 +106,7 @@ Op with_literals_passed(Op op, const std::vector<const Op*>& literals, const Val
   return op;
 }
 
-// Runs `write` on the operands inside an Each of one item.
+// Runs `write` on the operands inside a Resident of one item.
 Values in_one_kernel(Builder& b, const Values& operands,
                      const std::function<Values(Builder&, Values)>& write) {
   Builder inner;
@@ -120,7 +120,7 @@ Values in_one_kernel(Builder& b, const Values& operands,
       arguments.push_back(inner.parameter(x.type()));
     }
   }
-  Values results = b.each(stacked, inner.finish(write(inner, arguments)));
+  Values results = b.resident(stacked, inner.finish(write(inner, arguments)));
   for (Value& x : results) x = b.reshape(x, {x.dims().begin() + 1, x.dims().end()});
   return results;
 }

@@ -87,9 +87,9 @@ Program optimize(Program program, const Options& options) {
     run("order_scatters", order_scatters);
     run("simplify", simplify);
   }
-  // Before expand_thin_dots, which rewrites every dot that has come to be in an Each.
+  // Before expand_thin_dots, which rewrites every dot that has come to be in a Resident.
   if (has(is_control)) run("keep_loops_resident", keep_loops_resident);
-  if (has(is(Opcode::Each)) ||
+  if (has(is(Opcode::Resident)) ||
       has([](const Op& op) { return op.opcode == Opcode::Dot && is_thin(op); }))
     run("expand_thin_dots", expand_thin_dots);
   // Before split_long_sums, which hides the positions behind a reshape.

@@ -19,7 +19,7 @@ Values zeros(Builder& b, const Op& op) {
 }
 
 Values replace(Builder& b, Op op) {
-  if (op.opcode == Opcode::Each && op.operands[0].dims()[0] == 0) return zeros(b, op);
+  if (op.opcode == Opcode::Resident && op.operands[0].dims()[0] == 0) return zeros(b, op);
   if (kind(op.opcode) == OpKind::Control) return keep(b, std::move(op));
   if (op.type().size() == 0) return zeros(b, op);
   if (std::ranges::none_of(op.operands, is_empty)) return keep(b, std::move(op));

@@ -95,7 +95,7 @@ RegionPtr simplify_control(const Region& region) {
   return rewrite(region, [](Builder& b, Op op) {
     if (op.opcode == Opcode::While) return simplify_while(b, op);
     if (op.opcode == Opcode::Case) return simplify_case(b, op);
-    if (op.opcode == Opcode::Each) op.regions[0] = simplify_control(*op.regions[0]);
+    if (op.opcode == Opcode::Resident) op.regions[0] = simplify_control(*op.regions[0]);
     return keep(b, std::move(op));
   });
 }

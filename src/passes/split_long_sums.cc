@@ -229,7 +229,7 @@ bool is_long_sum(const Op& op, const Options& options) { return !parts_of(op, op
 
 RegionPtr split_long_sums(const Region& region, const Options& options) {
   return rewrite(region, [&](Builder& b, Op op) {
-    // The body of an Each has one group to fill, not the device.
+    // The body of a Resident has one group to fill, not the device.
     if (op.opcode == Opcode::While || op.opcode == Opcode::Case) {
       for (RegionPtr& inner : op.regions) inner = split_long_sums(*inner, options);
     }

@@ -101,7 +101,7 @@ Callbacks::Callbacks(const PJRT_ExecuteOptions* options, size_t device) {
 
 void Callbacks::send(int64_t channel, std::vector<char> array) {
   const PJRT_SendCallbackInfo& info = find_callback("send", sends_, channel);
-  array.reserve(1);  // Or an empty array would be a null chunk, which its receiver never frees.
+  array.reserve(1);  // An empty array must not be a null chunk, which is never freed.
   auto* owner = new std::vector<char>(std::move(array));
   PJRT_Chunk chunk{
       .data = owner->data(),

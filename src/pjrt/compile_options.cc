@@ -15,7 +15,7 @@ constexpr int kFreeResults = 12, kFreeParameters = 18;
 constexpr int kComputationDevices = 3;  // DeviceAssignmentProto
 constexpr int kReplicaDeviceIds = 1;    // ComputationDevice
 
-import::Spread read_spread(const Message& build, int64_t available) {
+import::DeviceConfig read_device_config(const Message& build, int64_t available) {
   auto count = [&](int field) { return build.has(field) ? build.integer(field) : 1; };
   const int64_t replicas = count(kReplicas), partitions = count(kPartitions);
   auto require = [&](bool holds, const auto&... rule) {
@@ -32,17 +32,18 @@ import::Spread read_spread(const Message& build, int64_t available) {
 
 CompileOptions read_compile_options(std::string_view proto, int64_t available) {
   const Message build(protobuf::field(proto, kBuildOptions));
-  CompileOptions options{.spread = read_spread(build, available),
+  CompileOptions options{.device_config = read_device_config(build, available),
                          .device_assignment = std::string(build.bytes(kDeviceAssignment))};
-  const int64_t replicas = options.spread.replicas, partitions = options.spread.partitions;
+  const int64_t replicas = options.device_config.replicas,
+                partitions = options.device_config.partitions;
   std::vector<ir::Dims> by_partition;
   for (std::string_view ids : Message(options.device_assignment).strings(kComputationDevices)) {
     by_partition.push_back(Message(ids).integers(kReplicaDeviceIds));
   }
   const bool is_assigned = !by_partition.empty() && !by_partition[0].empty();
-  options.is_portable = !is_assigned && options.spread.devices() == 1;
+  options.is_portable = !is_assigned && options.device_config.devices() == 1;
   by_partition.resize(partitions);
-  for (int64_t rank = 0; rank < options.spread.devices(); ++rank) {
+  for (int64_t rank = 0; rank < options.device_config.devices(); ++rank) {
     const ir::Dims& ids = by_partition[rank % partitions];
     if (is_assigned && rank / partitions >= std::ssize(ids)) {
       invalid_argument("The device assignment has no device for replica ", rank / partitions,

@@ -4,12 +4,12 @@
 #include <string>
 #include <string_view>
 
-#include "import/spread.h"
+#include "import/device_config.h"
 
 namespace kermes::pjrt {
 
 struct CompileOptions {
-  import::Spread spread;
+  import::DeviceConfig device_config;
   ir::Dims device_ids;            // By rank.
   bool is_portable = false;       // It is for one device, and names none, so it may run on any.
   std::string device_assignment;  // The DeviceAssignmentProto, if there was one.

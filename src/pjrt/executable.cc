@@ -4,8 +4,8 @@
 #include "pjrt/api.h"
 #include "pjrt/compile_options.h"
 #include "pjrt/compiler_flags.h"
+#include "pjrt/hlo_stub.h"
 #include "pjrt/memory.h"
-#include "pjrt/outline.h"
 #include "pjrt/topology.h"
 #include "pjrt/types.h"
 #include "runtime/executor/loader.h"
@@ -17,11 +17,11 @@ struct PJRT_SerializedExecutable {
 PJRT_Executable::PJRT_Executable(std::shared_ptr<const kermes::runtime::Executable> compiled,
                                  std::shared_ptr<const kermes::pjrt::Recipe> source,
                                  std::span<const int> result_memories,
-                                 const kermes::import::Spread& spread)
+                                 const kermes::import::DeviceConfig& device_config)
     : program(std::move(compiled)),
       recipe(std::move(source)),
-      replicas(spread.replicas),
-      partitions(spread.partitions),
+      replicas(device_config.replicas),
+      partitions(device_config.partitions),
       fingerprint(kermes::pjrt::fingerprint(*recipe)) {
   using namespace kermes::pjrt;
   for (const kermes::ir::Type& type : program->result_types()) {
@@ -40,8 +40,8 @@ namespace {
 
 // Called once for the size, and again with room for the code.
 void report_program(const PJRT_Executable& executable, PJRT_Program& program) {
-  std::string code = outline(*executable.program, executable.replicas, executable.partitions);
-  lend(kOutlineFormat, program.format, program.format_size);
+  std::string code = hlo_stub(*executable.program, executable.replicas, executable.partitions);
+  lend(kHloStubFormat, program.format, program.format_size);
   if (program.code && program.code_size < code.size()) {
     misuse("the program needs ", code.size(), " bytes, and the destination has ",
            program.code_size);
@@ -88,10 +88,10 @@ void compile_without_device(PJRT_Compile_Args& args) {
       read_compile_options(recipe->options, std::ssize(args.topology->descriptions()));
   const compiler::Target& target = args.topology->target(options.device_ids[0]);
   auto program = std::make_shared<const runtime::Executable>(
-      nullptr, runtime::compile(target, args.topology->options(), recipe->program, options.spread,
-                                recipe->deterministic));
+      nullptr, runtime::compile(target, args.topology->options(), recipe->program,
+                                options.device_config, recipe->deterministic));
   args.executable =
-      new PJRT_Executable(program, recipe, place_results(*program, *recipe), options.spread);
+      new PJRT_Executable(program, recipe, place_results(*program, *recipe), options.device_config);
 }
 
 }  // namespace

@@ -3,14 +3,15 @@
 
 #include <pjrt_c_api.h>
 
-#include "import/spread.h"
+#include "import/device_config.h"
 #include "pjrt/serialization.h"
 #include "runtime/executor/executable.h"
 
 struct PJRT_Executable {
   PJRT_Executable(std::shared_ptr<const kermes::runtime::Executable> compiled,
                   std::shared_ptr<const kermes::pjrt::Recipe> source,
-                  std::span<const int> result_memories, const kermes::import::Spread& spread);
+                  std::span<const int> result_memories,
+                  const kermes::import::DeviceConfig& device_config);
 
   std::shared_ptr<const kermes::runtime::Executable> program;
   std::shared_ptr<const kermes::pjrt::Recipe> recipe;

@@ -45,7 +45,7 @@ std::vector<runtime::Buffer> checked_contents(const runtime::Executable& program
 }
 
 // Takes the donated arguments' contents from them, and puts them back if the run cannot start.
-std::vector<runtime::Execution> start(const runtime::Ensemble& program,
+std::vector<runtime::Execution> start(const runtime::MultiDeviceExecutable& program,
                                       const PJRT_LoadedExecutable_Execute_Args& args) {
   std::span<const int64_t> withheld;
   if (const PJRT_ExecuteOptions* options = args.options) {

@@ -28,7 +28,7 @@ PJRT_LoadedExecutable::PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Re
   if (options_.is_portable) options_.device_ids = {first_local.description.id};
   for (int64_t id : options_.device_ids) {
     PJRT_Device& device = client.device(id);
-    options_.spread.machines.push_back(device.description.process);
+    options_.device_config.machines.push_back(device.description.process);
     if (device.runtime) devices_.push_back(&device);
   }
   Program first = compile(options_.device_ids, is_deterministic(), known);
@@ -38,7 +38,7 @@ PJRT_LoadedExecutable::PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Re
                    ? first->parts()[0]
                    : std::make_shared<const runtime::Executable>(
                          nullptr, runtime::compile(stand_in.backend().target(), stand_in.options(),
-                                                   recipe_->program, options_.spread,
+                                                   recipe_->program, options_.device_config,
                                                    recipe_->deterministic));
   result_memories_ = pjrt::place_results(*described_, *recipe_);
   for (const ir::Type& type : described_->result_types()) {
@@ -53,14 +53,14 @@ bool PJRT_LoadedExecutable::is_deterministic() const {
 PJRT_LoadedExecutable::Program PJRT_LoadedExecutable::compile(const ir::Dims& ids,
                                                               bool deterministic,
                                                               const compiler::MachineCode* known) {
-  runtime::Party party;
+  runtime::DeviceGroup group;
   for (int64_t id : ids) {
     const PJRT_Device& device = client_.device(id);
-    party.members.push_back({device.description.id, device.runtime.get()});
-    if (!device.runtime) party.transport = client_.transport;
+    group.members.push_back({device.description.id, device.runtime.get()});
+    if (!device.runtime) group.transport = client_.transport;
   }
-  auto program = std::make_shared<const runtime::Ensemble>(std::move(party), recipe_->program,
-                                                           options_.spread, deterministic, known);
+  auto program = std::make_shared<const runtime::MultiDeviceExecutable>(
+      std::move(group), recipe_->program, options_.device_config, deterministic, known);
   programs_.push_back({ids, deterministic, program});
   return program;
 }
@@ -74,7 +74,7 @@ const std::string& PJRT_LoadedExecutable::fingerprint() {
 PJRT_Executable* PJRT_LoadedExecutable::describe() {
   std::lock_guard lock(mutex_);
   require_alive();
-  return new PJRT_Executable(described_, recipe_, result_memories_, options_.spread);
+  return new PJRT_Executable(described_, recipe_, result_memories_, options_.device_config);
 }
 
 PJRT_LoadedExecutable::Program PJRT_LoadedExecutable::program(const PJRT_Device* device) {

@@ -7,11 +7,11 @@
 #include "pjrt/client.h"
 #include "pjrt/compile_options.h"
 #include "pjrt/executable.h"
-#include "runtime/executor/ensemble.h"
+#include "runtime/executor/multi_device_executable.h"
 
 struct PJRT_LoadedExecutable {
  public:
-  using Program = std::shared_ptr<const kermes::runtime::Ensemble>;
+  using Program = std::shared_ptr<const kermes::runtime::MultiDeviceExecutable>;
 
   PJRT_LoadedExecutable(const PJRT_Client& client, kermes::pjrt::Recipe recipe,
                         const kermes::compiler::MachineCode* known = nullptr);
@@ -53,7 +53,7 @@ struct PJRT_LoadedExecutable {
   std::vector<int> result_memories_;
   std::mutex mutex_;
   std::vector<Variant> programs_;
-  kermes::runtime::Ensemble::Part described_;
+  kermes::runtime::MultiDeviceExecutable::Part described_;
   std::string fingerprint_;  // Made on first use.
 };
 

@@ -5,7 +5,7 @@
 #include "pjrt/api.h"
 #include "pjrt/create_options.h"
 #include "runtime/backend.h"
-#include "runtime/discovery/discovery.h"
+#include "runtime/discovery/vendors.h"
 
 using namespace kermes;
 
@@ -83,7 +83,7 @@ Topology create(std::string_view name, Options options) {
   set_log_level(options.log);
   auto topology = std::make_unique<PJRT_TopologyDescription>(options);
   if (name.empty()) {
-    for (const auto& device : runtime::open_devices(options).devices) topology->add(*device);
+    for (const auto& device : runtime::open_devices(options)) topology->add(*device);
   } else {
     add_named(name, *topology);
   }

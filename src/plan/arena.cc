@@ -27,7 +27,7 @@ class Liveness {
     touch(copy.to);
   }
 
-  void operator()(const Transfer& transfer) { touch(transfer.buffer); }
+  void operator()(const HostTransfer& transfer) { touch(transfer.buffer); }
 
   void operator()(const Exchange& exchange) {
     touch(exchange.from);

@@ -50,7 +50,7 @@ class Finisher {
 
   void operator()(Copy& copy) { copy = {renumber(copy.from), renumber(copy.to)}; }
 
-  void operator()(Transfer& transfer) { transfer.buffer = renumber(transfer.buffer); }
+  void operator()(HostTransfer& transfer) { transfer.buffer = renumber(transfer.buffer); }
 
   void operator()(Exchange& exchange) {
     exchange.from = renumber(exchange.from);
@@ -88,7 +88,7 @@ class Finisher {
 
 std::string signature(const Fusion& fusion) {
   std::string text = describe(fusion);
-  if (fusion.anchor == Anchor::Rows) text += cat(" of ", fusion.row_length);
+  if (fusion.anchor == Anchor::RowReduction) text += cat(" of ", fusion.row_length);
   for (size_t i = 0; i < fusion.reused.size(); ++i) {
     if (fusion.reused[i]) text += cat(", result ", i, " over parameter ", *fusion.reused[i]);
   }

@@ -8,7 +8,7 @@ namespace kermes::plan {
 struct Draft {
   Plan plan;
   std::vector<BufferId> merged_into;  // For each buffer: itself, or one that stands for it.
-  Launches launches = Launches::Cheap;
+  Options options;
 };
 
 // Applies the merges, shares equal fusions, and places the temporaries.

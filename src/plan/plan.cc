@@ -43,7 +43,7 @@ class RegionPlanner {
                 BufferIds destinations)
       : draft_(draft),
         region_(region),
-        tasks_(make_tasks(region, draft.launches)),
+        tasks_(make_tasks(region, draft.options)),
         destinations_(std::move(destinations)) {
     for (size_t i = 0; i < parameters.size(); ++i) buffers_[region.parameters[i]] = parameters[i];
     for (BufferId destination : destinations_) owned_[destination] = {};
@@ -170,10 +170,11 @@ class RegionPlanner {
   }
 
   void transfer(const Task& task) {
-    using enum Transfer::Direction;
+    using enum HostTransfer::Direction;
     bool is_send = task.control->opcode == Opcode::Send;
     BufferId buffer = is_send ? read(task.inputs[0]) : bind_outputs(task)[0];
-    steps_.push_back({Transfer{is_send ? ToHost : FromHost, task.control->get<int64_t>(), buffer}});
+    steps_.push_back(
+        {HostTransfer{is_send ? ToHost : FromHost, task.control->get<int64_t>(), buffer}});
   }
 
   // Whether the kernel that fills a buffer can write over `destination` as it reads it.
@@ -252,9 +253,9 @@ std::vector<std::optional<int>> match_donations(const Program& program) {
 
 }  // namespace
 
-Plan make_plan(const Program& program, Launches launches) {
+Plan make_plan(const Program& program, Options options) {
   const Region& main = *program.main;
-  Draft draft{.launches = launches};
+  Draft draft{.options = options};
   BufferIds arguments;
   for (int i = 0; i < std::ssize(main.parameters); ++i) {
     arguments.push_back(add_buffer(draft, main.parameters[i].type(),

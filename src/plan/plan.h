@@ -1,5 +1,5 @@
 // What to run, as plain data: kernels, the buffers that they use, and the steps that launch them.
-// Nothing here depends on the kind of device.
+// The same planner serves every device.
 #pragma once
 
 #include "ir/op.h"
@@ -8,18 +8,18 @@ namespace kermes::plan {
 
 // The loop nest that a fusion is built around.
 enum class Anchor {
-  Loop,         // Element-wise work and data movement; all results have one size.
-  Rows,         // One or more Reduce ops over rows of `row_length`, and element-wise work.
-  Reduction,    // One Reduce over any dimensions, and element-wise work on its results.
-  Contraction,  // One Dot, and element-wise work on its result.
-  Attention,    // One Attention, and element-wise work on its results.
-  Scan,         // One Scan, and element-wise work on its results.
-  Sort,         // One Sort.
-  Fourier,      // One Fourier, and element-wise work on its results.
-  Bundle,       // Small Loops that do not depend on each other. Results may differ in size.
-  Update,       // One Update, in place.
-  Scatter,      // One Scatter or BlockedScatter, in place.
-  Each,         // One Each; see resident.h.
+  Loop,          // Element-wise work and data movement; all results have one size.
+  RowReduction,  // One or more Reduce ops over rows of `row_length`, and element-wise work.
+  Reduction,     // One Reduce over any dimensions, and element-wise work on its results.
+  Contraction,   // One Dot, and element-wise work on its result.
+  Attention,     // One Attention, and element-wise work on its results.
+  Scan,          // One Scan, and element-wise work on its results.
+  Sort,          // One Sort.
+  Fourier,       // One Fourier, and element-wise work on its results.
+  Bundle,        // Small Loops that do not depend on each other. Results may differ in size.
+  Update,        // One Update, in place.
+  Scatter,       // One Scatter or BlockedScatter, in place.
+  Resident,      // One Resident; see resident.h.
 };
 
 // One kernel. Its arguments are the body's parameters, then the results that reuse none of them.
@@ -43,7 +43,7 @@ struct Buffer {
     Temporary,  // At `offset` in one block of Plan::temporary_bytes.
   };
   Kind kind = Kind::Temporary;
-  int64_t bytes = 0;  // May be 0, and then only a Transfer names it.
+  int64_t bytes = 0;  // May be 0, and then only a HostTransfer names it.
   int parameter = 0;
   ir::Bytes data;
   int64_t offset = 0;
@@ -79,7 +79,7 @@ struct Case {
 };
 
 // Hands an array to the client, or fills one from it. The run waits for the client.
-struct Transfer {
+struct HostTransfer {
   enum class Direction { ToHost, FromHost };
   Direction direction = Direction::ToHost;
   int64_t channel = 0;
@@ -94,7 +94,7 @@ struct Exchange {
 
 // Steps run in order: each sees all that earlier ones wrote.
 struct Step {
-  std::variant<Launch, Copy, While, Case, Transfer, Exchange> action;
+  std::variant<Launch, Copy, While, Case, HostTransfer, Exchange> action;
 };
 
 struct Plan {
@@ -107,10 +107,12 @@ struct Plan {
 
 inline constexpr int64_t kBufferAlignment = 256;  // Of each temporary's offset.
 
-// Where a launch is dear, neighbouring small loops are best put in one kernel.
-enum class Launches { Cheap, Dear };
+struct Options {
+  // Put neighbouring small loops in one kernel. That pays where a launch is expensive.
+  bool bundle_small_loops = false;
+};
 
-Plan make_plan(const ir::Program& program, Launches launches = Launches::Cheap);
+Plan make_plan(const ir::Program& program, Options options = {});
 
 std::string to_string(const Plan& plan);
 

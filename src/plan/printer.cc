@@ -37,8 +37,8 @@ struct StepPrinter {
   std::string operator()(const Copy& copy) const {
     return cat("copy b", copy.from, " to b", copy.to);
   }
-  std::string operator()(const Transfer& transfer) const {
-    bool is_send = transfer.direction == Transfer::Direction::ToHost;
+  std::string operator()(const HostTransfer& transfer) const {
+    bool is_send = transfer.direction == HostTransfer::Direction::ToHost;
     return cat(is_send ? "send b" : "receive b", transfer.buffer, " on channel ", transfer.channel);
   }
   std::string operator()(const Exchange& exchange) const {

@@ -11,8 +11,8 @@ constexpr int64_t kLocalBytes = 32 << 10;
 
 }  // namespace
 
-Resident::Resident(const ir::Op& each)
-    : count(each.operands[0].dims()[0]), plan(make_plan({.main = each.regions[0]})) {
+ResidentPlan::ResidentPlan(const ir::Op& resident)
+    : count(resident.operands[0].dims()[0]), plan(make_plan({.main = resident.regions[0]})) {
   std::vector<BufferId> own;
   std::map<std::tuple<int64_t, int64_t, ir::ElementType>, BufferId> by_place;
   for (BufferId id = 0; const Buffer& buffer : plan.buffers) {

@@ -1,12 +1,12 @@
-// The body of an Each has a plan of its own, whose steps all run inside one kernel.
+// The body of a Resident has a plan of its own, whose steps all run inside one kernel.
 #pragma once
 
 #include "plan/plan.h"
 
 namespace kermes::plan {
 
-struct Resident {
-  explicit Resident(const ir::Op& each);
+struct ResidentPlan {
+  explicit ResidentPlan(const ir::Op& resident);
 
   int64_t count;  // How many times the body runs.
   Plan plan;

@@ -25,7 +25,7 @@ constexpr int64_t kMaxPreloadedBytes = 1024;
 // Roots that will be one task.
 struct Group {
   std::optional<Anchor> anchor;  // None for control flow.
-  int64_t size = 0;              // Of its results; for Rows, of all its rows together.
+  int64_t size = 0;              // Of its results; for RowReduction, of all its rows together.
   int64_t row_length = 0;
   std::vector<const Op*> roots;
   std::map<int, const Op*> ops;   // By id: the roots, and all that is inlined in them.
@@ -50,7 +50,7 @@ int passes_within(const Group& guest, const Group& host) {
     if (auto at = host.passes.find(read.root.op); at != host.passes.end())
       before = std::max(before, at->second);
   }
-  return before + (guest.anchor == Anchor::Rows);
+  return before + (guest.anchor == Anchor::RowReduction);
 }
 
 // Whether a Reduce sums runs of elements that are likely to be neighbours in memory.
@@ -108,8 +108,8 @@ Group group_of_one(const Op& op, const Roots& roots) {
     include(roots.cone_of(op));
   } else if (op.opcode == Opcode::Reduce) {
     Cone inputs = roots.cone({first, first + op.types.size()}, 1);
-    group.anchor = reduces_rows(op, inputs) ? Anchor::Rows : Anchor::Reduction;
-    if (group.anchor == Anchor::Rows) {
+    group.anchor = reduces_rows(op, inputs) ? Anchor::RowReduction : Anchor::Reduction;
+    if (group.anchor == Anchor::RowReduction) {
       group.size = op.operands[0].type().size();
       group.row_length = group.size / op.type().size();
       include(inputs);
@@ -122,7 +122,7 @@ Group group_of_one(const Op& op, const Roots& roots) {
     include(roots.cone({first, last}, Cone::kAnywhere));
   }
   for (const auto& [id, member] : group.ops) group.code_size += code_size(*member);
-  group.passes[&op] = group.anchor == Anchor::Rows;
+  group.passes[&op] = group.anchor == Anchor::RowReduction;
   return group;
 }
 
@@ -137,7 +137,7 @@ bool fits(const Group& guest, const Group& host) {
   if (!host.anchor || host.anchor == Anchor::Update || host.anchor == Anchor::Scatter) return false;
   if (!has_room(guest, host) || passes_within(guest, host) > kMaxPasses) return false;
   bool is_full = guest.size == host.size;
-  if (guest.anchor == Anchor::Rows) {
+  if (guest.anchor == Anchor::RowReduction) {
     if (!is_full || (host.anchor != Anchor::Loop && host.row_length != guest.row_length))
       return false;
   } else if (guest.anchor != Anchor::Loop ||
@@ -146,15 +146,15 @@ bool fits(const Group& guest, const Group& host) {
   }
   return std::ranges::all_of(guest.reads, [&](const Cone::Read& read) {
     return std::ranges::count(host.roots, read.root.op) == 0 || read.repeat == 1 ||
-           (is_full && host.anchor == Anchor::Rows && read.repeat == host.row_length);
+           (is_full && host.anchor == Anchor::RowReduction && read.repeat == host.row_length);
   });
 }
 
 void absorb(Group& host, Group guest) {
   int passes = passes_within(guest, host);
   for (const Op* root : guest.roots) host.passes[root] = passes;
-  if (guest.anchor == Anchor::Rows) {
-    host.anchor = Anchor::Rows;
+  if (guest.anchor == Anchor::RowReduction) {
+    host.anchor = Anchor::RowReduction;
     host.row_length = guest.row_length;
   }
   for (const Cone::Read& read : guest.reads) {
@@ -186,7 +186,7 @@ std::vector<Group> make_groups(const Region& region) {
       if (sibling->second < host && fits(guest, groups[sibling->second])) host = sibling->second;
     }
     home[op->id] = host;
-    bool streams = guest.anchor == Anchor::Loop || guest.anchor == Anchor::Rows;
+    bool streams = guest.anchor == Anchor::Loop || guest.anchor == Anchor::RowReduction;
     for (const Cone::Read& read : guest.reads) {
       if (streams && guest.size > 1 && read.root.type().size() >= guest.size)
         last_reader[read.root] = host;
@@ -255,7 +255,7 @@ Task fusion_task(const Group& group, const std::unordered_set<Value>& in_memory)
         at->second = b.parameter(operand.type());
         task.inputs.push_back(operand);
         task.overwritable.push_back(
-            group.anchor != Anchor::Rows &&
+            group.anchor != Anchor::RowReduction &&
             std::ranges::find(group.reads, operand, &Cone::Read::root)->repeat == 1);
       }
       operand = at->second;
@@ -279,15 +279,15 @@ Task fusion_task(const Group& group, const std::unordered_set<Value>& in_memory)
 Task control_task(const Op& op) {
   Task task{.control = &op, .outputs = op.results()};
   for (Value operand : op.operands) task.inputs.push_back(storage_of(operand));
-  if (op.opcode != Opcode::Each) return task;
+  if (op.opcode != Opcode::Resident) return task;
   task.control = nullptr;
   task.overwritable.resize(task.inputs.size());
   Builder b;
-  task.fusion = {.anchor = Anchor::Each,
-                 .body = b.finish(b.each(b.parameters(types_of(op.operands)), op.regions[0])),
+  task.fusion = {.anchor = Anchor::Resident,
+                 .body = b.finish(b.resident(b.parameters(types_of(op.operands)), op.regions[0])),
                  .reused = std::vector<std::optional<int>>(op.types.size()),
                  .location = op.location};
-  Resident resident(op);
+  ResidentPlan resident(op);
   for (BufferId id : resident.spilled) {
     Type& type = task.workspaces.emplace_back(resident.plan.buffers[id].flat_type());
     type.dims.push_back(resident.count);
@@ -302,9 +302,9 @@ bool is_preloaded(const Op& op) {
          (op.opcode == Opcode::Constant && op.type().bytes() <= kMaxPreloadedBytes);
 }
 
-std::vector<Task> make_tasks(const Region& region, Launches launches) {
+std::vector<Task> make_tasks(const Region& region, Options options) {
   std::vector<Group> groups = make_groups(region);
-  if (launches == Launches::Dear) groups = bundled(std::move(groups));
+  if (options.bundle_small_loops) groups = bundled(std::move(groups));
   std::unordered_set<Value> in_memory;
   for (Value result : region.results) in_memory.insert(storage_of(result));
   for (const Group& group : groups) {

@@ -19,6 +19,6 @@ struct Task {
 bool is_preloaded(const ir::Op& op);
 
 // In an order that they can run in.
-std::vector<Task> make_tasks(const ir::Region& region, Launches launches);
+std::vector<Task> make_tasks(const ir::Region& region, Options options);
 
 }  // namespace kermes::plan

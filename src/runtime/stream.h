@@ -34,7 +34,8 @@ class Stream {
   // caller is far ahead of the device.
   Event submit(std::vector<Event> inputs, Length length, Work work);
 
-  // The same for a copy to or from elsewhere, which Ctrl-C never cancels. It may be begun twice.
+  // The same for a copy to or from elsewhere, which Ctrl-C never cancels. `work` must be
+  // safe to run again, as it is retried if an interrupt stops the device under it.
   Event transfer(std::vector<Event> inputs, Length length, Work work);
 
   // Runs `action` when the device has finished all earlier work, whatever the outcome.
@@ -65,7 +66,7 @@ class Stream {
     Event done;
     std::function<void()> cleanup;
     bool is_run = false;
-    int interrupts = 0;  // How many came before it.
+    int interrupts = 0;  // How often Ctrl-C had been pressed when it was submitted.
   };
 
   // Since when the count of runs that have ended has stood still.
@@ -98,7 +99,8 @@ class Stream {
   std::atomic<int64_t> runs_begun_ = 0, runs_ended_ = 0;
   std::atomic<int64_t> unfinished_ = 0;  // Tasks that were queued.
   int settled_interrupts_ = 0;
-  std::atomic<int> cancelling_interrupts_ = 0;  // A run that fewer came before is cancelled.
+  // A run is cancelled if its Task::interrupts is below this: it was submitted before that Ctrl-C.
+  std::atomic<int> cancelling_interrupts_ = 0;
   std::optional<Stall> stall_;
   std::thread worker_;  // Started by the first task that needs it.
 };

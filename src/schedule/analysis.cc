@@ -11,7 +11,7 @@ using ir::OpKind;
 
 const Op& anchor_of(const plan::Fusion& fusion) {
   for (const auto& op : fusion.body->ops) {
-    if (kind(op->opcode) == OpKind::Anchor || op->opcode == ir::Opcode::Each) return *op;
+    if (kind(op->opcode) == OpKind::Anchor || op->opcode == ir::Opcode::Resident) return *op;
   }
   internal_error("the fusion has no anchor");
 }

@@ -106,7 +106,7 @@ void ResidentWriter::write(const plan::Copy& copy) {
       {copy.from, copy.to});
 }
 
-void ResidentWriter::write(const plan::Transfer&) {
+void ResidentWriter::write(const plan::HostTransfer&) {
   internal_error("a kernel cannot wait for the host");
 }
 

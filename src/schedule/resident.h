@@ -1,4 +1,4 @@
-// Each: a whole plan, loops and branches included, written out as the body of one kernel.
+// Resident: a whole plan, loops and branches included, written out as the body of one kernel.
 #pragma once
 
 #include <span>
@@ -26,7 +26,7 @@ class ResidentWriter {
   void write_in_line(std::span<const plan::Step> steps);
   void write(const plan::Launch& launch);
   void write(const plan::Copy& copy);
-  void write(const plan::Transfer& transfer);
+  void write(const plan::HostTransfer& transfer);
   void write(const plan::Exchange& exchange);
   void write(const plan::While& loop);
   void write(const plan::Case& choice);
@@ -39,7 +39,7 @@ class ResidentWriter {
   ir::Type type_of(plan::BufferId id) const;
 
   kernel::Builder& b_;
-  plan::Resident resident_;
+  plan::ResidentPlan resident_;
   std::function<void()> synchronise_;
   WriteFusion write_fusion_;
   Arguments arrays_;  // By plan::BufferId.

@@ -1,8 +1,8 @@
 // From a fusion to a kernel. These may be called from many threads at once.
 #pragma once
 
+#include "kernel/hardware.h"
 #include "kernel/kernel.h"
-#include "kernel/target.h"
 #include "plan/plan.h"
 
 namespace kermes::schedule {

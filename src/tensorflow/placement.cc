@@ -113,7 +113,7 @@ void adjust_default(const Registration& kernel, Definition definition) {
     definition.types["element_dtype"] = {Unused};
     internals::redefine_kernel(kernel, definition.serialize());
   } else if (definition.op == "VarHandleOp" && definition.allows(Float)) {
-    // Or a compiled function could not use an int32 variable, which would be on the CPU.
+    // An int32 variable must be on the device, for a compiled function to use it.
     definition.types["dtype"] = {Int32};
     borrow(kernel, std::move(definition));
   } else if (is_list_op || (definition.allows(Variant) && !definition.op.starts_with('_') &&

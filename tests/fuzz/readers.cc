@@ -27,9 +27,9 @@ void check_is_local(const ir::Region& region) {
 
 void read_in_every_way(std::string_view bytes) {
   attempt([&] { import::read_checked_program({bytes}); });
-  for (const import::Spread& spread : {
-           import::Spread{.replicas = 2, .partitions = 2, .machines = {0, 0, 1, 1}},
-           import::Spread{.partitions = 4, .free_parameters = {true}, .free_results = {true}},
+  for (const import::DeviceConfig& spread : {
+           import::DeviceConfig{.replicas = 2, .partitions = 2, .machines = {0, 0, 1, 1}},
+           import::DeviceConfig{.partitions = 4, .free_parameters = {true}, .free_results = {true}},
        }) {
     attempt([&] {
       ir::Program whole = import::read_program(bytes, spread);

@@ -63,16 +63,16 @@ void check_dispatch(const hsa_kernel_dispatch_packet_t& packet, const Kernel& ke
   };
   const uint64_t workgroup =
       uint64_t{packet.workgroup_size_x} * packet.workgroup_size_y * packet.workgroup_size_z;
-  require(packet.setup >= 1 && packet.setup <= 3, QueueError::kBadDimensions,
+  require(packet.setup >= 1 && packet.setup <= 3, QueueError::BadDimensions,
           "a grid must have 1 to 3 dimensions");
-  require(workgroup > 0, QueueError::kBadDimensions, "a workgroup must not be empty");
+  require(workgroup > 0, QueueError::BadDimensions, "a workgroup must not be empty");
   require(packet.grid_size_x >= packet.workgroup_size_x &&
               packet.grid_size_y >= packet.workgroup_size_y &&
               packet.grid_size_z >= packet.workgroup_size_z,
-          QueueError::kBadDimensions, "a grid must not be smaller than its workgroup");
-  require(workgroup <= kMaxWorkgroupSize, QueueError::kWorkgroupTooLarge,
+          QueueError::BadDimensions, "a grid must not be smaller than its workgroup");
+  require(workgroup <= kMaxWorkgroupSize, QueueError::WorkgroupTooLarge,
           "a workgroup must have at most 1024 work-items");
-  require(packet.group_segment_size <= card.unit.lds_kib << 10, QueueError::kBadGroupSegment,
+  require(packet.group_segment_size <= card.unit.lds_kib << 10, QueueError::BadGroupSegment,
           "a workgroup must use at most " + std::to_string(card.unit.lds_kib) +
               " KiB of shared memory");
 }
@@ -111,7 +111,7 @@ class AqlQueue final : public Queue {
   void deliver(const QueueFault& fault) override {
     // A page fault comes twice: from the wave's trap handler, and from the memory controller.
     if (process_.runtime_enabled) raise_exception(ring_.save_area, fault.error, process_.events);
-    if (fault.error == QueueError::kPageFault) return Queue::deliver(fault);
+    if (fault.error == QueueError::PageFault) return Queue::deliver(fault);
     if (process_.runtime_enabled) return;
     try {
       tell_runtime(static_cast<uint32_t>(fault.error));
@@ -126,7 +126,7 @@ class AqlQueue final : public Queue {
     const Packet packet = slot(next_);
     if (packet.header.barrier && !launched_.empty()) return false;
     if (std::max(packet.header.acquire, packet.header.release) > HSA_FENCE_SCOPE_SYSTEM) {
-      reject(QueueError::kBadPacket, "has an unknown fence scope");
+      reject(QueueError::BadPacket, "has an unknown fence scope");
     }
     switch (packet.header.type) {
       case HSA_PACKET_TYPE_KERNEL_DISPATCH:
@@ -138,13 +138,13 @@ class AqlQueue final : public Queue {
       case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
         // The only commands that ROCr sends this way invalidate all caches after a code load.
         if (packet.dispatch.setup != kVendorPm4) {
-          reject(QueueError::kBadVendorPacket, "has an unknown vendor format");
+          reject(QueueError::BadVendorPacket, "has an unknown vendor format");
         }
         ++process_.code_invalidations;
         process_.fences.acquire(ring_.gpu, HSA_FENCE_SCOPE_SYSTEM);
         break;
       default:
-        reject(QueueError::kBadPacket, "has an unknown type");
+        reject(QueueError::BadPacket, "has an unknown type");
     }
     // These packets fence on completion, and so after their dependencies.
     acquire(packet);
@@ -199,7 +199,7 @@ class AqlQueue final : public Queue {
     tell_runtime(kernel.wave_size == 32 ? kNeedWave32Scratch : kNeedWave64Scratch);
     wait_until([&] { return signal(queue().queue_inactive_signal).value == 0; });
     if (has_scratch_for(packet, kernel)) return;
-    throw QueueFault{QueueError::kTrap,
+    throw QueueFault{QueueError::Trap,
                      kernel.description() + " of packet " + std::to_string(next_) +
                          " was given too little scratch, with the read index at " +
                          std::to_string(ring_.read_index)};
@@ -210,7 +210,7 @@ class AqlQueue final : public Queue {
     const auto address = reinterpret_cast<uint64_t>(packet.kernarg_address);
     const Buffer* buffer = lease_.hold(address);
     if (!buffer || arguments_.is_fresh(*buffer, address, kernel.argument_bytes)) return;
-    throw QueueFault{QueueError::kTrap,
+    throw QueueFault{QueueError::Trap,
                      kernel.description() + ": its arguments at " + hex(address) +
                          " are stale in the L2 cache, with no acquire fence of system scope since "
                          "an earlier launch read their line"};

@@ -12,16 +12,16 @@ namespace kermes::sim {
 // Apart from kPageFault, what the packet processor stores in a queue's queue_inactive_signal, if
 // ROCr has not asked for exceptions.
 enum class QueueError : uint32_t {
-  kPageFault = 0,
-  kBadDimensions = 2,
-  kBadGroupSegment = 4,
-  kBadCode = 8,
-  kBadPacket = 32,
-  kWorkgroupTooLarge = 64,
-  kBadVendorPacket = 256,
-  kApertureViolation = 0x20000000,
-  kIllegalInstruction = 0x40000000,
-  kTrap = 0x80000000,
+  PageFault = 0,
+  BadDimensions = 2,
+  BadGroupSegment = 4,
+  BadCode = 8,
+  BadPacket = 32,
+  WorkgroupTooLarge = 64,
+  BadVendorPacket = 256,
+  ApertureViolation = 0x20000000,
+  IllegalInstruction = 0x40000000,
+  Trap = 0x80000000,
 };
 
 struct QueueFault {

@@ -9,17 +9,17 @@ namespace {
 // Hardware would run on through most of these. They take the nearest error that it does have.
 QueueError queue_error(isa::FaultKind kind) {
   switch (kind) {
-    case isa::FaultKind::kMemory:
-      return QueueError::kPageFault;
-    case isa::FaultKind::kLds:
-    case isa::FaultKind::kScratch:
-      return QueueError::kApertureViolation;
-    case isa::FaultKind::kIllegalInstruction:
-      return QueueError::kIllegalInstruction;
-    case isa::FaultKind::kBadDispatch:
-      return QueueError::kBadPacket;
+    case isa::FaultKind::Memory:
+      return QueueError::PageFault;
+    case isa::FaultKind::Lds:
+    case isa::FaultKind::Scratch:
+      return QueueError::ApertureViolation;
+    case isa::FaultKind::IllegalInstruction:
+      return QueueError::IllegalInstruction;
+    case isa::FaultKind::BadDispatch:
+      return QueueError::BadPacket;
     default:
-      return QueueError::kTrap;
+      return QueueError::Trap;
   }
 }
 
@@ -33,12 +33,12 @@ Kernel Launcher::identify(uint64_t descriptor) {
     interpreter_ = isa::Interpreter::create(process_.machine.cards[gpu_]->target, *this);
   }
   if (!interpreter_) {
-    throw QueueFault{QueueError::kBadCode, "this card can be listed, but cannot run kernels"};
+    throw QueueFault{QueueError::BadCode, "this card can be listed, but cannot run kernels"};
   }
   const Buffer* buffer = lease_.hold(descriptor);
   const auto info = buffer ? interpreter_->inspect(descriptor) : std::nullopt;
   if (!info) {
-    throw QueueFault{descriptor ? QueueError::kPageFault : QueueError::kBadCode,
+    throw QueueFault{descriptor ? QueueError::PageFault : QueueError::BadCode,
                      "the kernel object at " + hex(descriptor) + " lies outside every allocation",
                      descriptor};
   }
@@ -65,7 +65,7 @@ std::optional<QueueFault> Launcher::run(const Kernel& kernel, bool barrier_bit,
   const auto fault = interpreter_->run(dispatch, counters);
   watchers_.clear();
   count(kernel, barrier_bit, counters);
-  if (!fault || fault->kind == isa::FaultKind::kCancelled) return std::nullopt;
+  if (!fault || fault->kind == isa::FaultKind::Cancelled) return std::nullopt;
   return QueueFault{queue_error(fault->kind), kernel.description() + ": " + fault->message,
                     fault->address};
 }

@@ -69,7 +69,7 @@ void Memory::free(uint64_t handle) {
 void Memory::map(uint64_t handle, size_t gpu) {
   const std::lock_guard lock(mutex_);
   Buffer& buffer = by_handle(handle);
-  if (buffer.is_vram() && gpu != buffer.owner && machine_.link(gpu, buffer.owner) == Link::kNone) {
+  if (buffer.is_vram() && gpu != buffer.owner && machine_.link(gpu, buffer.owner) == Link::None) {
     throw_errno(EINVAL);
   }
   // Poisoned pages are private, so they can lie at one address only. If the CPU may see them it

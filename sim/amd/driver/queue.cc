@@ -90,7 +90,7 @@ void Queue::wait_until(const std::function<bool()>& condition) {
 
 void Queue::end_lease(const std::string& user) {
   if (const uint64_t lost = lease_.end()) {
-    throw QueueFault{QueueError::kPageFault,
+    throw QueueFault{QueueError::PageFault,
                      user + ": the memory at " + hex(lost) + " was freed while in use", lost};
   }
   if (interrupted_) throw Stopped{};
@@ -100,21 +100,21 @@ bool Queue::survives_injection(const std::string& kernel) {
   using Kind = InjectedFault::Kind;
   const std::optional<InjectedFault>& fault = process_.machine.fault;
   if (!fault || ring_.gpu != 0 || ++process_.kernels_begun != fault->kernel) return true;
-  if (fault->kind == Kind::kSkip) return false;
-  if (fault->kind == Kind::kMemory) {
-    throw QueueFault{QueueError::kPageFault, kernel + ": an injected memory fault", kFaultAddress};
+  if (fault->kind == Kind::Skip) return false;
+  if (fault->kind == Kind::Memory) {
+    throw QueueFault{QueueError::PageFault, kernel + ": an injected memory fault", kFaultAddress};
   }
-  if (fault->kind == Kind::kInstruction) {
-    throw QueueFault{QueueError::kIllegalInstruction, kernel + ": an injected illegal instruction"};
+  if (fault->kind == Kind::Instruction) {
+    throw QueueFault{QueueError::IllegalInstruction, kernel + ": an injected illegal instruction"};
   }
   process_.first_card_is_dead = true;
-  if (fault->kind == Kind::kLost) process_.events.report_reset(kFirstGpuId);
+  if (fault->kind == Kind::Lost) process_.events.report_reset(kFirstGpuId);
   throw Stopped{};
 }
 
 std::byte* Queue::translate(uint64_t address, uint64_t size, const char* what) {
   if (std::byte* host = process_.memory.translate(ring_.gpu, address, size)) return host;
-  throw QueueFault{QueueError::kPageFault,
+  throw QueueFault{QueueError::PageFault,
                    std::string(what) + " at " + hex(address) + " lies outside every allocation",
                    address};
 }

@@ -41,25 +41,25 @@ uint32_t whole_pages(uint32_t bytes) { return (bytes + kPageBytes - 1) / kPageBy
 // The values of enum kfd_dbg_trap_exception_code.
 int exception_code(QueueError error) {
   switch (error) {
-    case QueueError::kTrap:
+    case QueueError::Trap:
       return 2;
-    case QueueError::kIllegalInstruction:
+    case QueueError::IllegalInstruction:
       return 4;
-    case QueueError::kPageFault:
+    case QueueError::PageFault:
       return 5;
-    case QueueError::kApertureViolation:
+    case QueueError::ApertureViolation:
       return 6;
-    case QueueError::kBadDimensions:
+    case QueueError::BadDimensions:
       return 16;
-    case QueueError::kBadGroupSegment:
+    case QueueError::BadGroupSegment:
       return 17;
-    case QueueError::kBadCode:
+    case QueueError::BadCode:
       return 18;
-    case QueueError::kBadPacket:
+    case QueueError::BadPacket:
       return 20;
-    case QueueError::kWorkgroupTooLarge:
+    case QueueError::WorkgroupTooLarge:
       return 21;
-    case QueueError::kBadVendorPacket:
+    case QueueError::BadVendorPacket:
       return 23;
   }
   __builtin_unreachable();

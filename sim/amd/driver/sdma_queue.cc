@@ -84,7 +84,7 @@ class SdmaQueue final : public Queue {
       default:
         break;
     }
-    throw QueueFault{QueueError::kBadPacket, "copy engine: unknown command " + hex(header),
+    throw QueueFault{QueueError::BadPacket, "copy engine: unknown command " + hex(header),
                      ring_.address + ring_.read_index % ring_.size};
   }
 
@@ -95,7 +95,7 @@ class SdmaQueue final : public Queue {
     const Buffer& target = hold(to, size, name + ": writes ");
     const auto operation = process_.fences.begin(Fences::kCopyEngine, "a copy");
     if (const auto problem = process_.fences.read(operation, source, from, size)) {
-      throw QueueFault{QueueError::kPageFault, name + ": " + *problem, from};
+      throw QueueFault{QueueError::PageFault, name + ": " + *problem, from};
     }
     std::memmove(target.host + (to - target.base), source.host + (from - source.base), size);
     Fences::write(operation, target, to, size);
@@ -113,7 +113,7 @@ class SdmaQueue final : public Queue {
     const Buffer* buffer = lease_.hold(address);
     const uint64_t limit = buffer ? buffer->base + buffer->size : address;
     if (size <= limit - address) return *buffer;
-    throw QueueFault{QueueError::kPageFault, access + hex(limit) + ", outside every allocation",
+    throw QueueFault{QueueError::PageFault, access + hex(limit) + ", outside every allocation",
                      limit};
   }
 };

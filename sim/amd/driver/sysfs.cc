@@ -19,9 +19,9 @@ constexpr std::string_view kPciBus = "/sys/bus/pci/devices";
 constexpr std::string_view kPciDevice = "/sys/bus/pci/devices/ffff:";
 
 std::string driver_line(KernelDriver driver) {
-  if (driver == KernelDriver::kNone) return "";
-  if (driver == KernelDriver::kRadeon) return "DRIVER=radeon\n";
-  return driver == KernelDriver::kVfio ? "DRIVER=vfio-pci\n" : "DRIVER=amdgpu\n";
+  if (driver == KernelDriver::None) return "";
+  if (driver == KernelDriver::Radeon) return "DRIVER=radeon\n";
+  return driver == KernelDriver::Vfio ? "DRIVER=vfio-pci\n" : "DRIVER=amdgpu\n";
 }
 
 void add_pci_device(Files& files, size_t gpu, KernelDriver driver) {

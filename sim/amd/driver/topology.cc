@@ -106,8 +106,8 @@ void add_gpu(Files& files, const Machine& machine, size_t gpu) {
   direct.add(0, kPcie);
   for (size_t peer = 0; peer < machine.cards.size(); ++peer) {
     if (peer == gpu) continue;
-    if (machine.link(gpu, peer) == Link::kXgmi) direct.add(peer + 1, kXgmi);
-    if (machine.link(gpu, peer) == Link::kPcie) indirect.add(peer + 1, kPcieByCpu);
+    if (machine.link(gpu, peer) == Link::Xgmi) direct.add(peer + 1, kXgmi);
+    if (machine.link(gpu, peer) == Link::Pcie) indirect.add(peer + 1, kPcieByCpu);
   }
 
   files[node + "/gpu_id"] = std::to_string(kFirstGpuId + gpu) + '\n';

@@ -12,9 +12,9 @@ void Access::restrict_to(uint64_t active) {
 }
 
 std::string Access::describe(uint32_t lane) const {
-  const char* verb = intent == Intent::kRead    ? " reads "
-                     : intent == Intent::kWrite ? " writes "
-                                                : " updates ";
+  const char* verb = intent == Intent::Read    ? " reads "
+                     : intent == Intent::Write ? " writes "
+                                               : " updates ";
   return "lane " + std::to_string(lane) + verb + std::to_string(bytes) +
          (bytes == 1 ? " byte at " : " bytes at ") + hex(address[lane]);
 }

@@ -10,7 +10,7 @@
 
 namespace kermes::sim::isa {
 
-enum class Intent : uint8_t { kRead = 1, kWrite = 2, kAtomic = 4 };
+enum class Intent : uint8_t { Read = 1, Write = 2, Atomic = 4 };
 
 struct Access {
   Access(Intent intent, uint32_t bytes, uint32_t wave_size, uint64_t pc)

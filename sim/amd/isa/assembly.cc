@@ -70,8 +70,8 @@ bool parse_register(std::string_view text, Operand& operand) {
                 {"a", Operand::kVgpr, kFirstAgpr},
                 {"s", Operand::kSgpr, 0},
                 {"ttmp", Operand::kSgpr, kTtmp}};
-  if (strip(text, "", ".l")) operand.part = Part::kLow;
-  if (strip(text, "", ".h")) operand.part = Part::kHigh;
+  if (strip(text, "", ".l")) operand.part = Part::Low;
+  if (strip(text, "", ".h")) operand.part = Part::High;
   for (const auto& file : kFiles) {
     if (!strip(text, file.prefix)) continue;
     const size_t colon = strip(text, "[", "]") ? text.find(':') : std::string_view::npos;
@@ -112,12 +112,12 @@ bool Operand::is_constant() const { return kind == kSgpr ? index == kNull : kind
 uint64_t Operand::constant(Format format) const {
   if (kind == kReal) {
     if (is_64_bit(format)) return std::bit_cast<uint64_t>(real);
-    if (format == Format::kF16 || format == Format::kF16Pair) return Half(real).bits;
+    if (format == Format::F16 || format == Format::F16Pair) return Half(real).bits;
     return std::bit_cast<uint32_t>(static_cast<float>(real));
   }
   if (kind == kLiteral && integer >> 32 == 0) {
-    if (format == Format::kF64) return integer << 32;
-    if (format == Format::kI64) return static_cast<int32_t>(integer);
+    if (format == Format::F64) return integer << 32;
+    if (format == Format::I64) return static_cast<int32_t>(integer);
   }
   return integer;
 }

@@ -15,12 +15,12 @@
 namespace kermes::sim::isa {
 
 // How an instruction reads an operand, which decides the bits of a constant.
-enum class Format : uint8_t { kNone, kI16, kF16, kF16Pair, kI32, kF32, kI64, kU64, kF64 };
+enum class Format : uint8_t { None, I16, F16, F16Pair, I32, F32, I64, U64, F64 };
 
-constexpr bool is_16_bit(Format format) { return format == Format::kI16 || format == Format::kF16; }
-constexpr bool is_64_bit(Format format) { return format >= Format::kI64; }
+constexpr bool is_16_bit(Format format) { return format == Format::I16 || format == Format::F16; }
+constexpr bool is_64_bit(Format format) { return format >= Format::I64; }
 
-enum class Part : uint8_t { kWhole, kLow, kHigh };
+enum class Part : uint8_t { Whole, Low, High };
 
 struct Operand {
   enum Kind : uint8_t { kOff, kSgpr, kVgpr, kInteger, kLiteral, kReal };
@@ -28,7 +28,7 @@ struct Operand {
   Kind kind = kOff;
   uint32_t index = 0;  // of the first register, as in registers.h
   uint32_t count = 1;
-  Part part = Part::kWhole;
+  Part part = Part::Whole;
   bool negate = false;
   bool absolute = false;
   bool sign_extend = false;

@@ -27,12 +27,12 @@ uint32_t extra_passes(const Access& access, uint64_t group, uint32_t bank_count)
 }  // namespace
 
 uint32_t count_conflicts(const Access& access, Banks banks) {
-  const bool reads = access.intent == Intent::kRead;
-  const uint32_t bank_count = reads && banks == Banks::kWide ? 64 : 32;
+  const bool reads = access.intent == Intent::Read;
+  const uint32_t bank_count = reads && banks == Banks::Wide ? 64 : 32;
   const uint32_t words = std::bit_ceil((access.bytes + 3) / 4);
   const uint32_t size = bank_count / words;  // of a group
-  const bool interleaved = reads && words == 4 && banks != Banks::kConsecutive;
-  const uint32_t* const groups = banks == Banks::kWide ? kWideGroups : kInterleavedGroups;
+  const bool interleaved = reads && words == 4 && banks != Banks::Consecutive;
+  const uint32_t* const groups = banks == Banks::Wide ? kWideGroups : kInterleavedGroups;
   uint32_t conflicts = 0;
   for (uint32_t first = 0; first < access.wave_size; first += size) {
     const uint64_t group = interleaved ? uint64_t{groups[first % 32 / size]} << first / 32 * 32

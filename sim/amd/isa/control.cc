@@ -31,7 +31,7 @@ InstructionPtr decode_branch(const Assembly& assembly) {
     const uint64_t target = assembly.end + 4 * static_cast<int16_t>(assembly.first_word);
     return make_instruction([taken = branch.taken, target](Wave& wave) {
       wave.jump_target = target;
-      return taken(wave) ? Flow::kJump : Flow::kNext;
+      return taken(wave) ? Flow::Jump : Flow::Next;
     });
   }
   return nullptr;
@@ -41,16 +41,16 @@ InstructionPtr decode_branch(const Assembly& assembly) {
 InstructionPtr decode_pc(const Assembly& assembly) {
   const bool jumps = assembly.name != "s_getpc_b64";
   const uint32_t link = assembly.name == "s_setpc_b64" ? kNull : assembly.operand(0).index;
-  const ScalarSource target(assembly.operands.back(), Format::kU64);
+  const ScalarSource target(assembly.operands.back(), Format::U64);
   return make_instruction(assembly, [=, end = assembly.end](Wave& wave) {
     wave.jump_target = target.read(wave);
     wave.set_pair(link, end);
-    return jumps ? Flow::kJump : Flow::kNext;
+    return jumps ? Flow::Jump : Flow::Next;
   });
 }
 
 InstructionPtr write_mode(const Assembly& assembly, uint32_t shift, uint32_t mask) {
-  const ScalarSource value(assembly.operand(0), Format::kI32);
+  const ScalarSource value(assembly.operand(0), Format::I32);
   return make_instruction(assembly, [=](Wave& wave) {
     wave.set_mode((wave.mode & ~(mask << shift)) | (value.read(wave) & mask) << shift);
   });
@@ -73,7 +73,7 @@ InstructionPtr decode_hardware_register(const Assembly& assembly) {
 }
 
 InstructionPtr decode_indexing_on(const Assembly& assembly) {
-  const ScalarSource index(assembly.operand(0), Format::kI32);
+  const ScalarSource index(assembly.operand(0), Format::I32);
   const uint32_t operands = assembly.first_word >> 8 & 15;
   return make_instruction(assembly, [=](Wave& wave) {
     wave.sgpr[kM0] = (wave.sgpr[kM0] & ~0xf0ffU) | operands << 12 | (index.read(wave) & 0xff);
@@ -89,11 +89,11 @@ InstructionPtr decode_control(const Assembly& assembly) {
     return make_instruction([](Wave&) {});
   }
   if (name == "global_inv") {  // It takes a place among the loads.
-    return make_instruction([](Wave& wave) { wave.waits.issue(Queue::kVectorMemory); });
+    return make_instruction([](Wave& wave) { wave.waits.issue(Queue::VectorMemory); });
   }
-  if (name == "s_endpgm") return make_instruction([](Wave&) { return Flow::kEnd; });
+  if (name == "s_endpgm") return make_instruction([](Wave&) { return Flow::End; });
   if (name == "s_trap") {
-    return make_instruction([](Wave&) { throw Stop{FaultKind::kTrap, "the kernel trapped"}; });
+    return make_instruction([](Wave&) { throw Stop{FaultKind::Trap, "the kernel trapped"}; });
   }
   if (is_one_of(name, "s_getpc_b64 s_setpc_b64 s_swappc_b64")) return decode_pc(assembly);
   if (is_one_of(name, "s_getreg_b32 s_setreg_b32 s_setreg_imm32_b32")) {

@@ -20,15 +20,15 @@ InstructionPtr decode_readlane(const Assembly& assembly) {
       wave.sgpr[to] = wave.vgpr[from][std::countr_zero(wave.exec()) % kMaxLanes];
     });
   }
-  const ScalarSource lane(assembly.operand(2), Format::kI32);
+  const ScalarSource lane(assembly.operand(2), Format::I32);
   return make_instruction(assembly, [=](Wave& wave) {
     wave.sgpr[to] = wave.vgpr[from][lane.read(wave) & (wave.lanes - 1)];
   });
 }
 
 InstructionPtr decode_writelane(const Assembly& assembly) {
-  const ScalarSource value(assembly.operand(1), Format::kI32);
-  const ScalarSource lane(assembly.operand(2), Format::kI32);
+  const ScalarSource value(assembly.operand(1), Format::I32);
+  const ScalarSource lane(assembly.operand(2), Format::I32);
   return make_instruction(assembly, [=, to = assembly.operand(0).index](Wave& wave) {
     wave.vgpr[to][lane.read(wave) & (wave.lanes - 1)] = value.read(wave);
   });
@@ -37,8 +37,8 @@ InstructionPtr decode_writelane(const Assembly& assembly) {
 InstructionPtr decode_permlane16(const Assembly& assembly) {
   const uint32_t to = assembly.operand(0).index;
   const uint32_t from = assembly.operand(1).index;
-  const ScalarSource low(assembly.operand(2), Format::kI32);
-  const ScalarSource high(assembly.operand(3), Format::kI32);
+  const ScalarSource low(assembly.operand(2), Format::I32);
+  const ScalarSource high(assembly.operand(3), Format::I32);
   const uint32_t other_row = assembly.has_word("permlanex16") ? 16 : 0;
   const uint32_t flags = assembly.bits("op_sel");
   return make_instruction(assembly, [=](Wave& wave) {
@@ -65,7 +65,7 @@ template <typename Body>
 InstructionPtr through_lds(const Assembly& assembly, Body body) {
   InstructionPtr instruction =
       make_instruction([=, result = Halves::of(assembly.operand(0))](Wave& wave) {
-        wave.waits.issue(Queue::kLds, result);
+        wave.waits.issue(Queue::Lds, result);
         body(wave);
       });
   for (size_t i = 1; i < assembly.operands.size(); ++i) instruction->needs(assembly.operands[i]);

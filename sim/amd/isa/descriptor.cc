@@ -107,11 +107,11 @@ void Descriptor::start(Wave& wave, const Family& family, const Dispatch& dispatc
   wave.waits.reset(family);
   wave.set_mode(bit_field(rsrc1, 12, 8));
 
-  const uint32_t vgprs = family.agprs == Agprs::kAfterVgprs
+  const uint32_t vgprs = family.agprs == Agprs::AfterVgprs
                              ? std::min(4 * (bit_field(rsrc3, 0, 6) + 1), kernel.vgprs)
                              : kernel.vgprs;
   poison(wave, 0, vgprs);
-  poison(wave, kFirstAgpr, family.agprs == Agprs::kOwnFile ? vgprs : kernel.vgprs - vgprs);
+  poison(wave, kFirstAgpr, family.agprs == Agprs::OwnFile ? vgprs : kernel.vgprs - vgprs);
   wave.sgpr.fill(kPoison);
   wave.set_pair(kScc, 0);
   wave.scratch_bytes = dispatch.scratch_base != 0 ? dispatch.private_segment_bytes : 0;

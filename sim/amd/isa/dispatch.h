@@ -78,16 +78,16 @@ struct Counters {
 };
 
 enum class FaultKind {
-  kMemory,       // outside every allocation
-  kLds,          // outside the workgroup's shared memory
-  kScratch,      // outside the lane's scratch
-  kMissingWait,  // a result used before its wait instruction
-  kRace,         // two waves meet in shared memory with no barrier between
-  kUnfenced,     // a Watcher refused a read
-  kIllegalInstruction,
-  kBadDispatch,  // the packet or the descriptor is wrong
-  kTrap,
-  kCancelled,
+  Memory,       // outside every allocation
+  Lds,          // outside the workgroup's shared memory
+  Scratch,      // outside the lane's scratch
+  MissingWait,  // a result used before its wait instruction
+  Race,         // two waves meet in shared memory with no barrier between
+  Unfenced,     // a Watcher refused a read
+  IllegalInstruction,
+  BadDispatch,  // the packet or the descriptor is wrong
+  Trap,
+  Cancelled,
 };
 
 struct Fault {

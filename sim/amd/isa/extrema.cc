@@ -33,7 +33,7 @@ void add_rule(VectorOps& ops, const std::string& low, const std::string& high,
     ops.add(high + "3" + suffix, [](T a, T b, T c) { return max<kRule>(max<kRule>(a, b), c); });
     ops.add(low + high + suffix, [](T a, T b, T c) { return max<kRule>(min<kRule>(a, b), c); });
     ops.add(high + low + suffix, [](T a, T b, T c) { return min<kRule>(max<kRule>(a, b), c); });
-    if constexpr (kRule != Nans::kNanWins) {
+    if constexpr (kRule != Nans::NanWins) {
       ops.add("med3" + suffix, [](T a, T b, T c) { return median<kRule>(a, b, c); });
     }
   }
@@ -41,9 +41,9 @@ void add_rule(VectorOps& ops, const std::string& low, const std::string& high,
 
 template <typename T>
 void add_rules(VectorOps& ops, const std::string& type) {
-  add_rule<Nans::kSignallingWins, T>(ops, "min", "max", "_" + type);
-  add_rule<Nans::kNumberWins, T>(ops, "min", "max", "_num_" + type);
-  add_rule<Nans::kNanWins, T>(ops, "minimum", "maximum", "_" + type);
+  add_rule<Nans::SignallingWins, T>(ops, "min", "max", "_" + type);
+  add_rule<Nans::NumberWins, T>(ops, "min", "max", "_num_" + type);
+  add_rule<Nans::NanWins, T>(ops, "minimum", "maximum", "_" + type);
 }
 
 }  // namespace

@@ -8,16 +8,16 @@ namespace kermes::sim::isa {
 
 // Where the accumulation registers are.
 enum class Agprs : uint8_t {
-  kNone,
-  kOwnFile,     // as many as there are VGPRs
-  kAfterVgprs,  // in the same allocation
+  None,
+  OwnFile,     // as many as there are VGPRs
+  AfterVgprs,  // in the same allocation
 };
 
 // Of shared memory.
 enum class Banks : uint8_t {
-  kConsecutive,  // 32 banks, which serve adjacent lanes together
-  kInterleaved,  // the same, but a 16-byte read pairs lanes 0 to 3 with 20 to 23, and so on
-  kWide,         // like kInterleaved, with 64 banks for reads
+  Consecutive,  // 32 banks, which serve adjacent lanes together
+  Interleaved,  // the same, but a 16-byte read pairs lanes 0 to 3 with 20 to 23, and so on
+  Wide,         // like Interleaved, with 64 banks for reads
 };
 
 struct Family {
@@ -28,13 +28,13 @@ struct Family {
   uint32_t lds_bytes = 64 << 10;    // for one workgroup
   bool packs_workitem_ids = false;  // all three in v0, ten bits each
   bool workgroup_ids_in_ttmps = false;
-  Agprs agprs = Agprs::kNone;
+  Agprs agprs = Agprs::None;
   bool stores_count_in_vmcnt = false;
   bool zeroes_high_half = false;    // when a VOP1 or VOP2 instruction gives 16 bits
   uint32_t permute_lanes = 64;      // how far ds_bpermute reaches
   bool has_scratch_offset = false;  // a kernel must itself add its wave's to the queue's address
   bool splits_counters = false;     // into loadcnt, dscnt, kmcnt and more
-  Banks banks = Banks::kInterleaved;
+  Banks banks = Banks::Interleaved;
   bool repeats_matrix_inputs = false;  // WMMA has all of A and B in every 16 lanes
   bool flushes_matrix_halves = false;  // products of f16 and bf16 know no denormals
   bool has_own_float8 = false;         // in the place of OCP's formats

@@ -42,19 +42,19 @@ inline float flush(float value) {
 
 // What a minimum or maximum makes of a NaN and a number, with the name that IEEE 754 gives to each.
 enum class Nans : uint8_t {
-  kSignallingWins,  // minNum, of 2008
-  kNumberWins,      // minimumNumber
-  kNanWins,         // minimum
+  SignallingWins,  // minNum, of 2008
+  NumberWins,      // minimumNumber
+  NanWins,         // minimum
 };
 
 // -0 is below +0.
-template <bool kMax, Nans kRule = Nans::kSignallingWins, typename T>
+template <bool kMax, Nans kRule = Nans::SignallingWins, typename T>
 T extreme(T a, T b) {
   const auto signalling = [](T x) -> bool {
-    return (kRule != Nans::kNumberWins) & (x != x) & ((to_bits(x) & kQuietBit<T>) == 0);
+    return (kRule != Nans::NumberWins) & (x != x) & ((to_bits(x) & kQuietBit<T>) == 0);
   };
   const T tie = from_bits<T>(kMax ? to_bits(a) & to_bits(b) : to_bits(a) | to_bits(b));
-  const bool b_loses = (kRule == Nans::kNanWins ? a != a : b != b) | (kMax ? a > b : a < b);
+  const bool b_loses = (kRule == Nans::NanWins ? a != a : b != b) | (kMax ? a > b : a < b);
   const bool first = signalling(a) | (b_loses > signalling(b));
   return quiet(blend(a == b, tie, blend(first, a, b)));
 }

@@ -15,12 +15,12 @@ bool holds(const Allocation& allocation, uint64_t address, uint64_t bytes) {
 
 void tell_watcher(const Allocation& allocation, Intent intent, uint64_t begin, uint64_t end) {
   if (!allocation.watcher || begin == end) return;
-  if (intent != Intent::kWrite) {
+  if (intent != Intent::Write) {
     if (auto problem = allocation.watcher->read(begin, end - begin)) {
-      throw Stop{FaultKind::kUnfenced, "the wave " + *problem, begin};
+      throw Stop{FaultKind::Unfenced, "the wave " + *problem, begin};
     }
   }
-  if (intent != Intent::kRead) allocation.watcher->write(begin, end - begin);
+  if (intent != Intent::Read) allocation.watcher->write(begin, end - begin);
 }
 
 // Sets the host pointers, and returns whether they are right: whether the allocation holds them
@@ -92,8 +92,8 @@ void GlobalMemory::resolve(Access& access) {
     resolve_by_lane(access, allocation);
   }
   const uint32_t total = std::popcount(access.lanes) * access.bytes;
-  if (access.intent != Intent::kWrite) counters_.bytes_read += total;
-  if (access.intent != Intent::kRead) counters_.bytes_written += total;
+  if (access.intent != Intent::Write) counters_.bytes_read += total;
+  if (access.intent != Intent::Read) counters_.bytes_written += total;
   counters_.cache_lines += count_lines(access, line_shift_);
 }
 
@@ -129,7 +129,7 @@ void GlobalMemory::scalar_load(uint64_t address, std::span<std::byte> result) {
     for (size_t i = 0; i < bytes; ++i) result[i] = static_cast<std::byte>(kPoison >> i % 4 * 8);
     bytes = allocation.size - offset;
   }
-  tell_watcher(allocation, Intent::kRead, address, address + bytes);
+  tell_watcher(allocation, Intent::Read, address, address + bytes);
   std::memcpy(result.data(), allocation.host + offset, bytes);
   counters_.bytes_read += result.size();
 }
@@ -152,7 +152,7 @@ void GlobalMemory::stop(std::string access, uint64_t address) {
               std::to_string(allocation.size) + " bytes at " + hex(allocation.base) + ")";
     break;
   }
-  throw Stop{FaultKind::kMemory, std::move(access), address};
+  throw Stop{FaultKind::Memory, std::move(access), address};
 }
 
 }  // namespace kermes::sim::isa

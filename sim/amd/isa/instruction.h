@@ -54,7 +54,7 @@ InstructionPtr make_instruction(Body body) {
     Flow execute(Wave& wave) const override {
       if constexpr (std::is_void_v<decltype(body(wave))>) {
         body(wave);
-        return Flow::kNext;
+        return Flow::Next;
       } else {
         return body(wave);
       }

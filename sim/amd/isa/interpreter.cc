@@ -42,7 +42,7 @@ class CachingInterpreter final : public Interpreter {
     std::string objection = descriptor ? find_objection(dispatch, family_)
                                        : "the kernel descriptor at " + hex(dispatch.descriptor) +
                                              " is outside every allocation";
-    if (!objection.empty()) return Fault{FaultKind::kBadDispatch, 0, 0, std::move(objection)};
+    if (!objection.empty()) return Fault{FaultKind::BadDispatch, 0, 0, std::move(objection)};
     const std::shared_ptr<Program> program = find_program(
         dispatch.descriptor + descriptor->entry_offset, descriptor->info(family_).wave_size);
     return launch(dispatch, *descriptor, family_, memory_, *program, counters);

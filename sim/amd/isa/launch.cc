@@ -146,7 +146,7 @@ void Launch::take_turn(WavePtr wave, std::vector<WavePtr>& waiting) {
   wave_number_ = wave->number;
   const Flow flow = run_wave(*wave);
   lds_.end_turn();
-  (flow == Flow::kBarrier ? waiting : spare_waves_).push_back(std::move(wave));
+  (flow == Flow::Barrier ? waiting : spare_waves_).push_back(std::move(wave));
 }
 
 Flow Launch::run_wave(Wave& wave) {
@@ -158,13 +158,13 @@ Flow Launch::run_wave(Wave& wave) {
       for (const Probe& probe : instruction->probes) wave.waits.check(probe);
     }
     const Flow flow = instruction->execute(wave);
-    if (flow == Flow::kNext) [[likely]] {
+    if (flow == Flow::Next) [[likely]] {
       instruction = program_.after(*instruction);
-    } else if (flow == Flow::kJump) {
+    } else if (flow == Flow::Jump) {
       check_cancelled();
       instruction = program_.jump(*instruction, wave.jump_target);
     } else {
-      if (flow == Flow::kBarrier) wave.next = program_.after(*instruction);
+      if (flow == Flow::Barrier) wave.next = program_.after(*instruction);
       return flow;
     }
   }
@@ -172,7 +172,7 @@ Flow Launch::run_wave(Wave& wave) {
 
 void Launch::check_cancelled() const {
   if (dispatch_.cancel != nullptr && dispatch_.cancel->load(std::memory_order_relaxed)) {
-    throw Stop{FaultKind::kCancelled, "the kernel was cancelled"};
+    throw Stop{FaultKind::Cancelled, "the kernel was cancelled"};
   }
 }
 

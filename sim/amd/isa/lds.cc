@@ -11,16 +11,16 @@
 namespace kermes::sim::isa {
 namespace {
 
-constexpr uint8_t kRead = static_cast<uint8_t>(Intent::kRead);
-constexpr uint8_t kWrite = static_cast<uint8_t>(Intent::kWrite);
-constexpr uint8_t kAtomic = static_cast<uint8_t>(Intent::kAtomic);
+constexpr uint8_t kRead = static_cast<uint8_t>(Intent::Read);
+constexpr uint8_t kWrite = static_cast<uint8_t>(Intent::Write);
+constexpr uint8_t kAtomic = static_cast<uint8_t>(Intent::Atomic);
 constexpr int kEarlier = 4;
 
 constexpr uint32_t kChunk = 32;  // history_ is padded to this, for for_all_lanes
 
 // The marks of earlier waves that an access must not find.
 uint8_t clashes_with(Intent intent) {
-  const uint8_t shareable = intent == Intent::kWrite ? 0 : static_cast<uint8_t>(intent);
+  const uint8_t shareable = intent == Intent::Write ? 0 : static_cast<uint8_t>(intent);
   return ((kRead | kWrite | kAtomic) & ~shareable) << kEarlier;
 }
 
@@ -76,7 +76,7 @@ void Lds::end_turn() {
   if (!std::exchange(touched_, false)) return;
   for (const Suspect& suspect : suspects_) {
     if (history_[suspect.address] & kAtomic) continue;
-    throw Stop{FaultKind::kRace,
+    throw Stop{FaultKind::Race,
                "the wave reads shared memory at " + hex(suspect.address) +
                    ", which another wave updated with no barrier between (a race)",
                suspect.address, suspect.pc};
@@ -101,17 +101,17 @@ void Lds::examine(const Access& access) {
   for_each_lane(access.lanes, [&](uint32_t lane) {
     const uint64_t address = access.address[lane];
     if (address + access.bytes > size_) {
-      throw Stop{FaultKind::kLds,
+      throw Stop{FaultKind::Lds,
                  access.describe(lane) + ", outside the workgroup's " + std::to_string(size_) +
                      " bytes of shared memory",
                  address};
     }
     for (uint32_t at = address; at < address + access.bytes; ++at) {
       const uint8_t earlier = (history_[at] & clashes_with(access.intent)) >> kEarlier;
-      if (earlier == kAtomic && access.intent == Intent::kRead) {
+      if (earlier == kAtomic && access.intent == Intent::Read) {
         suspects_.push_back({at, access.pc});
       } else if (earlier != 0) {
-        throw Stop{FaultKind::kRace,
+        throw Stop{FaultKind::Race,
                    access.describe(lane) + " in shared memory, which another wave " +
                        (earlier == kRead ? "read" : "wrote") + " with no barrier between (a race)",
                    at};

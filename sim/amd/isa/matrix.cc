@@ -62,7 +62,7 @@ void with_widening(const Matrix& matrix, auto use) {
     use([=](U32 bits) { return (static_cast<I32>(bits << spare) >> spare) & mask; });
   } else if (matrix.float8 != nullptr) {
     use([&](U32 bits) { return matrix.float8->widen(bits); });
-  } else if (matrix.element == Element::kF16) {
+  } else if (matrix.element == Element::F16) {
     use([](U32 bits) { return +from_bits<Half>(bits); });
   } else {
     use([shift = 32 - width_of(matrix.element)](U32 bits) {
@@ -73,10 +73,10 @@ void with_widening(const Matrix& matrix, auto use) {
 
 U64 constant_bits(const Matrix& matrix) {
   const Operand& operand = matrix.operand;
-  if (matrix.element == Element::kF64)
-    return operand.constant(Format::kF64) ^ U64 { matrix.flip } << 32;
-  const bool is_bf16 = matrix.element == Element::kBf16 && operand.kind == Operand::kReal;
-  const U32 bits = operand.constant(matrix.element == Element::kF16 ? Format::kF16 : Format::kF32);
+  if (matrix.element == Element::F64)
+    return operand.constant(Format::F64) ^ U64 { matrix.flip } << 32;
+  const bool is_bf16 = matrix.element == Element::Bf16 && operand.kind == Operand::kReal;
+  const U32 bits = operand.constant(matrix.element == Element::F16 ? Format::F16 : Format::F32);
   return ((is_bf16 ? bits >> 16 : bits) & ~matrix.clear) ^ matrix.flip;
 }
 
@@ -92,7 +92,7 @@ void load(const Wave& wave, const Matrix& matrix, const std::vector<Line>& lines
   });
   if constexpr (std::is_same_v<T, float>) {
     if (!matrix.flushes) return;
-    const float least = matrix.element == Element::kF16 ? 0x1p-14F : 0x1p-126F;
+    const float least = matrix.element == Element::F16 ? 0x1p-14F : 0x1p-126F;
     for (float& value : values)
       value = std::abs(value) < least ? std::copysign(0.0F, value) : value;
   }
@@ -112,7 +112,7 @@ void store(Wave& wave, uint32_t index, const MatrixLayout& layout, const T* __re
       std::memcpy(out, values, kSide * sizeof(T));
     } else if constexpr (std::is_same_v<T, float>) {
       for (size_t i = 0; i < kSide; ++i) {
-        const U32 half = layout.result == Element::kF16 ? Half(values[i]).bits : to_bf16(values[i]);
+        const U32 half = layout.result == Element::F16 ? Half(values[i]).bits : to_bf16(values[i]);
         out[i] = (out[i] & 0xffff0000U >> line.bit % 32) | half << line.bit % 32;
       }
     }
@@ -149,7 +149,7 @@ void compute(Wave& wave, const Product& product) {
   alignas(64) T values[3][kMostElements];
   for (size_t i = 0; i < 3; ++i) {
     Matrix matrix = product.sources[i];
-    matrix.flushes |= i < 2 && matrix.element == Element::kF32 && wave.flushes_f32();
+    matrix.flushes |= i < 2 && matrix.element == Element::F32 && wave.flushes_f32();
     load<kSide>(wave, matrix, i < 2 ? layout.inputs : layout.results, values[i]);
   }
   for (size_t block = 0; block < layout.blocks; ++block) {
@@ -184,7 +184,7 @@ Compute compute_for(uint32_t side) {
 // Hardware ignores EXEC: it would read, and overwrite, the registers of lanes that are elsewhere.
 void check_all_active(const Wave& wave) {
   if (wave.exec() == wave.all_lanes()) return;
-  throw Stop{FaultKind::kIllegalInstruction,
+  throw Stop{FaultKind::IllegalInstruction,
              "a matrix instruction works on every lane, but EXEC is " + hex(wave.exec())};
 }
 
@@ -193,7 +193,7 @@ void check_repeated(const Wave& wave, const Operand& operand) {
     const U32* const words = wave.vgpr[index].data();
     if (std::equal(words + 16, words + wave.lanes, words)) continue;
     const size_t lane = std::mismatch(words + 16, words + wave.lanes, words).first - words;
-    throw Stop{FaultKind::kIllegalInstruction,
+    throw Stop{FaultKind::IllegalInstruction,
                "lanes " + std::to_string(lane % 16) + " and " + std::to_string(lane) + " of v" +
                    std::to_string(index) +
                    " differ, but WMMA needs A and B repeated every 16 lanes"};
@@ -202,9 +202,9 @@ void check_repeated(const Wave& wave, const Operand& operand) {
 
 void check_modifiers(const Assembly& assembly, const MatrixLayout& layout) {
   const bool is_wmma = assembly.has_word("wmma");
-  const std::string_view known = assembly.has_word("f8f6f4")      ? "cbsz blgp"
-                                 : !is_wmma                       ? "neg"
-                                 : layout.result == Element::kI32 ? "neg_lo"
+  const std::string_view known = assembly.has_word("f8f6f4")     ? "cbsz blgp"
+                                 : !is_wmma                      ? "neg"
+                                 : layout.result == Element::I32 ? "neg_lo"
                                  : layout.repeats_inputs && width_of(layout.result) == 16
                                      ? "neg_lo neg_hi op_sel"
                                      : "neg_lo neg_hi";
@@ -222,13 +222,13 @@ Matrix read_source(const Assembly& assembly, const MatrixLayout& layout, size_t 
   const U32 low = (assembly.bits("neg_lo") | assembly.bits("neg")) >> i & 1;
   const U32 high = assembly.bits("neg_hi") >> i & 1;
   const U32 signs = width_of(matrix.element) == 16 ? 0x80008000 : 0x80000000;
-  if (matrix.element == Element::kFp8 || matrix.element == Element::kBf8) {
+  if (matrix.element == Element::Fp8 || matrix.element == Element::Bf8) {
     if (low | high) unsupported("neg on 8-bit floats");
-    matrix.float8 = &Float8::of(*assembly.family, matrix.element == Element::kBf8);
-  } else if (layout.result == Element::kI32) {
+    matrix.float8 = &Float8::of(*assembly.family, matrix.element == Element::Bf8);
+  } else if (layout.result == Element::I32) {
     if (i == 2 && low) unsupported("neg on an integer matrix");
     matrix.is_signed = low || assembly.has_word("mfma");
-  } else if (i == 2 || matrix.element == Element::kF64) {
+  } else if (i == 2 || matrix.element == Element::F64) {
     matrix.clear = high * signs;
     matrix.flip = low * signs;
   } else {
@@ -248,9 +248,9 @@ InstructionPtr decode_matrix(const Assembly& assembly) {
   const MatrixLayout& layout = product.layout;
   check_modifiers(assembly, layout);
   for (size_t i = 0; i < 3; ++i) product.sources[i] = read_source(assembly, layout, i);
-  const Compute run = layout.result == Element::kF64   ? compute_for<double>(layout.side)
-                      : layout.result == Element::kI32 ? compute_for<U32>(layout.side)
-                                                       : compute_for<float>(layout.side);
+  const Compute run = layout.result == Element::F64   ? compute_for<double>(layout.side)
+                      : layout.result == Element::I32 ? compute_for<U32>(layout.side)
+                                                      : compute_for<float>(layout.side);
   InstructionPtr instruction = make_instruction(assembly, [=](Wave& wave) {
     check_all_active(wave);
     if (product.layout.repeats_inputs) {

@@ -10,10 +10,9 @@ namespace {
 
 Element element_named(std::string_view name) {
   static constexpr std::pair<std::string_view, Element> kNames[] = {
-      {"iu4", Element::kI4},    {"iu8", Element::kI8},  {"i8", Element::kI8},
-      {"fp8", Element::kFp8},   {"bf8", Element::kBf8}, {"f16", Element::kF16},
-      {"bf16", Element::kBf16}, {"i32", Element::kI32}, {"f32", Element::kF32},
-      {"f64", Element::kF64}};
+      {"iu4", Element::I4},  {"iu8", Element::I8},  {"i8", Element::I8},     {"fp8", Element::Fp8},
+      {"bf8", Element::Bf8}, {"f16", Element::F16}, {"bf16", Element::Bf16}, {"i32", Element::I32},
+      {"f32", Element::F32}, {"f64", Element::F64}};
   for (const auto& [known, element] : kNames) {
     if (name == known) return element;
   }
@@ -23,7 +22,7 @@ Element element_named(std::string_view name) {
 // In the f8f6f4 instructions a modifier chooses each input's format.
 Element element_chosen(int64_t choice) {
   if (choice > 1) unsupported("a matrix of 6-bit or 4-bit floats");
-  return choice == 0 ? Element::kFp8 : Element::kBf8;
+  return choice == 0 ? Element::Fp8 : Element::Bf8;
 }
 
 // Names are like v_mfma_f32_32x32x4_2b_f16, v_mfma_f32_32x32x8bf16_1k on the first two CDNAs, and
@@ -52,7 +51,7 @@ void lay_out_cdna(MatrixLayout& layout, uint32_t result_registers) {
       result_registers * 32 * kMaxLanes / result_bits / (side * side);
   const uint32_t run = layout.depth * side * blocks / kMaxLanes;  // consecutive k in one lane
   // Results come in tiles of `height` rows, which lie side by side as far as the lanes go.
-  const uint32_t height = layout.result == Element::kF64 ? 1 : 4;
+  const uint32_t height = layout.result == Element::F64 ? 1 : 4;
   const uint32_t tiles_across = kMaxLanes / side;
   const uint32_t blocks_across = std::max(tiles_across * height / side, 1U);
   const uint32_t tiles_of_block = tiles_across / blocks_across;

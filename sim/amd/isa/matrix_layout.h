@@ -9,7 +9,7 @@
 
 namespace kermes::sim::isa {
 
-enum class Element : uint8_t { kI4, kI8, kFp8, kBf8, kF16, kBf16, kI32, kF32, kF64 };
+enum class Element : uint8_t { I4, I8, Fp8, Bf8, F16, Bf16, I32, F32, F64 };
 
 constexpr uint32_t width_of(Element element) {
   constexpr uint32_t kBits[] = {4, 8, 8, 8, 16, 16, 32, 32, 64};

@@ -15,7 +15,7 @@ class OperandReader {
 
   Operand result(Part part) { return take(part); }
 
-  Operand source(Part part = Part::kWhole) {
+  Operand source(Part part = Part::Whole) {
     const Operand operand = take(part);
     instruction_.needs(operand);
     return operand;
@@ -37,23 +37,23 @@ class ScalarLoad final : public Instruction {
  public:
   explicit ScalarLoad(const Assembly& assembly) : offset_(assembly.number("offset")) {
     OperandReader operands(assembly, *this);
-    result_ = operands.result(Part::kWhole);
+    result_ = operands.result(Part::Whole);
     bytes_ = 4 * result_.count;
     if (const auto transfer = Transfer::decode(assembly)) {
       bytes_ = transfer->bytes;
       sign_extend_ = transfer->sign_extend;
     }
-    base_ = ScalarSource(operands.source(), Format::kU64);
+    base_ = ScalarSource(operands.source(), Format::U64);
     const Operand offset = operands.source();
     if (offset.is_constant()) {
       offset_ += offset.integer;
     } else {
-      register_offset_ = ScalarSource(offset, Format::kI32);
+      register_offset_ = ScalarSource(offset, Format::I32);
     }
   }
 
   Flow execute(Wave& wave) const override {
-    wave.waits.issue(Queue::kScalarMemory, Halves::of(result_));
+    wave.waits.issue(Queue::ScalarMemory, Halves::of(result_));
     const uint64_t address = base_.read(wave) + register_offset_.read(wave) + offset_;
     uint32_t& first = wave.sgpr[result_.index];
     wave.memory->scalar_load(address & -uint64_t{std::min(bytes_, 4U)},
@@ -61,7 +61,7 @@ class ScalarLoad final : public Instruction {
     if (bytes_ < 4) {
       first = sign_extend_ ? bit_field<I32>(first, 0, 8 * bytes_) : bit_field(first, 0, 8 * bytes_);
     }
-    return Flow::kNext;
+    return Flow::Next;
   }
 
  private:
@@ -83,7 +83,7 @@ void resolve_scratch(Wave& wave, Access& access) {
   for_each_lane(access.lanes, [&](uint32_t lane) {
     const uint64_t address = access.address[lane];
     if (address + access.bytes > wave.scratch_bytes) {
-      throw Stop{FaultKind::kScratch,
+      throw Stop{FaultKind::Scratch,
                  access.describe(lane) + ", outside its " + std::to_string(wave.scratch_bytes) +
                      " bytes of scratch",
                  address};
@@ -118,8 +118,8 @@ class VectorMemory final : public Instruction {
                                            : kScratch),
         offset_(assembly.number("offset")) {
     OperandReader operands(assembly, *this);
-    const bool returns = transfer.intent == Intent::kAtomic ? asks_for_old_value(assembly)
-                                                            : transfer.intent == Intent::kRead;
+    const bool returns = transfer.intent == Intent::Atomic ? asks_for_old_value(assembly)
+                                                           : transfer.intent == Intent::Read;
     if (returns) {
       const Operand result = operands.result(transfer.part);
       transfer_.result = result.index;
@@ -129,13 +129,13 @@ class VectorMemory final : public Instruction {
     const Operand address = operands.source();
     address_ = address.index;
     address_words_ = address.is_constant() ? 0 : address.count;
-    if (transfer.intent != Intent::kRead) {
+    if (transfer.intent != Intent::Read) {
       const Operand data = operands.source(transfer.part);
       transfer_.data = data.index;
       transfer_.expected = data.index + data.count - transfer.bytes / 4;
     }
     if (space_ != kFlat)
-      base_ = ScalarSource(operands.source(), space_ == kGlobal ? Format::kU64 : Format::kI32);
+      base_ = ScalarSource(operands.source(), space_ == kGlobal ? Format::U64 : Format::I32);
   }
 
   Flow execute(Wave& wave) const override {
@@ -147,10 +147,10 @@ class VectorMemory final : public Instruction {
     if (space_ == kFlat) {
       run_flat(wave, access);
     } else {
-      if (counted_) wave.waits.issue(Queue::kVectorMemory, result_);
+      if (counted_) wave.waits.issue(Queue::VectorMemory, result_);
       run(wave, space_, access, wave.exec());
     }
-    return Flow::kNext;
+    return Flow::Next;
   }
 
  private:
@@ -178,9 +178,9 @@ class VectorMemory final : public Instruction {
     });
     // It completes on the counter of the memory that it reaches.
     if (lanes[kLds] != 0 && lanes[kLds] == wave.exec()) {
-      wave.waits.issue(Queue::kLds, result_);
+      wave.waits.issue(Queue::Lds, result_);
     } else if (counted_) {
-      wave.waits.issue(Queue::kVectorMemory, result_);
+      wave.waits.issue(Queue::VectorMemory, result_);
     }
     for (const Space space : {kLds, kScratch}) {
       if (lanes[space] == 0) continue;
@@ -207,9 +207,9 @@ class BufferMemory final : public Instruction {
  public:
   BufferMemory(const Assembly& assembly, const Transfer& transfer)
       : transfer_(transfer), offset_(assembly.number("offset")) {
-    if (transfer.intent == Intent::kAtomic || assembly.has("idxen")) unsupported(kOtherBuffers);
+    if (transfer.intent == Intent::Atomic || assembly.has("idxen")) unsupported(kOtherBuffers);
     OperandReader operands(assembly, *this);
-    if (transfer.intent == Intent::kRead) {
+    if (transfer.intent == Intent::Read) {
       const Operand result = operands.result(transfer.part);
       transfer_.result = result.index;
       result_ = Halves::of(result);
@@ -219,19 +219,19 @@ class BufferMemory final : public Instruction {
     counted_ = transfer_.result || assembly.family->stores_count_in_vmcnt;
     if (const Operand address = operands.source(); !address.is_constant()) address_ = address.index;
     resource_ = operands.source().index;
-    wave_offset_ = ScalarSource(operands.source(), Format::kI32);
+    wave_offset_ = ScalarSource(operands.source(), Format::I32);
   }
 
   Flow execute(Wave& wave) const override {
-    if (counted_) wave.waits.issue(Queue::kVectorMemory, result_);
-    if (wave.exec() == 0) return Flow::kNext;
+    if (counted_) wave.waits.issue(Queue::VectorMemory, result_);
+    if (wave.exec() == 0) return Flow::Next;
     Access access(transfer_.intent, transfer_.bytes, wave.lanes, pc);
     add_addresses(access, start_in_lane(wave) + offset_, address_ ? wave.vgpr[*address_] : kZeros,
                   kZeros, kLowWord);
     access.restrict_to(wave.exec());
     resolve_scratch(wave, access);
     transfer_.run(wave, access);
-    return Flow::kNext;
+    return Flow::Next;
   }
 
  private:
@@ -245,8 +245,8 @@ class BufferMemory final : public Instruction {
     const uint64_t address = bit_field(wave.pair(resource_), 0, 48) + wave_offset_.read(wave);
     const uint64_t start = address - wave.scratch_address;
     if (start % (4 * wave.lanes) != 0 || start > kLowWord) {
-      throw Stop{FaultKind::kScratch,
-                 "the buffer at " + hex(address) + " is not the wave's scratch", address};
+      throw Stop{FaultKind::Scratch, "the buffer at " + hex(address) + " is not the wave's scratch",
+                 address};
     }
     return start / wave.lanes;
   }
@@ -277,14 +277,14 @@ class LdsMemory final : public Instruction {
     }
 
     OperandReader operands(assembly, *this);
-    if (transfer.intent == Intent::kRead || assembly.has_word("rtn")) {
+    if (transfer.intent == Intent::Read || assembly.has_word("rtn")) {
       const Operand result = operands.result(transfer.part);
       transfers_[0].result = result.index;
       transfers_[1].result = result.index + transfer.bytes / 4;
       result_ = Halves::of(result);
     }
     address_ = operands.source().index;
-    if (transfer.intent == Intent::kRead) return;
+    if (transfer.intent == Intent::Read) return;
     Transfer& first = transfers_[0];
     first.data = first.expected = operands.source(transfer.part).index;
     if (is_double) transfers_[1].data = operands.source().index;
@@ -294,8 +294,8 @@ class LdsMemory final : public Instruction {
   }
 
   Flow execute(Wave& wave) const override {
-    wave.waits.issue(Queue::kLds, result_);
-    if (wave.exec() == 0) return Flow::kNext;
+    wave.waits.issue(Queue::Lds, result_);
+    if (wave.exec() == 0) return Flow::Next;
     const Row base = wave.vgpr[address_];  // the first transfer may overwrite it
     for (uint32_t i = 0; i < count_; ++i) {
       Access access(transfers_[i].intent, transfers_[i].bytes, wave.lanes, pc);
@@ -304,7 +304,7 @@ class LdsMemory final : public Instruction {
       resolve_lds(wave, access);
       transfers_[i].run(wave, access);
     }
-    return Flow::kNext;
+    return Flow::Next;
   }
 
  private:

@@ -26,27 +26,27 @@ struct Flagged {
 };
 
 template <typename T>
-inline constexpr Format kFormatOf = Format::kNone;
+inline constexpr Format kFormatOf = Format::None;
 template <>
-inline constexpr Format kFormatOf<U16> = Format::kI16;
+inline constexpr Format kFormatOf<U16> = Format::I16;
 template <>
-inline constexpr Format kFormatOf<I16> = Format::kI16;
+inline constexpr Format kFormatOf<I16> = Format::I16;
 template <>
-inline constexpr Format kFormatOf<Half> = Format::kF16;
+inline constexpr Format kFormatOf<Half> = Format::F16;
 template <>
-inline constexpr Format kFormatOf<HalfPair> = Format::kF16Pair;
+inline constexpr Format kFormatOf<HalfPair> = Format::F16Pair;
 template <>
-inline constexpr Format kFormatOf<U32> = Format::kI32;
+inline constexpr Format kFormatOf<U32> = Format::I32;
 template <>
-inline constexpr Format kFormatOf<I32> = Format::kI32;
+inline constexpr Format kFormatOf<I32> = Format::I32;
 template <>
-inline constexpr Format kFormatOf<float> = Format::kF32;
+inline constexpr Format kFormatOf<float> = Format::F32;
 template <>
-inline constexpr Format kFormatOf<U64> = Format::kU64;
+inline constexpr Format kFormatOf<U64> = Format::U64;
 template <>
-inline constexpr Format kFormatOf<I64> = Format::kI64;
+inline constexpr Format kFormatOf<I64> = Format::I64;
 template <>
-inline constexpr Format kFormatOf<double> = Format::kF64;
+inline constexpr Format kFormatOf<double> = Format::F64;
 template <typename T>
 inline constexpr Format kFormatOf<Flagged<T>> = kFormatOf<T>;
 

@@ -11,13 +11,12 @@ const Instruction* Program::at(uint64_t pc) {
   }
   const std::span<const std::byte> code = bytes_at(pc);
   if (code.empty()) {
-    throw Stop{FaultKind::kMemory, "the wave jumps to " + hex(pc) + ", outside every allocation",
+    throw Stop{FaultKind::Memory, "the wave jumps to " + hex(pc) + ", outside every allocation",
                pc};
   }
   try {
     const Disassembler::Line line = reader_.disassembler.read(code);
-    if (line.size == 0)
-      throw Stop{FaultKind::kIllegalInstruction, "these bytes are no instruction"};
+    if (line.size == 0) throw Stop{FaultKind::IllegalInstruction, "these bytes are no instruction"};
     Assembly assembly = parse_assembly(line.text);
     assembly.family = &reader_.family;
     assembly.end = pc + line.size;

@@ -208,7 +208,7 @@ void write(Wave& wave, uint32_t index, bool wide, U64 value) {
 InstructionPtr decode_relative_move(const Assembly& assembly) {
   const bool relative_source = assembly.has_word("movrels");
   const bool wide = assembly.has_word("b64");
-  const ScalarSource source(assembly.operand(1), wide ? Format::kU64 : Format::kI32);
+  const ScalarSource source(assembly.operand(1), wide ? Format::U64 : Format::I32);
   const uint32_t from = assembly.operand(1).index;
   const uint32_t to = assembly.operand(0).index;
   return make_instruction(assembly, [=](Wave& wave) {
@@ -233,7 +233,7 @@ InstructionPtr decode_scalar_alu(const Assembly& assembly) {
   if (op == nullptr) return nullptr;
   if (!assembly.modifiers.empty()) unsupported(assembly.modifiers[0].name);
 
-  const size_t first = op->result == Format::kNone ? 0 : 1;
+  const size_t first = op->result == Format::None ? 0 : 1;
   const uint32_t result = first == 0 ? kNull : assembly.operand(0).index;
   const bool wide = is_64_bit(op->result);
   const ScalarSource a(assembly.operand(first), op->sources[0]);

@@ -17,7 +17,7 @@ constexpr uint8_t kBf8Infinity = 0x7c;
 
 uint32_t read(const Wave& wave, const Operand& operand, uint32_t lane) {
   return operand.kind == Operand::kVgpr ? wave.vgpr[operand.index][lane]
-                                        : ScalarSource(operand, Format::kF32).read(wave);
+                                        : ScalarSource(operand, Format::F32).read(wave);
 }
 
 // One byte or two become as many floats. gfx9 picks them with SDWA, and gfx12 with op_sel.
@@ -25,7 +25,7 @@ InstructionPtr decode_widening(const Assembly& assembly, const Float8& format) {
   const Operand to = assembly.operand(0);
   const Operand from = assembly.operand(1);
   uint32_t first = assembly.number("byte_sel");
-  if (from.part == Part::kHigh || assembly.bits("op_sel") & 1) first = 2;
+  if (from.part == Part::High || assembly.bits("op_sel") & 1) first = 2;
   if (const auto selector = assembly.modifier("src0_sel"); selector && selector != "DWORD") {
     first = (selector->back() - '0') * (selector->starts_with("WORD") ? 2 : 1);
   }
@@ -43,7 +43,7 @@ InstructionPtr decode_widening(const Assembly& assembly, const Float8& format) {
 InstructionPtr decode_narrowing(const Assembly& assembly, const Float8& format) {
   const Operand to = assembly.operand(0);
   const std::array sources = {assembly.operand(1), assembly.operand(2)};
-  const uint32_t shift = to.part == Part::kHigh || assembly.bits("op_sel") & 4 ? 16 : 0;
+  const uint32_t shift = to.part == Part::High || assembly.bits("op_sel") & 4 ? 16 : 0;
   return make_instruction(assembly, [=, &format](Wave& wave) {
     for_each_lane(wave.exec(), [&](uint32_t lane) {
       const auto narrow = [&](const Operand& source) -> uint32_t {

@@ -5,7 +5,7 @@
 namespace kermes::sim::isa {
 
 void unsupported(std::string_view what) {
-  throw Stop{FaultKind::kIllegalInstruction, "the simulator does not know " + std::string(what)};
+  throw Stop{FaultKind::IllegalInstruction, "the simulator does not know " + std::string(what)};
 }
 
 std::string hex(uint64_t value) {

@@ -45,8 +45,8 @@ Update extreme_update(std::string_view verb) {
 template <typename T>
 Update float_update(std::string_view verb, bool prefers_numbers) {
   if (verb == "add") return update_as<T, std::plus<>>;
-  return prefers_numbers ? extreme_update<T, Nans::kNumberWins>(verb)
-                         : extreme_update<T, Nans::kSignallingWins>(verb);
+  return prefers_numbers ? extreme_update<T, Nans::NumberWins>(verb)
+                         : extreme_update<T, Nans::SignallingWins>(verb);
 }
 
 Update packed_add(bool is_bf16) {
@@ -97,7 +97,7 @@ Update signed_update(std::string_view verb) {
 std::optional<Transfer> decode_atomic(const Assembly& assembly, std::string_view verb,
                                       std::string_view type) {
   const bool wide = type == "x2" || type.ends_with("64");
-  Transfer transfer{Intent::kAtomic, wide ? 8U : 4U};
+  Transfer transfer{Intent::Atomic, wide ? 8U : 4U};
   if (assembly.has_word("2addr") || assembly.has_word("src2")) return std::nullopt;
   if (verb == "pk") {
     transfer.update = packed_add(type == "bf16");
@@ -122,7 +122,7 @@ T load(const std::byte* from) {
 template <uint32_t kWords>
 void move_words(const Transfer& transfer, Wave& wave, const Access& access) {
   Row* const rows = &wave.vgpr[transfer.result.value_or(transfer.data)];
-  if (transfer.intent == Intent::kRead) {
+  if (transfer.intent == Intent::Read) {
     for_each_lane(access.lanes, [&](uint32_t lane) {
       const auto words = load<std::array<U32, kWords>>(access.host[lane]);
 #pragma GCC unroll 4
@@ -140,10 +140,10 @@ void move_words(const Transfer& transfer, Wave& wave, const Access& access) {
 template <typename T>
 void move_narrow(const Transfer& transfer, Wave& wave, const Access& access) {
   Row& row = wave.vgpr[transfer.result.value_or(transfer.data)];
-  const U32 shift = transfer.part == Part::kHigh ? 16 : 0;
-  const U32 written = transfer.part == Part::kWhole ? ~0U : 0xffffU << shift;
+  const U32 shift = transfer.part == Part::High ? 16 : 0;
+  const U32 written = transfer.part == Part::Whole ? ~0U : 0xffffU << shift;
   for_each_lane(access.lanes, [&](uint32_t lane) {
-    if (transfer.intent == Intent::kRead) {
+    if (transfer.intent == Intent::Read) {
       row[lane] = (row[lane] & ~written) | (U32(load<T>(access.host[lane])) << shift & written);
     } else {
       const T value = row[lane] >> shift;
@@ -158,7 +158,7 @@ void update_memory(const Transfer& transfer, Wave& wave, const Access& access) {
   constexpr bool kWide = sizeof(T) == 8;
   for_each_lane(access.lanes, [&](uint32_t lane) {
     if (access.address[lane] % sizeof(T) != 0) {
-      throw Stop{FaultKind::kMemory, access.describe(lane) + ", which is not aligned",
+      throw Stop{FaultKind::Memory, access.describe(lane) + ", which is not aligned",
                  access.address[lane]};
     }
     const auto read = [&](uint32_t index) -> T {
@@ -185,7 +185,7 @@ std::optional<Transfer> Transfer::decode(const Assembly& assembly) {
   if (!loads && !is_one_of(words[1], "store write write2 write2st64")) {
     return decode_atomic(assembly, words[words[1] == "atomic" ? 2 : 1], words.back());
   }
-  Transfer transfer{loads ? Intent::kRead : Intent::kWrite};
+  Transfer transfer{loads ? Intent::Read : Intent::Write};
   for (size_t i = 2; i < words.size(); ++i) {
     const auto width = std::ranges::find_if(
         kWidths, [&](const auto& entry) { return is_one_of(words[i], entry.words); });
@@ -197,16 +197,16 @@ std::optional<Transfer> Transfer::decode(const Assembly& assembly) {
     }
   }
   if (assembly.has_word("hi")) {
-    transfer.part = Part::kHigh;
+    transfer.part = Part::High;
   } else if (assembly.has_word("d16") || (!loads && transfer.bytes < 4)) {
-    transfer.part = Part::kLow;
+    transfer.part = Part::Low;
   }
   return transfer;
 }
 
 void Transfer::run(Wave& wave, const Access& access) const {
   const auto mover = [&] {
-    if (intent == Intent::kAtomic) return bytes == 8 ? update_memory<U64> : update_memory<U32>;
+    if (intent == Intent::Atomic) return bytes == 8 ? update_memory<U64> : update_memory<U32>;
     switch (bytes) {
       case 1:
         return sign_extend ? move_narrow<int8_t> : move_narrow<uint8_t>;

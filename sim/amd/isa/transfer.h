@@ -16,10 +16,10 @@ struct Transfer {
   // Moves the data of an access whose host pointers are known.
   void run(Wave& wave, const Access& access) const;
 
-  Intent intent = Intent::kRead;
+  Intent intent = Intent::Read;
   uint32_t bytes = 0;
   bool sign_extend = false;
-  Part part = Part::kWhole;  // of the register that holds the data
+  Part part = Part::Whole;  // of the register that holds the data
   uint64_t (*update)(uint64_t old, uint64_t data, uint64_t expected) = nullptr;
 
   std::optional<uint32_t> result;

@@ -59,9 +59,9 @@ T scale_and_clamp(T value, const VectorResult& result) {
 void apply_output_modifiers(const VectorResult& result, Rows& value, U32 lanes) {
   for (U32 lane = 0; lane < lanes; ++lane) {
     U32& low = value[0][lane];
-    if (result.format == Format::kF16) {
+    if (result.format == Format::F16) {
       low = to_bits(scale_and_clamp(from_bits<Half>(low), result));
-    } else if (result.format == Format::kF32) {
+    } else if (result.format == Format::F32) {
       low = to_bits(scale_and_clamp(from_bits<float>(low), result));
     } else {
       const U64 bits =
@@ -125,13 +125,13 @@ KERMES_LANE_LOOPS U64 compute(const Wave& wave, const Step& step, Row* out, cons
 
 void finish(const Wave& wave, const VectorResult& result, Rows& value) {
   if (result.clamp || result.factor != 1) apply_output_modifiers(result, value, wave.lanes);
-  if (result.format == Format::kF32 && wave.flushes_f32()) {
+  if (result.format == Format::F32 && wave.flushes_f32()) {
     flush_row(value[0].data(), value[0].data(), wave.lanes);
   }
 }
 
 void write_result(Wave& wave, const VectorResult& result, Rows& value, U64 active) {
-  if (result.format == Format::kNone) return;
+  if (result.format == Format::None) return;
   finish(wave, result, value);
   for (int word = 0; word <= is_64_bit(result.format); ++word) {
     merge(result, value[word].data(), wave.vgpr[result.index + word].data(), active, wave.lanes);
@@ -141,7 +141,7 @@ void write_result(Wave& wave, const VectorResult& result, Rows& value, U64 activ
 // Whether the operation may write straight into its register.
 bool writes_in_place(const Wave& wave, const VectorResult& result, U64 active) {
   return result.plain && active == wave.all_lanes() &&
-         !(result.format == Format::kF32 && wave.flushes_f32());
+         !(result.format == Format::F32 && wave.flushes_f32());
 }
 
 void run_modified(Wave& wave, const Step& step, const LaneMap* dpp = nullptr) {
@@ -220,7 +220,7 @@ InstructionPtr make_scalar_float(const Step& step) {
     Rows value;
     U64 active = 1;
     const U64 flags = compute(wave, step, value.data(), nullptr, active);
-    if (step.result.format == Format::kNone) {
+    if (step.result.format == Format::None) {
       wave.sgpr[kScc] = flags & 1;
     } else {
       finish(wave, step.result, value);

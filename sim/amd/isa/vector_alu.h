@@ -29,7 +29,7 @@ struct VectorSource {
 };
 
 struct VectorResult {
-  Format format = Format::kNone;
+  Format format = Format::None;
   bool plain = true;  // none of what follows applies
   bool clamp = false;
   bool preserve = false;  // the bits outside the field

@@ -9,7 +9,7 @@ constexpr Field kLowHalf = {0, 16};
 constexpr Field kHighHalf = {16, 16};
 
 bool is_float(Format format) {
-  return format == Format::kF16 || format == Format::kF32 || format == Format::kF64;
+  return format == Format::F16 || format == Format::F32 || format == Format::F64;
 }
 
 bool bit(uint32_t bits, size_t position) { return bits >> position & 1; }
@@ -27,8 +27,8 @@ VectorSource make_source(const Operand& operand, Format format, Field field = {}
   source.index = operand.index;
   if (!source.is_vgpr) source.scalar = ScalarSource(operand, format);
   source.wide = is_64_bit(format);
-  source.is_f32 = format == Format::kF32;
-  source.field = operand.part == Part::kHigh ? kHighHalf : field;
+  source.is_f32 = format == Format::F32;
+  source.field = operand.part == Part::High ? kHighHalf : field;
   source.field.sign_extend = operand.sign_extend;
   const U32 sign = is_16_bit(format) ? 0x8000 : 0x80000000;
   source.clear = operand.absolute ? sign : 0;
@@ -55,9 +55,9 @@ std::optional<std::pair<VectorOp, Step>> start(const Assembly& assembly, const s
   if (op == nullptr) unsupported("clamp on this instruction");
 
   Step step{op->loop, op->variant};
-  while (op->sources[step.source_count] != Format::kNone) ++step.source_count;
+  while (op->sources[step.source_count] != Format::None) ++step.source_count;
   step.result.format = op->result;
-  if (op->result != Format::kNone) step.result.index = assembly.operand(0).index;
+  if (op->result != Format::None) step.result.index = assembly.operand(0).index;
   if (floating) {
     step.result.clamp = clamp;
     step.result.factor = static_cast<float>(assembly.number("mul", 1)) / assembly.number("div", 1);
@@ -74,7 +74,7 @@ void decode_result_field(const Assembly& assembly, Step& step) {
   } else if (is_16_bit(step.result.format)) {
     if (assembly.family->zeroes_high_half && (assembly.vop1_or_vop2 || assembly.has_word("legacy")))
       return;
-    const bool high = assembly.operand(0).part == Part::kHigh || assembly.has_word("mixhi") ||
+    const bool high = assembly.operand(0).part == Part::High || assembly.has_word("mixhi") ||
                       bit(assembly.bits("op_sel"), step.source_count);
     write_only(high ? kHighHalf : kLowHalf, true, step.result);
   }
@@ -82,9 +82,9 @@ void decode_result_field(const Assembly& assembly, Step& step) {
 
 // In fma_mix and mad_mix, op_sel_hi says that a source is f16, and op_sel which half it is.
 VectorSource mixed_source(const Assembly& assembly, const Operand& operand, size_t i) {
-  if (!bit(assembly.bits("op_sel_hi"), i)) return make_source(operand, Format::kF32);
+  if (!bit(assembly.bits("op_sel_hi"), i)) return make_source(operand, Format::F32);
   VectorSource source =
-      make_source(operand, Format::kF16, bit(assembly.bits("op_sel"), i) ? kHighHalf : kLowHalf);
+      make_source(operand, Format::F16, bit(assembly.bits("op_sel"), i) ? kHighHalf : kLowHalf);
   source.from_half = true;
   source.plain = false;
   return source;
@@ -94,12 +94,12 @@ VectorSource dot_source(const Assembly& assembly, Operand operand, Format format
   if (assembly.has("op_sel") || assembly.has("op_sel_hi")) unsupported("op_sel on a dot product");
   const bool low = bit(assembly.bits("neg_lo"), i);
   const bool high = bit(assembly.bits("neg_hi"), i);
-  if (format == Format::kF32) {
+  if (format == Format::F32) {
     operand.negate = low;
     operand.absolute = high;
   }
   VectorSource source = make_source(operand, format);
-  if (format == Format::kF16Pair) {
+  if (format == Format::F16Pair) {
     source.flip = U32{low} << 15 | U32{high} << 31;
     source.plain = source.flip == 0;
   }
@@ -111,7 +111,7 @@ VectorSource decode_source(const Assembly& assembly, const Operand& operand, For
   if (is_one_of(split(assembly.name, "_").at(2), "mix mixlo mixhi"))
     return mixed_source(assembly, operand, i);
   if (assembly.name.starts_with("v_dot")) {
-    if (operand.kind == Operand::kReal && format != Format::kF32 && assembly.has_word("bf16"))
+    if (operand.kind == Operand::kReal && format != Format::F32 && assembly.has_word("bf16"))
       unsupported("an inline bf16 constant");
     const bool is_packed =
         !assembly.vop1_or_vop2 && !is_one_of(assembly.name, "v_dot2_f16_f16 v_dot2_bf16_bf16");
@@ -129,7 +129,7 @@ std::optional<Step> decode_step(const Assembly& assembly) {
   if (!started) return std::nullopt;
   auto& [op, step] = *started;
   const size_t count = assembly.operands.size();
-  size_t next = op.result == Format::kNone ? 0 : 1;
+  size_t next = op.result == Format::None ? 0 : 1;
   step.sets_exec = assembly.name.starts_with("v_cmpx");
   if (op.gives_flag && !(step.sets_exec && count == 2))
     step.flag_index = assembly.operand(next++).index;
@@ -141,7 +141,7 @@ std::optional<Step> decode_step(const Assembly& assembly) {
   }
   if (op.reads_mask) {
     const Operand mask = next < count ? assembly.operand(next) : Operand{Operand::kSgpr, kVcc};
-    step.mask = ScalarSource(mask, Format::kU64);
+    step.mask = ScalarSource(mask, Format::U64);
   }
   if (assembly.has_word("iu8") || assembly.has_word("iu4")) step.variant = assembly.bits("neg_lo");
   if (assembly.has_word("bitop3")) step.variant = assembly.number("bitop3");
@@ -206,7 +206,7 @@ InstructionPtr decode_scalar_float(Assembly assembly) {
   if (assembly.has_word("cmp")) assembly.operands.insert(assembly.operands.begin(), Operand{});
   if (assembly.name == "v_cvt_hi_f32_f16") {
     assembly.name = "v_cvt_f32_f16";
-    assembly.operands.back().part = Part::kHigh;
+    assembly.operands.back().part = Part::High;
   }
   const std::optional<Step> step = decode_step(assembly);
   return step ? make_scalar_float(*step) : nullptr;

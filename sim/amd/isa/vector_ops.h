@@ -29,7 +29,7 @@ struct Ports {
 
 struct VectorOp {
   U64 (*loop)(const Ports& ports, U32 lanes) = nullptr;  // returns the flags
-  Format result = Format::kNone;
+  Format result = Format::None;
   std::array<Format, 4> sources = {};
   bool reads_mask = false;
   bool gives_flag = false;

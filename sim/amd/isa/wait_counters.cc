@@ -7,20 +7,20 @@ namespace kermes::sim::isa {
 Halves Halves::of(const Operand& operand) {
   if (operand.is_constant()) return {};
   const uint32_t index = operand.index + (operand.kind == Operand::kVgpr ? kScalarRegisters : 0);
-  return {static_cast<uint16_t>(2 * index + (operand.part == Part::kHigh)),
-          static_cast<uint16_t>(operand.part == Part::kWhole ? 2 * operand.count : 1)};
+  return {static_cast<uint16_t>(2 * index + (operand.part == Part::High)),
+          static_cast<uint16_t>(operand.part == Part::Whole ? 2 * operand.count : 1)};
 }
 
 void WaitCounters::reset(const Family& family) {
   split_ = family.splits_counters;
-  for (Queue queue : {Queue::kVectorMemory, Queue::kLds, Queue::kScalarMemory}) wait(queue, 0);
+  for (Queue queue : {Queue::VectorMemory, Queue::Lds, Queue::ScalarMemory}) wait(queue, 0);
 }
 
 void WaitCounters::issue(Queue queue, Halves result) {
   wait(queue, kDepth - 1);
   for (uint32_t half = result.first; half < result.first + result.count; ++half) {
     // A register may be loaded twice without a wait only if the later load surely lands last.
-    if (pending_[half] && (owner_[half] != queue || queue == Queue::kScalarMemory)) stop(half);
+    if (pending_[half] && (owner_[half] != queue || queue == Queue::ScalarMemory)) stop(half);
     ++pending_[half];
     owner_[half] = queue;
   }
@@ -48,7 +48,7 @@ void WaitCounters::stop(uint32_t half) const {
     index -= kScalarRegisters;
     name = index < kFirstAgpr ? "v" : "a";
   }
-  throw Stop{FaultKind::kMissingWait,
+  throw Stop{FaultKind::MissingWait,
              name + std::to_string(index % kFirstAgpr) + " is used before the " +
                  kWaits[static_cast<int>(owner_[half])][split_] + " that completes its load"};
 }

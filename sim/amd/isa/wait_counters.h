@@ -28,9 +28,9 @@ struct Probe {
 };
 
 enum class Queue : uint8_t {
-  kVectorMemory,  // vmcnt or loadcnt, in order
-  kLds,           // lgkmcnt or dscnt, in order
-  kScalarMemory,  // lgkmcnt or kmcnt, in any order
+  VectorMemory,  // vmcnt or loadcnt, in order
+  Lds,           // lgkmcnt or dscnt, in order
+  ScalarMemory,  // lgkmcnt or kmcnt, in any order
 };
 
 class WaitCounters {

@@ -10,10 +10,10 @@ constexpr uint32_t kAny = ~0U;
 // Each is how many accesses may stay in flight.
 InstructionPtr wait_for(uint32_t vector_memory, uint32_t lds, uint32_t scalar_memory) {
   return make_instruction([=](Wave& wave) {
-    wave.waits.wait(Queue::kVectorMemory, vector_memory);
-    wave.waits.wait(Queue::kLds, lds);
+    wave.waits.wait(Queue::VectorMemory, vector_memory);
+    wave.waits.wait(Queue::Lds, lds);
     // Scalar loads return in any order, so only a count of zero says anything about one of them.
-    if (scalar_memory == 0) wave.waits.wait(Queue::kScalarMemory, 0);
+    if (scalar_memory == 0) wave.waits.wait(Queue::ScalarMemory, 0);
   });
 }
 
@@ -49,19 +49,19 @@ InstructionPtr decode_split_barrier(const Assembly& assembly) {
   }
   return make_instruction([signals = assembly.has_word("signal")](Wave& wave) {
     if (wave.has_signalled == signals) {
-      throw Stop{FaultKind::kMissingWait,
+      throw Stop{FaultKind::MissingWait,
                  signals ? "the wave signals a barrier twice with no s_barrier_wait between"
                          : "the wave waits at a barrier that it has not signalled"};
     }
     wave.has_signalled = signals;
-    return signals ? Flow::kNext : Flow::kBarrier;
+    return signals ? Flow::Next : Flow::Barrier;
   });
 }
 
 }  // namespace
 
 InstructionPtr decode_waiting(const Assembly& assembly) {
-  if (assembly.name == "s_barrier") return make_instruction([](Wave&) { return Flow::kBarrier; });
+  if (assembly.name == "s_barrier") return make_instruction([](Wave&) { return Flow::Barrier; });
   if (is_one_of(assembly.name, "s_barrier_signal s_barrier_wait")) {
     return decode_split_barrier(assembly);
   }

@@ -13,7 +13,7 @@ namespace kermes::sim::isa {
 class Instruction;
 
 // What the run loop does after an instruction.
-enum class Flow : uint8_t { kNext, kJump, kBarrier, kEnd };
+enum class Flow : uint8_t { Next, Jump, Barrier, End };
 
 struct Wave {
   // The low byte of the MODE register: rounding in bits 0 to 3, denormals in bits 4 to 7.

@@ -186,15 +186,15 @@ std::string variable(const char* name) {
 
 uint64_t Machine::hive_of(size_t gpu) const {
   const Card* card = cards[gpu];
-  const bool joined = best_link == Link::kXgmi && card->unit.xgmi_engines > 0 &&
-                      std::ranges::count(cards, card) > 1;
+  const bool joined =
+      best_link == Link::Xgmi && card->unit.xgmi_engines > 0 && std::ranges::count(cards, card) > 1;
   return joined ? card->target_version() : 0;
 }
 
 // Over PCIe, a card reaches another's memory as the CPU does: through its BAR.
 Link Machine::link(size_t from, size_t to) const {
-  if (hive_of(from) != 0 && hive_of(from) == hive_of(to)) return Link::kXgmi;
-  return best_link != Link::kNone && large_bar && lists_pcie_peers ? Link::kPcie : Link::kNone;
+  if (hive_of(from) != 0 && hive_of(from) == hive_of(to)) return Link::Xgmi;
+  return best_link != Link::None && large_bar && lists_pcie_peers ? Link::Pcie : Link::None;
 }
 
 void export_machine(const std::string& cards, const std::vector<std::string>& settings,

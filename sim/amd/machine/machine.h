@@ -15,13 +15,13 @@ namespace kermes::sim {
 inline constexpr size_t kMaxCards = 16;
 
 // How a card reaches the memory of another.
-enum class Link { kNone, kPcie, kXgmi };
+enum class Link { None, Pcie, Xgmi };
 
 struct Machine {
   std::vector<const Card*> cards;
   std::optional<uint64_t> memory_bytes;  // of each card, in place of its own size
   bool large_bar = true;                 // whether the CPU can address the cards' memory
-  Link best_link = Link::kXgmi;
+  Link best_link = Link::Xgmi;
   bool lists_pcie_peers = true;  // An older driver neither lists them nor maps for them.
   uint64_t seed = 0;
   Setup setup;

@@ -66,8 +66,8 @@ NodeState state_of(std::string_view node) {
   if (node == kKfdNode && setup.computes()) return setup.kfd;
   if (render_node_card(node) && setup.has_amdgpu()) return setup.render;
   // Nothing can be done with WSL's node, but it is there.
-  const bool on_wsl = node == kWslNode && setup.system == System::kWsl;
-  return on_wsl ? NodeState::kForbidden : NodeState::kMissing;
+  const bool on_wsl = node == kWslNode && setup.system == System::Wsl;
+  return on_wsl ? NodeState::Forbidden : NodeState::Missing;
 }
 
 int open_text(const std::string& text) {
@@ -101,8 +101,8 @@ bool is_driver_path(const char* path) {
 int open_node(const char* path) {
   try {
     if (const auto file = sysfs().find(path); file != sysfs().end()) return open_text(file->second);
-    if (state_of(path) == NodeState::kOpen) return open_device(render_node_card(path));
-    errno = state_of(path) == NodeState::kForbidden ? EACCES : ENOENT;
+    if (state_of(path) == NodeState::Open) return open_device(render_node_card(path));
+    errno = state_of(path) == NodeState::Forbidden ? EACCES : ENOENT;
   } catch (const std::system_error& error) {
     errno = error.code().value();
   }
@@ -124,8 +124,8 @@ std::optional<std::vector<std::string>> list_directory(const char* path) {
 
 int stat_node(const char* path, struct stat& status) {
   status = {.st_nlink = 1};
-  if (const NodeState state = state_of(path); state != NodeState::kMissing) {
-    status.st_mode = S_IFCHR | (state == NodeState::kOpen ? 0666 : 0660);
+  if (const NodeState state = state_of(path); state != NodeState::Missing) {
+    status.st_mode = S_IFCHR | (state == NodeState::Open ? 0666 : 0660);
     status.st_gid = machine().setup.group;
   } else if (sysfs().contains(path)) {
     status.st_mode = S_IFREG | 0444;

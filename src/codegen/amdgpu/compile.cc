@@ -37,7 +37,7 @@ std::optional<int> dpp_control(int lane_xor, bool is_rdna) {
   return std::nullopt;
 }
 
-class AmdTarget : public Target {
+class AmdTarget : public TargetLowering {
  public:
   explicit AmdTarget(const kernel::Gpu& gpu) : gpu_(gpu) {}
 

@@ -21,7 +21,7 @@ Machine machine_of(const kernel::Cpu& cpu) {
   return {"x86_64-unknown-linux-gnu", cpu.name, cpu.features};
 }
 
-class HostTarget : public Target {
+class HostTarget : public TargetLowering {
  public:
   explicit HostTarget(const kernel::Cpu& cpu) : cpu_(cpu) {}
 

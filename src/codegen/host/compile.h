@@ -6,8 +6,8 @@
 #include <span>
 
 #include "codegen/dump.h"
+#include "kernel/hardware.h"
 #include "kernel/kernel.h"
-#include "kernel/target.h"
 
 namespace kermes::codegen::host {
 

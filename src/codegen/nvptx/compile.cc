@@ -42,7 +42,7 @@ int64_t variable_bytes(const kernel::Block& block) {
   return own + nested;
 }
 
-class NvidiaTarget : public Target {
+class NvidiaTarget : public TargetLowering {
  public:
   explicit NvidiaTarget(const kernel::Gpu& gpu)
       : copies_in_background_(gpu.family >= kernel::GpuFamily::Ampere) {}
@@ -67,7 +67,8 @@ class NvidiaTarget : public Target {
     if (variable_bytes(kernel.body) >= kLargeTileBytes) function->addFnAttr("nvvm.minctasm", "1");
     // Plain branches, even among the many loops of a bundle: the driver sees where each one goes.
     function->addFnAttr("no-jump-tables", "true");
-    // Or LLVM turns masking a float's bits into `abs` and `neg`, which lose those of a NaN.
+    // Without this, LLVM turns masking a float's bits into `abs` and `neg`, which lose those of a
+    // NaN.
     function->addFnAttr(llvm::Attribute::NoImplicitFloat);
     b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "entry", function));
     group_ = read_id(b, intrinsic::nvvm_read_ptx_sreg_ctaid_x, kernel.groups);

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "codegen/dump.h"
+#include "kernel/hardware.h"
 #include "kernel/kernel.h"
-#include "kernel/target.h"
 
 namespace kermes::codegen::nvptx {
 

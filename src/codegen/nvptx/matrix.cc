@@ -21,7 +21,7 @@ llvm::Value* emit_matrix(LlvmBuilder& b, const kernel::Instruction& x, LlvmValue
       registers.push_back(b.CreateBitCast(lane_of(b, words, i), type));
   }
   llvm::CallInst* sums = b.CreateIntrinsic(id, {}, registers);
-  sums->setConvergent();  // Or it might sink into a branch that only some lanes take.
+  sums->setConvergent();  // It must not sink into a branch that only some lanes take.
   return from_lanes(b, x.type.lanes, [&](int lane) { return b.CreateExtractValue(sums, lane); });
 }
 

@@ -70,10 +70,11 @@ Array loop_until(Array is_done, int64_t limit, const Variables& carried,
   return (counter > limit).reshape({1, 1});
 }
 
-void each(const Variables& inputs, const Variables& outputs, const std::function<void()>& body) {
+void for_each_matrix(const Variables& inputs, const Variables& outputs,
+                     const std::function<void()>& body) {
   Scope& scope = inputs[0]->scope();
   auto [operands, region] = trace(inputs, outputs, body, inputs[0]->dims()[0]);
-  assign(outputs, scope, scope.builder().each(operands, region));
+  assign(outputs, scope, scope.builder().resident(operands, region));
 }
 
 Scope::Scope(Builder& b, Scope& outer, std::optional<int64_t> batch)

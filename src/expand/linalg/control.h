@@ -21,13 +21,14 @@ Array loop_until(Array is_done, int64_t limit, const Variables& carried,
 
 // One kernel for the whole of `body`, in which each input stands for one matrix of its batch.
 // Afterwards each output is a batch of what the body assigned to it.
-void each(const Variables& inputs, const Variables& outputs, const std::function<void()>& body);
+void for_each_matrix(const Variables& inputs, const Variables& outputs,
+                     const std::function<void()>& body);
 
 // A region that is being built.
 class Scope {
  public:
   explicit Scope(ir::Builder& b) : b_(b) {}
-  // With a `batch`, this is the body of an Each.
+  // With a `batch`, this is the body of a Resident.
   Scope(ir::Builder& b, Scope& outer, std::optional<int64_t> batch = {});
   Scope(const Scope&) = delete;
   ~Scope();

@@ -35,7 +35,7 @@ Array eliminate(Array& a, Array& taus, Array j, Array own) {
 // takes its vector times row j of y from the panel, but a column pays only when its turn comes.
 Reflected factor_panel(Array a, Array first) {
   Array taus;
-  each({&a}, {&a, &taus}, [&] {
+  for_each_matrix({&a}, {&a, &taus}, [&] {
     Array columns = a.transposed();  // Each gives way to its vector.
     Array stored = a.zeros(a.width(), a.height()), y = a.zeros(a.width(), a.width());
     taus = a.zeros(a.width(), 1);
@@ -117,7 +117,7 @@ Reflected qr(Array a) {
 
 std::pair<Reflected, Array> pivoted_qr(Array a) {
   Array taus, order;
-  each({&a}, {&a, &taus, &order}, [&] {
+  for_each_matrix({&a}, {&a, &taus, &order}, [&] {
     taus = a.zeros(std::min(a.height(), a.width()), 1);
     order = a.transposed().positions(kRows);
     loop(taus.height(), {&a, &taus, &order}, [&](Array j) {
@@ -134,7 +134,7 @@ std::pair<Reflected, Array> pivoted_qr(Array a) {
 
 Reflected hessenberg(Array a) {
   Array taus = a.zeros(a.height() - 1, 1);
-  each({&a, &taus}, {&a, &taus}, [&] {
+  for_each_matrix({&a, &taus}, {&a, &taus}, [&] {
     loop(taus.height(), {&a, &taus}, [&](Array j) {
       Array v = eliminate(a, taus, j, j + 1);
       a = a - taus.rows(j) * sum(a * v.transposed(), kColumns) * adjoint(v);
@@ -147,7 +147,7 @@ Array multiply(Product by, const Reflected& qr, Array c) {
   Array factors = qr.factors, taus = qr.taus;
   bool is_backward = by == Product::Q;
   if (c.height() <= kBlock / 2 && c.width() <= kBlock) {
-    each({&factors, &taus, &c}, {&c}, [&] {
+    for_each_matrix({&factors, &taus, &c}, {&c}, [&] {
       loop(taus.height(), {&c}, [&](Array step) {
         Array j = is_backward ? (taus.height() - 1) - step : step, tau = taus.rows(j);
         c = reflect(vectors_in(factors.columns(j), j), is_backward ? tau : conj(tau), c);

@@ -84,7 +84,7 @@ Array are_oblique(Array coupling, Array own, Array other, int64_t n) {
 
 Array diagonalise(Array& a, Array& w) {
   Array converged;
-  each({&a}, {&a, &w, &converged}, [&] {
+  for_each_matrix({&a}, {&a, &w, &converged}, [&] {
     w = identity_like(a);
     Array allowed = squared(a).reduce(Opcode::Add) * std::pow(epsilon(a) / 2, 2);
     auto is_diagonal = [&] {
@@ -102,7 +102,7 @@ Array diagonalise(Array& a, Array& w) {
 Array orthogonalise(Array& x) {
   int64_t n = x.height();
   Array converged;
-  each({&x}, {&x, &converged}, [&] {
+  for_each_matrix({&x}, {&x, &converged}, [&] {
     converged = loop_until(x.zeros(1, 1, ir::ElementType::Bool), kMaxSweeps, {&x}, [&] {
       Array was_oblique = x.zeros(n, 1, ir::ElementType::Bool);
       loop(n, {&x, &was_oblique}, [&](Array step) {

@@ -12,7 +12,7 @@ namespace {
 // Crout's order: a step makes one row of U and one column of L. No row moves until the end.
 Lu factor_panel(Array a, Array first) {
   Array pivots, permutation;
-  each({&a}, {&a, &pivots, &permutation}, [&] {
+  for_each_matrix({&a}, {&a, &pivots, &permutation}, [&] {
     int64_t steps = std::min(a.height(), a.width());
     Array row = a.positions(kRows), column = a.positions(kColumns), columns = a.transposed();
     Array u = a.zeros(steps, a.width()), l = a.zeros(steps, a.height());  // l is transposed.
@@ -76,7 +76,7 @@ Lu lu(Array a) {
 
 Array pivots_to_permutation(Array pivots, int64_t size) {
   Array permutation = row_numbers(pivots.zeros(size, 1));
-  each({&pivots, &permutation}, {&permutation}, [&] {
+  for_each_matrix({&pivots, &permutation}, {&permutation}, [&] {
     loop(pivots.height(), {&permutation},
          [&](Array j) { permutation = swap_rows(permutation, j, pivots.rows(j)); });
   });
@@ -88,7 +88,7 @@ Array solve_tridiagonal(Array bands, Array b, Array least_pivot) {
   int64_t n = b.height(), width = 3 + b.width();
   Array is_outside = bands.positions(kRows) + bands.positions(kColumns) > n;
   Array system = concatenate({select(~is_outside, bands, 0), b}, kColumns), x;
-  each({&system, &least_pivot}, {&x}, [&] {
+  for_each_matrix({&system, &least_pivot}, {&x}, [&] {
     auto entry = [](Array row, int64_t i) { return row.slice(kColumns, i, i + 1); };
     auto sides = [&](Array row) { return row.slice(kColumns, 3, width); };
     auto shifted = [&](Array row) {

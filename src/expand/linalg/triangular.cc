@@ -10,7 +10,7 @@ namespace {
 
 Array substitute(Array t, Array b, Diagonal diagonal) {
   Array x;
-  each({&t, &b}, {&x}, [&] {
+  for_each_matrix({&t, &b}, {&x}, [&] {
     x = b.zeros(b.height(), b.width());
     loop(b.height(), {&x}, [&](Array j) {
       Array row = t.rows(j).transposed();
@@ -36,7 +36,7 @@ Array solve_block(Array t, Array b, Diagonal diagonal) {
 // After a failure the rest of the diagonal is NaN.
 Array cholesky_block(Array a) {
   Array u;
-  each({&a}, {&u}, [&] {
+  for_each_matrix({&a}, {&u}, [&] {
     Array column = a.positions(kColumns);
     u = a.zeros(a.height(), a.width());
     loop(a.height(), {&u}, [&](Array j) {
@@ -99,7 +99,7 @@ Array cholesky(Array a) {
 
 // One Givens rotation for each column folds the new row into the triangle.
 Array cholesky_update(Array u, Array row) {
-  each({&u, &row}, {&u}, [&] {
+  for_each_matrix({&u, &row}, {&u}, [&] {
     loop(u.height(), {&u, &row}, [&](Array j) {
       Array own = u.rows(j), x = own.columns(j), y = row.columns(j);
       // In units of the larger, since a denormal length would have too few digits.

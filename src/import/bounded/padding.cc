@@ -12,7 +12,7 @@ using ir::Value;
 
 constexpr ir::ElementType kPosition = ir::ElementType::I32;
 
-Term spread(Builder& b, Value size, int64_t bound, const Dims& dims) {
+Term device_config(Builder& b, Value size, int64_t bound, const Dims& dims) {
   return size_or_bound(b, size, bound).convert(kPosition).broadcast(dims);
 }
 
@@ -35,7 +35,8 @@ Term is_within(Builder& b, const Dims& dims, const Sizes& sizes) {
   Term all(b, b.constant({ir::ElementType::Bool, 1}, dims));
   for (int64_t dim = 0; dim < std::ssize(dims); ++dim) {
     if (!sizes[dim]) continue;
-    all = all & (Term(b, b.iota({kPosition, dims}, dim)) < spread(b, sizes[dim], dims[dim], dims));
+    all = all &
+          (Term(b, b.iota({kPosition, dims}, dim)) < device_config(b, sizes[dim], dims[dim], dims));
   }
   return all;
 }
@@ -48,7 +49,8 @@ Value masked(Builder& b, Value x, const Sizes& sizes, Value fill) {
 Value rearranged(Builder& b, Value x, int64_t dim, Value size, const Source& source) {
   int64_t bound = x.dims()[dim];
   if (x.type().size() == 0) return x;
-  Term sources = source({b, b.iota({kPosition, {bound}}, 0)}, spread(b, size, bound, {bound}));
+  Term sources =
+      source({b, b.iota({kPosition, {bound}}, 0)}, device_config(b, size, bound, {bound}));
   Dims others = ir::complement({dim}, x.rank());
   return b.gather(x, b.reshape(sources, {bound, 1}), {others, others, {dim}}, x.dims());
 }
@@ -63,7 +65,8 @@ Value packed(Builder& b, Value x, const Sizes& sizes) {
   if (is_packed(dims, sizes)) return vector;
   Term rest(b, b.iota({kPosition, vector.dims()}, 0)), source = rest.like(0);
   for (int64_t stride = 1, dim = x.rank() - 1; dim >= 0; stride *= dims[dim--]) {
-    Term size = max(spread(b, sizes[dim], dims[dim], vector.dims()), 1), quotient = rest / size;
+    Term size = max(device_config(b, sizes[dim], dims[dim], vector.dims()), 1),
+         quotient = rest / size;
     source = source + (rest - quotient * size) * stride;
     rest = quotient;
   }
@@ -75,7 +78,7 @@ Value unpacked(Builder& b, Value vector, const Dims& dims, const Sizes& sizes) {
   Term source(b, b.constant({kPosition}, dims));
   for (int64_t dim = 0; dim < std::ssize(dims); ++dim) {
     Term position(b, b.iota(source.type(), dim));
-    source = source * spread(b, sizes[dim], dims[dim], dims) + position;
+    source = source * device_config(b, sizes[dim], dims[dim], dims) + position;
   }
   return gathered(b, vector, source);
 }

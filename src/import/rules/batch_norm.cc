@@ -25,7 +25,7 @@ class Batch {
     return ir::byte_size(x.element()) < 4 ? x.convert(ir::ElementType::F32) : x;
   }
 
-  Term spread(Term features) const {
+  Term device_config(Term features) const {
     site_.require(features.dims() == ir::Dims{type_.dims[feature_]},
                   "each feature needs one value");
     return {site_.b, site_.b.broadcast(features, type_.dims, {feature_})};
@@ -37,13 +37,13 @@ class Batch {
   }
 
   Term deviation(Term variance) const {
-    return spread(sqrt(variance + site_.attribute<double>("epsilon")));
+    return device_config(sqrt(variance + site_.attribute<double>("epsilon")));
   }
   Term normalized(Term mean, Term variance) const {
-    return (operand(0) - spread(mean)) / deviation(variance);
+    return (operand(0) - device_config(mean)) / deviation(variance);
   }
   Term output(Term mean, Term variance) const {
-    return normalized(mean, variance) * spread(operand(1)) + spread(operand(2));
+    return normalized(mean, variance) * device_config(operand(1)) + device_config(operand(2));
   }
 
   Values results(Values values) const {
@@ -65,7 +65,7 @@ Values inference(Site& site) {
 
 Values training(Site& site) {
   Batch batch(site);
-  Term x = batch.operand(0), mean = batch.mean(x), centred = x - batch.spread(mean);
+  Term x = batch.operand(0), mean = batch.mean(x), centred = x - batch.device_config(mean);
   Term variance = batch.mean(centred * centred);
   return batch.results({batch.output(mean, variance), mean, variance});
 }
@@ -75,9 +75,9 @@ Values grad(Site& site) {
   Batch batch(site);
   Term variance = batch.operand(3), gradient = batch.operand(4);
   Term normal = batch.normalized(batch.operand(2), variance), along = gradient * normal;
-  Term rest =
-      gradient - batch.spread(batch.mean(gradient)) - normal * batch.spread(batch.mean(along));
-  return batch.results({rest * batch.spread(batch.operand(1)) / batch.deviation(variance),
+  Term rest = gradient - batch.device_config(batch.mean(gradient)) -
+              normal * batch.device_config(batch.mean(along));
+  return batch.results({rest * batch.device_config(batch.operand(1)) / batch.deviation(variance),
                         batch.sum(along), batch.sum(gradient)});
 }
 

@@ -38,9 +38,9 @@ Ids ids_of(const Site& site) {
   return is_set(site, "use_global_device_ids") ? Ids::Ranks : Ids::WholeReplicas;
 }
 
-int64_t id_count(const Spread& spread, Ids ids) {
-  if (ids == Ids::Ranks) return spread.devices();
-  return ids == Ids::Partitions ? spread.partitions : spread.replicas;
+int64_t id_count(const DeviceConfig& device_config, Ids ids) {
+  if (ids == Ids::Ranks) return device_config.devices();
+  return ids == Ids::Partitions ? device_config.partitions : device_config.replicas;
 }
 
 Groups listed_groups(const Site& site, std::string_view name, int64_t limit) {
@@ -51,7 +51,8 @@ Groups listed_groups(const Site& site, std::string_view name, int64_t limit) {
   for (int64_t i = 0; i < table->type.size(); ++i) {
     int64_t id = (*table)[i].as_integer();
     // TensorFlow sends each member of a group a program of one replica. Alone, it would be wrong.
-    if (site.spread().devices() == 1 && id != 0) site.unsupported("a group of several devices");
+    if (site.device_config().devices() == 1 && id != 0)
+      site.unsupported("a group of several devices");
     bool is_first = i % table->type.dims.back() == 0;
     bool is_padding = id == -1 && !is_first && site.op.name == "all_reduce";
     site.require((id >= 0 || is_padding) && id < limit && i < 2 * limit * limit,
@@ -62,16 +63,17 @@ Groups listed_groups(const Site& site, std::string_view name, int64_t limit) {
   return groups;
 }
 
-Groups as_ranks(const Groups& groups, Ids ids, const Spread& spread) {
+Groups as_ranks(const Groups& groups, Ids ids, const DeviceConfig& device_config) {
   if (ids == Ids::Ranks) return groups;
   bool counts_partitions = ids == Ids::Partitions;
   Groups ranks;
   for (const Dims& group : groups) {
-    for (int64_t other = 0; other < spread.devices() / id_count(spread, ids); ++other) {
+    for (int64_t other = 0; other < device_config.devices() / id_count(device_config, ids);
+         ++other) {
       if (other == 0 || ids != Ids::WholeReplicas) ranks.emplace_back();
       for (int64_t id : group) {
-        ranks.back().push_back(counts_partitions ? other * spread.partitions + id
-                                                 : id * spread.partitions + other);
+        ranks.back().push_back(counts_partitions ? other * device_config.partitions + id
+                                                 : id * device_config.partitions + other);
       }
     }
   }
@@ -81,7 +83,7 @@ Groups as_ranks(const Groups& groups, Ids ids, const Spread& spread) {
 // Whether each device is at `place` in some group, or anywhere in one. None may be so twice.
 std::vector<bool> members_of(const Site& site, const Groups& groups,
                              std::optional<size_t> place = std::nullopt) {
-  std::vector<bool> is_member(site.spread().devices());
+  std::vector<bool> is_member(site.device_config().devices());
   for (const Dims& group : groups) {
     for (int64_t rank : place ? Dims{group[*place]} : group) {
       site.require(!is_member[rank], "its groups name a device twice");
@@ -92,23 +94,24 @@ std::vector<bool> members_of(const Site& site, const Groups& groups,
 }
 
 Groups groups_of(const Site& site) {
-  const Spread& spread = site.spread();
+  const DeviceConfig& device_config = site.device_config();
   Ids ids = ids_of(site);
-  int64_t count = id_count(spread, ids);
+  int64_t count = id_count(device_config, ids);
   Groups groups = listed_groups(site, "replica_groups", count);
   const auto* along = tree::find<tree::Dictionary>(site.op.attributes, "replica_groups");
-  if (along && spread.devices() > 1) {
+  if (along && device_config.devices() > 1) {
     Mesh mesh = site.meshes().of(*along);
     const auto* axes = tree::find<tree::Array>(*along, "axes");
-    site.require(axes && count == spread.partitions, "its groups must be axes of the partitions");
+    site.require(axes && count == device_config.partitions,
+                 "its groups must be axes of the partitions");
     groups = ir::groups_along(mesh.axes(*axes), count);
     for (Dims& group : groups) {
       if (mesh.has_axes() && !mesh.device_ids().empty()) group = ir::pick(mesh.device_ids(), group);
     }
-  } else if (groups.empty() && spread.devices() > 1) {
+  } else if (groups.empty() && device_config.devices() > 1) {
     site.attribute<tree::Tensor>("replica_groups");  // Only an empty list means all.
   }
-  return as_ranks(groups.empty() ? Groups{ir::sequence(0, count)} : groups, ids, spread);
+  return as_ranks(groups.empty() ? Groups{ir::sequence(0, count)} : groups, ids, device_config);
 }
 
 // `x` on the devices that are chosen, and on the rest `otherwise`, or zeros.
@@ -128,7 +131,7 @@ Values among_all(Site& site, const auto& apply) {
   Groups groups = groups_of(site);
   site.require(std::ranges::count(members_of(site, groups), false) == 0,
                "its groups must name every device");
-  if (site.spread().devices() == 1) return site.operands;
+  if (site.device_config().devices() == 1) return site.operands;
   if (bounded::any_has_sizes(site.operands)) site.unsupported("a run-time size");
   std::map<size_t, Groups> by_size;
   for (Dims& group : groups) by_size[group.size()].push_back(std::move(group));
@@ -136,7 +139,7 @@ Values among_all(Site& site, const auto& apply) {
   for (Value x : site.promoted_operands(0)) {
     Value& result = results.emplace_back();
     for (const auto& [size, alike] : by_size) {
-      Value own = apply(Collective(site.b, alike, site.spread().machines), x);
+      Value own = apply(Collective(site.b, alike, site.device_config().machines), x);
       result = on_chosen(site, members_of(site, alike), own, result);
     }
   }
@@ -195,9 +198,9 @@ Values reduce_to_root(Site& site) {
 Values broadcast(Site& site) {
   Groups groups = groups_of(site);
   std::vector<bool> is_member = members_of(site, groups);
-  if (site.spread().devices() == 1) return site.operands;
+  if (site.device_config().devices() == 1) return site.operands;
   if (is_set(site, "has_dynamic_root")) site.unsupported("a root that is chosen at run time");
-  Collective collective(site.b, std::move(groups), site.spread().machines);
+  Collective collective(site.b, std::move(groups), site.device_config().machines);
   Values results;
   for (Value x : site.operands) {
     results.push_back(on_chosen(site, is_member, collective.broadcast(x)));
@@ -207,9 +210,9 @@ Values broadcast(Site& site) {
 
 Values permute(Site& site) {
   Ids ids = ids_of(site);
-  Groups pairs = listed_groups(site, "source_target_pairs", id_count(site.spread(), ids));
+  Groups pairs = listed_groups(site, "source_target_pairs", id_count(site.device_config(), ids));
   site.require(pairs.empty() || pairs[0].size() == 2, "it takes pairs of devices");
-  pairs = as_ranks(pairs, ids, site.spread());
+  pairs = as_ranks(pairs, ids, site.device_config());
   members_of(site, pairs, 0);
   std::vector<bool> is_target = members_of(site, pairs, 1);
   return {on_chosen(site, is_target, ir::permute(site.b, site.operand(0), std::move(pairs)))};
@@ -217,9 +220,9 @@ Values permute(Site& site) {
 
 template <ir::Opcode kByPartitions>
 Values device_id(Site& site) {
-  if (site.spread().devices() == 1) return {site.b.constant({ElementType::U32})};
+  if (site.device_config().devices() == 1) return {site.b.constant({ElementType::U32})};
   Term rank = Term(site.b, ir::device_rank(site.b)).convert(ElementType::U32);
-  return {rank.apply(kByPartitions, rank.like(site.spread().partitions))};
+  return {rank.apply(kByPartitions, rank.like(site.device_config().partitions))};
 }
 
 constexpr NamedRule kRules[] = {

@@ -1,7 +1,7 @@
 // Calls, tuples and tokens, and the hints that change no value.
 #include "import/bounded/sizes.h"
+#include "import/device_config.h"
 #include "import/rules/rules.h"
-#include "import/spread.h"
 #include "support/text.h"
 
 namespace kermes::import {
@@ -40,7 +40,7 @@ Values pass_through(Site& site) { return site.operands; }
 
 Values custom_call(Site& site) {
   std::string_view target = site.text("call_target_name");
-  if (target.starts_with("SPMD") && site.spread().partitions > 1) {
+  if (target.starts_with("SPMD") && site.device_config().partitions > 1) {
     site.unsupported("GSPMD's form of manual partitioning");
   }
   for (std::string_view hint :

@@ -16,7 +16,7 @@ using ir::Value;
 using ir::Values;
 
 bool is_partitioned(const Site& site) {
-  if (site.spread().partitions == 1) return false;
+  if (site.device_config().partitions == 1) return false;
   if (bounded::any_has_sizes(site.operands)) site.unsupported("sharding a run-time size");
   return true;
 }

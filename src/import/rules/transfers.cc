@@ -16,7 +16,9 @@ int64_t host_channel(Site& site) {
   return site.integer("channel_id");
 }
 
-bool is_for_all(const Site& site) { return site.spread().partitions > 1 && !site.is_manual(); }
+bool is_for_all(const Site& site) {
+  return site.device_config().partitions > 1 && !site.is_manual();
+}
 
 // The partition that the op's sharding names, or else the first.
 int64_t owner(const Site& site) {
@@ -29,7 +31,8 @@ int64_t owner(const Site& site) {
 }
 
 ir::Sharding whole_on_each(const Site& site, int64_t rank) {
-  return {.dims = std::vector<ir::Axes>(rank), .replicated = {{1, site.spread().partitions}}};
+  return {.dims = std::vector<ir::Axes>(rank),
+          .replicated = {{1, site.device_config().partitions}}};
 }
 
 // The other partitions give zeros.
@@ -44,7 +47,7 @@ Values on_owner(Site& site, ir::Op transfer) {
   transfer.operands = own.parameters(ir::types_of(operands));
   ir::RegionPtr branch = own.finish(own.add(std::move(transfer)).results());
   ir::Term rank(site.b, ir::device_rank(site.b));
-  ir::Term partition = rank.apply(ir::Opcode::Rem, rank.like(site.spread().partitions));
+  ir::Term partition = rank.apply(ir::Opcode::Rem, rank.like(site.device_config().partitions));
   return site.b.case_of(partition - owner(site), operands, {branch, others.finish(zeros)});
 }
 
@@ -67,8 +70,8 @@ Values receive(Site& site) {
   Value token = apply_rule("create_token", site)[0];
   if (!is_for_all(site)) return {site.b.add(std::move(op)).result(), token};
 
-  const Spread& spread = site.spread();
-  ir::Groups groups = ir::groups_along({{1, spread.partitions}}, spread.devices());
+  const DeviceConfig& device_config = site.device_config();
+  ir::Groups groups = ir::groups_along({{1, device_config.partitions}}, device_config.devices());
   for (ir::Dims& group : groups) std::swap(group[0], group[owner(site)]);
   Value array = ir::Collective(site.b, groups).broadcast(on_owner(site, std::move(op))[0]);
   return {ir::to_global(site.b, array, whole_on_each(site, array.rank())), token};

@@ -64,7 +64,7 @@ struct Writer {
 // One try at a dot whose operand `side` may be probabilities. It works back from there.
 class Matcher {
  public:
-  Matcher(const Graph& graph, const Op& dot, int side, Axes& axes)
+  Matcher(const Graph& graph, const Op& dot, int side, LoopAxes& axes)
       : graph_(graph), dot_(dot), side_(side), axes_(axes) {}
 
   std::optional<AttentionPattern> match() {
@@ -348,7 +348,7 @@ class Matcher {
   const Graph& graph_;
   const Op& dot_;
   int side_;
-  Axes& axes_;
+  LoopAxes& axes_;
   AttentionPattern found_;
   Element scores_;
   std::unordered_set<const Op*> dependents_;
@@ -357,7 +357,7 @@ class Matcher {
 };
 
 std::optional<AttentionPattern> match(const Graph& graph, const Op& dot, int side) {
-  Axes axes;
+  LoopAxes axes;
   for (int64_t size : DotLabels(dot).sizes) axes.add_loop(size);
   std::optional<AttentionPattern> found;
   do {

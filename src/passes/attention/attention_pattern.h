@@ -15,8 +15,8 @@ struct Formula {
 
 // The parts of ir/attention.h, as elements of the program's own tensors.
 struct AttentionPattern {
-  Axes axes;
-  ir::Dims batch, queries, keys, depth, features;  // Axes.
+  LoopAxes axes;
+  ir::Dims batch, queries, keys, depth, features;  // LoopAxes.
   ir::Dims result;                                 // Those of the second dot's result.
   Element query, key, value;
   Formula logit, weight;

@@ -6,7 +6,7 @@ namespace kermes::passes {
 
 using namespace ir;
 
-int64_t Axes::add_loop(int64_t size) {
+int64_t LoopAxes::add_loop(int64_t size) {
   Dims& axes = loops_.emplace_back();
   if (size > 1) {
     axes.push_back(std::ssize(sizes_));
@@ -15,34 +15,34 @@ int64_t Axes::add_loop(int64_t size) {
   return std::ssize(loops_) - 1;
 }
 
-Dims Axes::of_loops(const Dims& loops) const {
+Dims LoopAxes::of_loops(const Dims& loops) const {
   Dims axes;
   for (int64_t loop : loops) axes = joined(std::move(axes), loops_[loop]);
   return axes;
 }
 
-Index Axes::variable(int64_t axis) const {
+Index LoopAxes::variable(int64_t axis) const {
   return Index::variable(static_cast<int>(axis), 0, sizes_[axis] - 1);
 }
 
-Index Axes::offset(const Dims& axes) const {
+Index LoopAxes::offset(const Dims& axes) const {
   Index offset;
   for (int64_t axis : axes) offset = offset * sizes_[axis] + variable(axis);
   return offset;
 }
 
-Dims Axes::moving(const Index& index, Dims axes) const {
+Dims LoopAxes::moving(const Index& index, Dims axes) const {
   std::erase_if(axes, [&](int64_t axis) { return !index.uses(variable(axis)); });
   return axes;
 }
 
-Dims Axes::by_stride(const Index& offset, Dims axes) const {
+Dims LoopAxes::by_stride(const Index& offset, Dims axes) const {
   std::ranges::sort(axes, std::greater{},
                     [&](int64_t axis) { return offset.stride(variable(axis)); });
   return axes;
 }
 
-std::optional<Indices> Axes::indices(const Index& offset, const Dims& dims) {
+std::optional<Indices> LoopAxes::indices(const Index& offset, const Dims& dims) {
   int64_t boundary = 1;
   for (int64_t dim = std::ssize(dims); dim-- > 0;) {
     boundary *= dims[dim];
@@ -57,7 +57,7 @@ std::optional<Indices> Axes::indices(const Index& offset, const Dims& dims) {
   return delinearize(offset, dims);
 }
 
-Element Axes::source(Element x) {
+Element LoopAxes::source(Element x) {
   while (x.is(Opcode::Reshape) || x.is(Opcode::Transpose) || x.is(Opcode::Broadcast)) {
     Value operand = x.value.operand(0);
     if (!x.is(Opcode::Reshape)) {
@@ -75,7 +75,7 @@ Element Axes::source(Element x) {
   return x;
 }
 
-bool Axes::refine() {
+bool LoopAxes::refine() {
   if (!wanted_) return false;
   auto [axis, inner_size] = *wanted_;
   wanted_.reset();
@@ -87,7 +87,7 @@ bool Axes::refine() {
   return true;
 }
 
-Value Axes::arrange(Builder& b, const Element& x, const std::vector<Dims>& dims) const {
+Value LoopAxes::arrange(Builder& b, const Element& x, const std::vector<Dims>& dims) const {
   Dims order, extents, mapping;
   for (const Dims& axes : dims) {
     order = joined(std::move(order), axes);

@@ -18,7 +18,7 @@ struct Element {
 };
 
 // Loops and axes are known by their numbers. A list of either has the outermost first.
-class Axes {
+class LoopAxes {
  public:
   int64_t add_loop(int64_t size);
   ir::Dims of_loops(const ir::Dims& loops) const;

@@ -5,7 +5,7 @@
 #include "compiler/machine_code.h"
 #include "runtime/collectives/tcp/credentials.h"
 #include "runtime/collectives/tcp/transport.h"
-#include "runtime/discovery/discovery.h"
+#include "runtime/discovery/vendors.h"
 #include "support/protobuf.h"
 
 namespace kermes::runtime {
@@ -26,13 +26,13 @@ std::chrono::milliseconds longest_wait(const Options& options) {
   return std::chrono::seconds(static_cast<int>(std::clamp(seconds, kLeastSeconds, kMostSeconds)));
 }
 
-std::string introduction(const Options& options, const Discovery& own,
+std::string introduction(const Options& options, const std::vector<std::shared_ptr<Device>>& own,
                          const tcp::Address& address) {
   std::string bytes = encode(kBuild, compiler::build_id()) + encode(kProcesses, options.num_nodes) +
                       encode(kIp, address.ip) + encode(kPort, address.port) +
                       encode(kKey, address.key) +
                       encode(kProof, tcp::proof_of_address(options.job_secret, address));
-  for (const auto& device : own.devices) bytes += encode(kKind, device->info().kind);
+  for (const auto& device : own) bytes += encode(kKind, device->info().kind);
   return bytes;
 }
 
@@ -72,7 +72,7 @@ std::string await_introduction(const Options& options, KeyValueStore& store, int
 
 Cluster alone(const Options& options) {
   Cluster cluster;
-  for (const auto& device : open_devices(options).devices) {
+  for (const auto& device : open_devices(options)) {
     cluster.members.push_back({0, device->info().kind, device});
   }
   return cluster;
@@ -90,7 +90,7 @@ Cluster join_cluster(const Options& options, KeyValueStore& store) {
   int round = 0;
   while (store.has(key(round, self))) ++round;
 
-  Discovery own;
+  std::vector<std::shared_ptr<Device>> own;
   std::shared_ptr<tcp::Transport> transport;
   try {
     own = open_devices(options);
@@ -110,7 +110,7 @@ Cluster join_cluster(const Options& options, KeyValueStore& store) {
     addresses.push_back(address_in(said));
     for (size_t i = 0; std::string_view kind : said.strings(kKind)) {
       cluster.members.push_back(
-          {process, std::string(kind), process == self ? own.devices.at(i++) : nullptr});
+          {process, std::string(kind), process == self ? own.at(i++) : nullptr});
       processes.push_back(process);
     }
   }

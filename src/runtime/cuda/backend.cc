@@ -107,7 +107,8 @@ class CardBackend final : public Backend {
 
   void fetch(void* to, const Backend& peer, const void* from, int64_t bytes) override {
     const Context& source = static_cast<const CardBackend&>(peer).context_;
-    source.throw_if_failed();  // Or the driver's report of it would be taken for this card's.
+    // The driver would report the source's failure as this card's.
+    source.throw_if_failed();
     if (&source == &context_) {
       copy(to, from, bytes);
     } else {

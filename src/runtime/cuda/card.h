@@ -1,7 +1,7 @@
 // The cards that NVIDIA's driver lists.
 #pragma once
 
-#include "kernel/target.h"
+#include "kernel/hardware.h"
 #include "runtime/cuda/library.h"
 
 namespace kermes::runtime::cuda {

@@ -8,7 +8,7 @@
 namespace kermes::runtime::cuda {
 namespace {
 
-void open_card(int number, const Options& options, Findings& found) {
+void open_card(int number, const Options& options, Discovery& found) {
   try {
     found.devices.push_back(
         Device::open(make_backend(inspect_card(number), number, options), options));
@@ -24,9 +24,9 @@ void open_card(int number, const Options& options, Findings& found) {
 
 }  // namespace
 
-Findings open_cards(const Options& options) {
+Discovery open_cards(const Options& options) {
   const Library& cuda = library();
-  Findings found{.library = cuda.path};
+  Discovery found{.library = cuda.path};
   if (!cuda.version.empty()) found.driver = cat("NVIDIA's, for CUDA ", cuda.version);
   if (cuda.refusal) {
     if (cuda.refusal->name != diagnoses::kNvidiaNoDriver ||

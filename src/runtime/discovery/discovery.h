@@ -1,34 +1,27 @@
-// Finding and opening the devices that the options ask for.
+// What one vendor's back end finds on this machine. Each has a function `open_cards` that returns
+// it.
 #pragma once
 
-#include <span>
+#include <map>
+#include <optional>
 
-#include "runtime/discovery/findings.h"
+#include "runtime/device.h"
+#include "runtime/discovery/diagnosis.h"
 
 namespace kermes::runtime {
 
-// A maker of cards.
-struct Maker {
-  Options::Backend backend;
-  std::string_view name;  // As the option `backend` has it.
-  bool is_automatic;      // Whether backend=auto looks for its cards.
-  Findings (*open_cards)(const Options& options);
-
-  bool is_chosen_by(const Options& options) const {
-    return options.backend == backend ||
-           (options.backend == Options::Backend::Auto && is_automatic);
-  }
-};
-
-// In order of preference.
-std::span<const Maker> makers();
-
 struct Discovery {
-  std::vector<std::shared_ptr<Device>> devices;  // At least one, all of one back end.
-};
+  std::vector<std::shared_ptr<Device>> devices;
+  // For the cards that are present, but unusable or wrongly set up.
+  std::vector<Diagnosis> problems;
+  // If there is neither a device nor a problem: why not, which is no fault in itself.
+  std::optional<Diagnosis> absence;
 
-// Also sets the log level, and logs each problem as a warning. If the options name a maker and none
-// of its cards is usable, throws FailedPrecondition with the diagnoses.
-Discovery open_devices(const Options& options);
+  // The rest is for `kermes doctor`, and is empty where it is not known.
+  std::vector<Diagnosis> notes;
+  std::string driver;
+  std::string library, library_reason;       // The vendor's runtime, and why that copy of it.
+  std::map<int, std::string> sysfs_folders;  // By hardware id.
+};
 
 }  // namespace kermes::runtime

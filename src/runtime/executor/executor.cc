@@ -5,7 +5,7 @@
 
 #include "runtime/profile/profile.h"
 #include "runtime/stream.h"
-#include "runtime/turn.h"
+#include "runtime/stream_lock.h"
 
 namespace kermes::runtime {
 namespace {
@@ -23,10 +23,10 @@ bool is_command(const plan::Step& step) {
 class Executor {
  public:
   Executor(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
-           const Attendance& attendance)
+           const Participant& participant)
       : loaded_(loaded),
         addresses_(addresses),
-        attendance_(attendance),
+        participant_(participant),
         backend_(device.backend()),
         stream_(device.stream()),
         profile_(device.profile()),
@@ -45,9 +45,9 @@ class Executor {
 
   Event run_here(std::vector<Event> inputs, HostChannels& channels) {
     channels_ = &channels;
-    turn_.emplace(stream_, std::move(inputs));
+    stream_lock_.emplace(stream_, std::move(inputs));
     run(loaded_.plan.steps);
-    return turn_->done();
+    return stream_lock_->done();
   }
 
  private:
@@ -106,11 +106,11 @@ class Executor {
     run(choice.branches[std::min(index, choice.branches.size() - 1)]);
   }
 
-  void run(const plan::Transfer& transfer) {
+  void run(const plan::HostTransfer& transfer) {
     void* address = addresses_[transfer.buffer];
     int64_t bytes = loaded_.plan.buffers[transfer.buffer].bytes;
     std::vector<char> array;
-    if (transfer.direction == plan::Transfer::Direction::ToHost) {
+    if (transfer.direction == plan::HostTransfer::Direction::ToHost) {
       array.resize(bytes);
       if (bytes > 0) backend_.read(array.data(), address, bytes);
       out_of_turn([&] { channels_->send(transfer.channel, std::move(array)); });
@@ -125,10 +125,10 @@ class Executor {
     auto range = [&](plan::BufferId id) {
       return Range{addresses_[id], loaded_.plan.buffers[id].bytes};
     };
-    const auto& [meeting, rank] = attendance_;
+    const auto& [rendezvous, rank] = participant_;
     auto start = std::chrono::steady_clock::now();
-    meeting->exchange(rank, {*exchange.routing, rank, range(exchange.from), range(exchange.to)},
-                      [this](const auto& wait) { turn_ ? out_of_turn(wait) : wait(); });
+    rendezvous->exchange(rank, {*exchange.routing, rank, range(exchange.from), range(exchange.to)},
+                         [this](const auto& wait) { stream_lock_ ? out_of_turn(wait) : wait(); });
     if (profile_) {
       profile_->record(loaded_.profiled_as, exchange.routing->collective,
                        std::chrono::steady_clock::now() - start);
@@ -136,9 +136,9 @@ class Executor {
   }
 
   void out_of_turn(const auto& action) {
-    turn_.reset();
+    stream_lock_.reset();
     action();
-    turn_.emplace(stream_, std::vector<Event>());
+    stream_lock_.emplace(stream_, std::vector<Event>());
   }
 
   template <typename T>
@@ -150,30 +150,30 @@ class Executor {
 
   const LoadedPlan& loaded_;
   std::span<void* const> addresses_;
-  const Attendance& attendance_;
+  const Participant& participant_;
   Backend& backend_;
   Stream& stream_;
   Profile* const profile_;
   const bool replays_;
   std::vector<void*> arguments_;
   HostChannels* channels_ = nullptr;
-  std::optional<Turn> turn_;
+  std::optional<StreamLock> stream_lock_;
 };
 
 }  // namespace
 
 void run_plan(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
-              const Attendance& attendance) {
+              const Participant& participant) {
   auto start = std::chrono::steady_clock::now();
-  Executor(loaded, addresses, device, attendance).run(loaded.plan.steps);
+  Executor(loaded, addresses, device, participant).run(loaded.plan.steps);
   bool brief = std::chrono::steady_clock::now() - start < kBriefRun;
   loaded.was_brief.store(brief, std::memory_order_relaxed);
 }
 
 Event run_plan_here(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
-                    const Attendance& attendance, std::vector<Event> inputs,
+                    const Participant& participant, std::vector<Event> inputs,
                     HostChannels& channels) {
-  return Executor(loaded, addresses, device, attendance).run_here(std::move(inputs), channels);
+  return Executor(loaded, addresses, device, participant).run_here(std::move(inputs), channels);
 }
 
 }  // namespace kermes::runtime

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "runtime/backend.h"
-#include "runtime/collectives/meeting.h"
+#include "runtime/collectives/rendezvous.h"
 #include "runtime/executor/host_channels.h"
 #include "runtime/executor/replay.h"
 
@@ -24,13 +24,13 @@ struct LoadedPlan {
 // `addresses` has one for each of the plan's buffers. Call it from the stream's work. It waits for
 // the device only to read a predicate or an index, and in an exchange.
 void run_plan(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
-              const Attendance& attendance);
+              const Participant& participant);
 
 // For a plan with transfers. It runs on the calling thread, after `inputs`, and leaves the stream
 // to others at each transfer, so its memory must be held until it returns. Throws what fails until
 // then; the event is that of the steps after the last transfer.
 Event run_plan_here(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
-                    const Attendance& attendance, std::vector<Event> inputs,
+                    const Participant& participant, std::vector<Event> inputs,
                     HostChannels& channels);
 
 }  // namespace kermes::runtime

@@ -58,12 +58,12 @@ class Compilation {
       known_.emplace(kernel->signature, kernel);
   }
 
-  Compiled run(std::string_view bytes, const import::Spread& spread) {
+  Compiled run(std::string_view bytes, const import::DeviceConfig& device_config) {
     if (dump_) dump_.write_stage("input.mlir", bytes);
-    ir::Program program = import::read_program(bytes, spread);
+    ir::Program program = import::read_program(bytes, device_config);
     if (program.devices == 1) return run(std::move(program));
     if (dump_) dump_.write_stage("whole.ir", to_string(program));
-    return run(partition::partition(program, spread.machines));
+    return run(partition::partition(program, device_config.machines));
   }
 
   Compiled load(Compiled compiled) {
@@ -196,7 +196,7 @@ class Compilation {
     });
   }
 
-  DefaultFloatModes modes_;  // Or a denormal constant might become zero.
+  DefaultFloatModes modes_;  // Keeps denormal constants, though the caller may flush them.
   const compiler::Target& target_;
   const Options& options_;
   const bool deterministic_;
@@ -209,11 +209,11 @@ class Compilation {
 
 }  // namespace
 
-Compiled compile(Device& device, std::string_view bytes, const import::Spread& spread,
+Compiled compile(Device& device, std::string_view bytes, const import::DeviceConfig& device_config,
                  const compiler::MachineCode* known, bool deterministic) {
   Compilation compilation(device, deterministic);
   if (known) compilation.reuse(*known);
-  return compilation.run(bytes, spread);
+  return compilation.run(bytes, device_config);
 }
 
 Compiled compile(Device& device, ir::Program program) {
@@ -221,8 +221,8 @@ Compiled compile(Device& device, ir::Program program) {
 }
 
 Compiled compile(const compiler::Target& target, const Options& options, std::string_view bytes,
-                 const import::Spread& spread, bool deterministic) {
-  return Compilation(target, options, deterministic).run(bytes, spread);
+                 const import::DeviceConfig& device_config, bool deterministic) {
+  return Compilation(target, options, deterministic).run(bytes, device_config);
 }
 
 Compiled load(Device& device, Compiled compiled) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/machine_code.h"
-#include "import/spread.h"
+#include "import/device_config.h"
 #include "runtime/backend.h"
 
 namespace kermes::runtime {
@@ -18,12 +18,13 @@ struct Compiled {
 // Kernels are taken from `known`, if it is given, before any is looked for or generated. Throws
 // InvalidArgument if it is for another processor. The program is deterministic if the argument or
 // the option of that name says so.
-Compiled compile(Device& device, std::string_view bytes, const import::Spread& spread = {},
+Compiled compile(Device& device, std::string_view bytes,
+                 const import::DeviceConfig& device_config = {},
                  const compiler::MachineCode* known = nullptr, bool deterministic = false);
 Compiled compile(Device& device, ir::Program program);
 // For a device that need not be in this machine.
 Compiled compile(const compiler::Target& target, const Options& options, std::string_view bytes,
-                 const import::Spread& spread = {}, bool deterministic = false);
+                 const import::DeviceConfig& device_config = {}, bool deterministic = false);
 // The same again, for another device with the same processor.
 Compiled load(Device& device, Compiled compiled);
 

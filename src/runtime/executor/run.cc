@@ -52,17 +52,18 @@ Run::Run(const Executable& program, std::span<const Buffer> arguments)
   }
 }
 
-Execution Run::start(HostChannels* channels, const Attendance& attendance) {
+Execution Run::start(HostChannels* channels, const Participant& participant) {
   if (program_.has_effects() && !channels) {
     invalid_argument("execute ", program_.name(),
                      ": it sends or receives, and there are no host callbacks");
   }
   log(LogLevel::Debug, "running ", program_.name());
-  Execution execution{std::move(results_), program_.has_effects() ? run_here(*channels, attendance)
-                                                                  : submit(attendance)};
-  if (attendance.meeting) {
-    execution.done.on_ready(
-        [attendance](const Error* error) { attendance.meeting->leave(attendance.rank, error); });
+  Execution execution{std::move(results_), program_.has_effects() ? run_here(*channels, participant)
+                                                                  : submit(participant)};
+  if (participant.rendezvous) {
+    execution.done.on_ready([participant](const Error* error) {
+      participant.rendezvous->leave(participant.rank, error);
+    });
   }
   for (Buffer& result : execution.results) result.ready = execution.done;
   if (!program_.sizes_.empty()) {
@@ -113,21 +114,21 @@ void Run::place_temporary(plan::BufferId id, const plan::Buffer& buffer) {
 }
 
 // A run that waits for others must not take the thread that is to start them.
-Event Run::submit(const Attendance& attendance) {
+Event Run::submit(const Participant& participant) {
   const auto& loaded = program_.loaded_;
-  bool is_brief = loaded->was_brief && !attendance.meeting;
-  auto run = [loaded, addresses = std::move(addresses_), device = device_.get(), attendance] {
-    run_plan(*loaded, addresses, *device, attendance);
+  bool is_brief = loaded->was_brief && !participant.rendezvous;
+  auto run = [loaded, addresses = std::move(addresses_), device = device_.get(), participant] {
+    run_plan(*loaded, addresses, *device, participant);
   };
   return device_->stream().submit(
       std::move(inputs_), is_brief ? Stream::Length::Brief : Stream::Length::Long, std::move(run));
 }
 
-Event Run::run_here(HostChannels& channels, const Attendance& attendance) {
+Event Run::run_here(HostChannels& channels, const Participant& participant) {
   const auto& loaded = program_.loaded_;
   Event done;
   try {
-    done = run_plan_here(*loaded, addresses_, *device_, attendance, std::move(inputs_), channels);
+    done = run_plan_here(*loaded, addresses_, *device_, participant, std::move(inputs_), channels);
   } catch (const Error& error) {
     done = Event::failed(error);
   }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plan/plan.h"
-#include "runtime/collectives/meeting.h"
+#include "runtime/collectives/rendezvous.h"
 #include "runtime/executor/executable.h"
 
 namespace kermes::runtime {
@@ -22,15 +22,15 @@ class Run {
   // See Executable::execute for the arguments and for what `start` does.
   Run(const Executable& program, std::span<const Buffer> arguments);
 
-  Execution start(HostChannels* channels, const Attendance& attendance = {});
+  Execution start(HostChannels* channels, const Participant& participant = {});
 
  private:
   void check(std::span<const Buffer> arguments) const;
   void bind(plan::BufferId id, const Buffer& buffer);
   std::shared_ptr<Memory> allocate(plan::BufferId id, int64_t bytes);
   void place_temporary(plan::BufferId id, const plan::Buffer& buffer);
-  Event submit(const Attendance& attendance);
-  Event run_here(HostChannels& channels, const Attendance& attendance);
+  Event submit(const Participant& participant);
+  Event run_here(HostChannels& channels, const Participant& participant);
 
   const Executable& program_;
   const std::shared_ptr<Device>& device_;

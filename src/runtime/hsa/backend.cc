@@ -103,7 +103,8 @@ class CardBackend final : public Backend {
 
   void fetch(void* to, const Backend& peer, const void* from, int64_t bytes) override {
     const auto& source = static_cast<const CardBackend&>(peer);
-    source.queue_.throw_if_failed();  // Or this card would time out waiting for that one's engine.
+    // The copy engine of a failed source never answers, and this card would time out.
+    source.queue_.throw_if_failed();
     staging_.fetch(to, source.card_, from, bytes);
   }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "kernel/target.h"
+#include "kernel/hardware.h"
 #include "runtime/hsa/backend.h"
 #include "runtime/hsa/library_choice.h"
 #include "runtime/hsa/variables.h"
@@ -47,7 +47,7 @@ class Search {
  public:
   explicit Search(const Options& options) : options_(options) {}
 
-  Findings run() && {
+  Discovery run() && {
     Driver driver = inspect_driver();
     found_.driver = driver.version;
     present_ = std::move(driver.cards);
@@ -234,7 +234,7 @@ class Search {
   }
 
   const Options& options_;
-  Findings found_;
+  Discovery found_;
   // The driver's cards: all, those that ROCr is to list, and those of them that it does not.
   std::vector<DriverCard> present_, visible_, skipped_;
   std::vector<Card> listed_;
@@ -242,6 +242,6 @@ class Search {
 
 }  // namespace
 
-Findings open_cards(const Options& options) { return Search(options).run(); }
+Discovery open_cards(const Options& options) { return Search(options).run(); }
 
 }  // namespace kermes::runtime::hsa

@@ -11,7 +11,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "kernel/target.h"
+#include "kernel/hardware.h"
 #include "runtime/hsa/sysfs.h"
 #include "support/text.h"
 

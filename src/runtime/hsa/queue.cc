@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "kernel/target.h"
+#include "kernel/hardware.h"
 #include "support/arithmetic.h"
 #include "support/log.h"
 

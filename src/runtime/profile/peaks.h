@@ -1,10 +1,10 @@
-// The most that a card could do, by its maker's figures. It may not hold its highest clock.
+// The most that a card could do, by its vendor's figures. It may not hold its highest clock.
 #pragma once
 
 #include <optional>
 
 #include "ir/type.h"
-#include "kernel/target.h"
+#include "kernel/hardware.h"
 #include "runtime/ratings.h"
 
 namespace kermes::runtime {

@@ -24,7 +24,7 @@ struct ProfileReport {
 
   void add(const Launch& launch);
 
-  std::string table() const;  // For each device, its kernels from the dearest down.
+  std::string table() const;  // For each device, its kernels from the most expensive down.
   std::string trace() const;  // In Chrome's JSON format, with a track for each device.
 
   std::map<int, std::string> devices;

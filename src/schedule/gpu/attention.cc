@@ -1,4 +1,4 @@
-// Attention. Each workgroup owns some queries of one head, whose sums stay in registers while
+// Flash attention. Each workgroup owns some queries of one head, whose sums stay in registers while
 // blocks of keys and values pass through shared memory. The values are on their way from global
 // memory while the keys are multiplied, and the next keys while the values are.
 
@@ -23,7 +23,7 @@ namespace {
 // One workgroup's work.
 class Tile {
  public:
-  Tile(Context& c, const Attender& a, const AttentionTiling& t, const Index& batch,
+  Tile(Context& c, const AttentionProblem& a, const AttentionTiling& t, const Index& batch,
        const Index& tile, const Index& thread)
       : c_(c),
         b_(c.b),
@@ -48,7 +48,7 @@ class Tile {
         weights_(b_, t, thread),
         sums_(b_, t, t.sums, a.features) {
     for (int query : own_queries(t.scores)) {
-      rows_[query] = {b_.variable(number(Attender::kLowestPeak)), b_.variable(number(0)),
+      rows_[query] = {b_.variable(number(AttentionProblem::kLowestMax)), b_.variable(number(0)),
                       b_.variable(number(0))};
     }
   }
@@ -56,7 +56,7 @@ class Tile {
   void attend() {
     t_.holds_queries() ? hold_queries() : share_queries();
     if (a_.is_sparse()) return take_visible_blocks();
-    keys_.publish({span(0), depth_, 0});
+    keys_.store_to_shared({span(0), depth_, 0});
     b_.loop(blocks_, [&](const Index& block) { take_block(block); });
   }
 
@@ -80,9 +80,10 @@ class Tile {
   }
 
  private:
-  // A query's variables. The lanes that share it have one peak, and each its own total and count.
+  // A query's variables. The lanes that share it have one maximum, and each its own total and
+  // count.
   struct Row {
-    Value peak, total, count;
+    Value row_max, total, count;
   };
   using Combine = Value (Tile::*)(Value, Value);
 
@@ -111,8 +112,8 @@ class Tile {
   }
 
   // Subtracting first keeps it exact where a mask has made both huge.
-  Value power(Value logit, Value peak) {
-    Value difference = b_.math(Opcode::Sub, {logit, peak});
+  Value power(Value logit, Value row_max) {
+    Value difference = b_.math(Opcode::Sub, {logit, row_max});
     return b_.exp2(b_.math(Opcode::Mul, {difference, number(std::numbers::log2e)}));
   }
 
@@ -152,7 +153,7 @@ class Tile {
                            [this](const Index& m, const Index& k) { return Indices{batch_, m, k}; },
                            {a_.query_runs, a_.queries, a_.depth}};
     shared_queries_.emplace(c_, t_.scores, Panel::Role::Right, operand, thread_)
-        .publish({queries_, depth_, 0});
+        .store_to_shared({queries_, depth_, 0});
   }
 
   // Without matrix cores a step is hundreds of instructions, and is written once.
@@ -161,7 +162,7 @@ class Tile {
     for (int step = 0; step < steps; ++step) body(step);
   }
 
-  // Its keys have been published.
+  // The block's keys are already in shared memory.
   void take_block(const Index& block) {
     Panel::Block values{features_, span(block), 0};
     b_.barrier();
@@ -175,7 +176,7 @@ class Tile {
     });
     weigh(scores, span(block));
     b_.fence();
-    values_.publish(values);
+    values_.store_to_shared(values);
 
     Panel::Block next{span((block + 1) % blocks_), depth_, 0};
     b_.barrier();
@@ -189,7 +190,7 @@ class Tile {
     });
     if (of_block) sums_.add(*of_block);
     b_.fence();
-    if (blocks_ > 1) keys_.publish(next);
+    if (blocks_ > 1) keys_.store_to_shared(next);
   }
 
   void weigh(const QuerySums& scores, const Span& keys) {
@@ -203,27 +204,27 @@ class Tile {
       auto place = [&](int key, Value x) {
         return Indices{batch_, m, keys.at(first.row + key, x->type.lanes)};
       };
-      Value old_peak = b_.get(row.peak), peak = old_peak;
+      Value old_max = b_.get(row.row_max), row_max = old_max;
       for (auto& [key, x] : runs) {
         x = where(keys.owns(first.row + key, x->type.lanes),
                   a_.logit(c_.elements, place(key, x), x), number(-INFINITY));
-        peak = folded(peak, x, &Tile::larger);
+        row_max = folded(row_max, x, &Tile::larger);
       }
-      peak = over_keys(peak, &Tile::larger);
+      row_max = over_keys(row_max, &Tile::larger);
       scales[query] =
-          where(b_.math(Opcode::Less, {old_peak, peak}), power(old_peak, peak), number(1));
+          where(b_.math(Opcode::Less, {old_max, row_max}), power(old_max, row_max), number(1));
 
       Value total = number(-0.0);
       Value count = b_.get(row.count);
       for (auto& [key, x] : runs) {
-        Value powers = power(x, peak);
-        Attender::Weight w = a_.weigh(b_, c_.elements, place(key, x), powers);
+        Value powers = power(x, row_max);
+        AttentionProblem::Weight w = a_.weigh(b_, c_.elements, place(key, x), powers);
         total = folded(total, powers, &Tile::add);
         if (a_.counts_keys()) count = folded(count, w.count, &Tile::add);
         Value is_owned = a_.scales_weights() ? keys.owns(first.row + key, x->type.lanes) : nullptr;
         x = rounded(where(is_owned, w.weight, number(0)));
       }
-      b_.set(row.peak, peak);
+      b_.set(row.row_max, row_max);
       b_.set(row.total, b_.mul_add(b_.get(row.total), scales[query], total));
       b_.set(row.count, count);
     }
@@ -236,7 +237,7 @@ class Tile {
     Value vote = number(0);
     for (const auto& [query, row] : rows_) {
       Value total = over_keys(b_.get(row.total), &Tile::add);
-      vote = where(a_.is_settled(b_, c_.elements, b_.get(row.peak), total), vote, number(1));
+      vote = where(a_.is_settled(b_, c_.elements, b_.get(row.row_max), total), vote, number(1));
     }
     int wave_size = t_.scores.wave_size(), waves = t_.scores.columns.waves;
     for (int step = 1; step < wave_size; step *= 2) vote = add(vote, b_.exchange_lanes(vote, step));
@@ -253,7 +254,7 @@ class Tile {
     Index first = Clamped(b_, first_key / t_.keys(), blocks_).index;
     Value last_visible =
         b_.math(Opcode::Max, {b_.value_of((end - 1) / t_.keys() - first), b_.value_of(0)});
-    keys_.publish({span(first), depth_, 0});
+    keys_.store_to_shared({span(first), depth_, 0});
     Value taken = b_.variable(b_.value_of(0));
     b_.repeat([&] {
       Index i = b_.index_of(b_.get(taken), 0, blocks_ - 1);
@@ -268,7 +269,7 @@ class Tile {
 
   Context& c_;
   kernel::Builder& b_;
-  const Attender& a_;
+  const AttentionProblem& a_;
   const AttentionTiling& t_;
   Index batch_, thread_;
   int64_t blocks_;
@@ -284,7 +285,7 @@ class Tile {
 }  // namespace
 
 void attention(Context& c) {
-  Attender a(c.fusion);
+  AttentionProblem a(c.fusion);
   AttentionTiling t = choose_tiling(a, c.gpu);
   int64_t tiles = ceil_div(a.queries, t.queries()), groups = a.batches * tiles;
   for_groups(c, groups, t.scores.threads(), [&](const Index& group, const Index& thread) {

@@ -39,7 +39,7 @@ int count_of(const kernel::Steps& bits, int Step::* along) {
 
 class Chooser {
  public:
-  Chooser(const Attender& a, const kernel::Gpu& gpu) : a_(a), gpu_(gpu) {
+  Chooser(const AttentionProblem& a, const kernel::Gpu& gpu) : a_(a), gpu_(gpu) {
     base_.instruction = matrix_instruction(gpu, a.query.element(), ir::ElementType::F32);
     base_.is_mirrored = !keeps_columns(base_.instruction);
     MatrixInstruction x = base_.is_mirrored ? mirrored(base_.instruction) : base_.instruction;
@@ -124,7 +124,7 @@ class Chooser {
                     fetched(t.sums, {a_.value_runs, a_.features, a_.keys}));
   }
 
-  const Attender& a_;
+  const AttentionProblem& a_;
   const kernel::Gpu& gpu_;
   AttentionTiling base_;  // What all have in common.
   int bytes_;             // Of an operand's element.
@@ -137,8 +137,8 @@ bool AttentionTiling::holds_weights() const {
   return count_of(x.sums.lane_bits, &Step::row) == count_of(x.right.lane_bits, &Step::column);
 }
 
-AttentionTiling choose_tiling(const Attender& attender, const kernel::Gpu& gpu) {
-  Chooser chooser(attender, gpu);
+AttentionTiling choose_tiling(const AttentionProblem& problem, const kernel::Gpu& gpu) {
+  Chooser chooser(problem, gpu);
   std::vector<AttentionTiling> tilings;
   for (int keys : {64, 32, 16, 8}) {
     for (int fragments : {1, 2, 4}) {

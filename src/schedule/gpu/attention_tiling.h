@@ -2,7 +2,7 @@
 // of both products, so all that a softmax combines is in one lane or in a few.
 #pragma once
 
-#include "schedule/attender.h"
+#include "schedule/attention_problem.h"
 #include "schedule/gpu/tiling.h"
 
 namespace kermes::schedule::gpu {
@@ -25,6 +25,6 @@ struct AttentionTiling {
   Tiling sums;    // [features, queries], over the keys.
 };
 
-AttentionTiling choose_tiling(const Attender& attender, const kernel::Gpu& gpu);
+AttentionTiling choose_tiling(const AttentionProblem& problem, const kernel::Gpu& gpu);
 
 }  // namespace kermes::schedule::gpu

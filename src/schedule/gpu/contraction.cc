@@ -3,8 +3,8 @@
 // global memory while these are multiplied.
 
 #include "schedule/blocked_sum.h"
+#include "schedule/gpu/accumulators.h"
 #include "schedule/gpu/schedules.h"
-#include "schedule/gpu/sums.h"
 #include "support/arithmetic.h"
 
 namespace kermes::schedule::gpu {
@@ -65,12 +65,12 @@ class Tile {
     if (t_.is_blocked)
       blocks.emplace(b_, sums_.variables(), kMaxProductSeries / 2 / t_.depth, gemm_.accumulator);
     fetch(last, 0);
-    publish(last, 0);
+    store_to_shared(last, 0);
     b_.loop(last, [&](const Index& block) {
       Index buffer = block % t_.buffers, next = (block + 1) % t_.buffers;
       synchronise();
       fetch(block, next);
-      b_.fence();  // Or the loads would sink to where they are used, to save registers.
+      b_.fence();  // Keeps LLVM from sinking the loads to their uses, to save registers.
       // With one buffer and no other workgroup to fill the gap, the last step's fragments wait in
       // registers, and are multiplied while the buffer is being written.
       bool overlaps = t_.buffers == 1 && t_.threads() > kGroupThreads && t_.steps() > 1;
@@ -82,7 +82,7 @@ class Tile {
       }
       b_.fence();
       if (t_.buffers == 1) b_.barrier();
-      publish(block, next);
+      store_to_shared(block, next);
       sums_.add_product(left, right);
       if (blocks) blocks->end_trip();
     });
@@ -109,9 +109,9 @@ class Tile {
     right_.fetch({columns_, depth(block), buffer});
   }
 
-  void publish(const Index& block, const Index& buffer) {
-    left_.publish({rows_, depth(block), buffer});
-    right_.publish({columns_, depth(block), buffer});
+  void store_to_shared(const Index& block, const Index& buffer) {
+    left_.store_to_shared({rows_, depth(block), buffer});
+    right_.store_to_shared({columns_, depth(block), buffer});
   }
 
   void synchronise() {
@@ -136,7 +136,7 @@ class Tile {
   Index batch_;
   Span rows_, columns_;
   Panel left_, right_;
-  Sums sums_;
+  Accumulators sums_;
 };
 
 }  // namespace

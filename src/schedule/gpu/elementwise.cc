@@ -33,7 +33,7 @@ class Tiles {
     pitch_ = width_ + kBankBytes / narrowest;  // So that a column lies in as many banks as a row.
   }
 
-  // Within an Each, shared memory is spoken for.
+  // Within a Resident, shared memory is spoken for.
   bool fit() const { return !c_.resident_thread && height_ * pitch_ * bytes_ <= kMaxTileBytes; }
 
   void write(const Visit& visit) {

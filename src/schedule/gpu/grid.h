@@ -1,7 +1,7 @@
 // What GPU schedules are made of: a grid of threads, and the ragged edge where the work ends.
 #pragma once
 
-#include "kernel/target.h"
+#include "kernel/hardware.h"
 #include "schedule/analysis.h"
 
 namespace kermes::schedule::gpu {
@@ -23,7 +23,7 @@ struct Context {
   Elements elements;
   int max_elements;  // How many a thread may work on at once, in straight-line code.
   int max_lanes;
-  // Within an Each, the one workgroup that is already running does all the groups' work in turn.
+  // Within a Resident, the one workgroup that is already running does all the groups' work in turn.
   std::optional<Index> resident_thread;
   int group_threads;  // The usual size of a workgroup, or that one's.
 };
@@ -49,7 +49,8 @@ using GroupBody = std::function<void(const Index& item, const Index& thread)>;
 
 // One workgroup for each of `count` items. All its threads run `body` together.
 void launch_groups(kernel::Builder& b, int64_t count, int threads, const GroupBody& body);
-// The same, or its equivalent within an Each. There, a body with barriers needs all group_threads.
+// The same, or its equivalent within a Resident. There, a body with barriers needs all
+// group_threads.
 void for_groups(Context& c, int64_t count, int threads, const GroupBody& body);
 
 // Workgroups go to a card's chiplets in turn, and each has an L2 cache of its own. This gives each

@@ -116,7 +116,7 @@ void Panel::fetch(const Block& block) {
   }
 }
 
-void Panel::publish(const Block& block) {
+void Panel::store_to_shared(const Block& block) {
   if (!is_copied_) write(block);
 }
 

@@ -50,7 +50,7 @@ class Panel {
   void fetch(const Block& block);
   // Computes and writes what was fetched, with zeros for each k that the block does not own. It may
   // be read after Builder::await_copies and a barrier.
-  void publish(const Block& block);
+  void store_to_shared(const Block& block);
   Fragments read(const Index& step, const Index& buffer) const;
 
  private:

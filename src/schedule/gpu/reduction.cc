@@ -1,5 +1,5 @@
-// Rows and Reduction. Neighbouring threads, and the lanes of their vectors, run along whichever
-// axis is contiguous in memory: across the terms of one result, or across many results.
+// RowReduction and Reduction. Neighbouring threads, and the lanes of their vectors, run along
+// whichever axis is contiguous in memory: across the terms of one result, or across many results.
 
 #include <algorithm>
 
@@ -88,7 +88,7 @@ void reduce_across_results(Context& c, const ir::Op& reduce, const Probe::Axis& 
 
 }  // namespace
 
-void rows(Context& c) {
+void row_reduction(Context& c) {
   int64_t count = anchor_of(c.fusion).type().size(), length = c.fusion.row_length;
   auto passes = row_passes(c.fusion);
   auto is_full = [&](ir::Value result) { return result.type().size() > count; };

@@ -13,8 +13,8 @@ void write(Context c, int choice = 0) {
   switch (c.fusion.anchor) {
     case plan::Anchor::Loop:
       return loop(c);
-    case plan::Anchor::Rows:
-      return rows(c);
+    case plan::Anchor::RowReduction:
+      return row_reduction(c);
     case plan::Anchor::Reduction:
       return reduction(c);
     case plan::Anchor::Contraction:
@@ -33,14 +33,14 @@ void write(Context c, int choice = 0) {
       return update(c);
     case plan::Anchor::Scatter:
       return scatter(c);
-    case plan::Anchor::Each:
-      internal_error("an Each within an Each");
+    case plan::Anchor::Resident:
+      internal_error("a Resident within a Resident");
   }
 }
 
 // A workgroup for each item, which goes through the fusions within one after the other.
-void each(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& arguments,
-          const kernel::Gpu& gpu) {
+void resident(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& arguments,
+              const kernel::Gpu& gpu) {
   constexpr int kElementsPerThread = 4;
   ResidentWriter writer(b, fusion, arguments, [&] { b.full_barrier(); });
   int64_t wanted = largest_value(*anchor_of(fusion).regions[0]) / kElementsPerThread;
@@ -56,8 +56,8 @@ kernel::Kernel write_kernel(const plan::Fusion& fusion, const kernel::Gpu& gpu, 
                             ir::ElementType index_type) {
   kernel::Builder b(fusion.name, index_type);
   Arguments arguments = declare_arguments(b, fusion);
-  if (fusion.anchor == plan::Anchor::Each) {
-    each(b, fusion, arguments, gpu);
+  if (fusion.anchor == plan::Anchor::Resident) {
+    resident(b, fusion, arguments, gpu);
   } else {
     write({b, fusion, arguments, gpu}, choice);
   }

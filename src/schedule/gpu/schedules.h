@@ -9,7 +9,7 @@ void loop(Context& c);
 void bundle(Context& c);
 void update(Context& c);
 void scatter(Context& c);
-void rows(Context& c);
+void row_reduction(Context& c);
 void reduction(Context& c);
 void scan(Context& c);
 void sort(Context& c);

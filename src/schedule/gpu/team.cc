@@ -94,7 +94,7 @@ Values Team::combine_in_wave(const ir::Op& reduce, Values values, int members) c
   return values;
 }
 
-std::function<Values(const Index&)> Team::publish(const Values& values, int in_wave) const {
+std::function<Values(const Index&)> Team::store_to_shared(const Values& values, int in_wave) const {
   kernel::Builder& b = c_.b;
   int waves = shape_.size / in_wave, lanes = values[0]->type.lanes;
   auto slot = [this, waves, lanes](const Index& wave) {
@@ -126,7 +126,7 @@ Values Team::combine(const ir::Op& reduce, Values values) const {
   if (waves == 1) return values;
 
   // Every wave finishes the job for itself, which saves a second barrier.
-  auto of_wave = publish(values, in_wave);
+  auto of_wave = store_to_shared(values, in_wave);
   int readers = std::min(in_wave, waves);
   for (int first = 0; first < waves; first += readers) {
     Values next = of_wave(first + member_ % readers);
@@ -148,7 +148,7 @@ Team::Scanned Team::scan(const ir::Op& scan, Values values) const {
   }
   if (in_wave == shape_.size) return {before, values};
 
-  auto of_wave = publish(values, in_wave);
+  auto of_wave = store_to_shared(values, in_wave);
   Values running = initial, before_wave = initial;
   for (int wave = 0; wave < shape_.size / in_wave; ++wave) {
     running = combine(running, of_wave(wave));

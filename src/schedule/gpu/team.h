@@ -46,8 +46,8 @@ class Team {
   Team(Context& c, Shape shape, const Index& thread, kernel::Value is_real);
   kernel::Values combine_in_wave(const ir::Op& reduce, kernel::Values values, int members) const;
   // Passes each wave's values through shared memory. Returns a way to read those of any.
-  std::function<kernel::Values(const Index& wave)> publish(const kernel::Values& values,
-                                                           int in_wave) const;
+  std::function<kernel::Values(const Index& wave)> store_to_shared(const kernel::Values& values,
+                                                                   int in_wave) const;
   kernel::Values select(kernel::Value condition, kernel::Values if_true,
                         const kernel::Values& if_false) const;
   kernel::Values exchange(kernel::Values values, int distance) const;

@@ -1,12 +1,12 @@
-// Attention. Each task owns some queries of one head. It packs a block of keys and values, which
-// stays in the L2 cache, and takes the queries through it a strip of one tile's rows at a time:
-// scores, weights and weighted values. The scores never leave the L1 cache.
+// Flash attention. Each task owns some queries of one head. It packs a block of keys and values,
+// which stays in the L2 cache, and takes the queries through it a strip of one tile's rows at a
+// time: scores, weights and weighted values. The scores never leave the L1 cache.
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "schedule/attender.h"
+#include "schedule/attention_problem.h"
 #include "schedule/host/panels.h"
 #include "schedule/host/schedules.h"
 #include "schedule/maths.h"
@@ -26,7 +26,7 @@ constexpr int64_t kMaxTaskRows = 384;   // And to hide the packing.
 
 // The tilings of the two products, which have one tile and one strip.
 struct Blocking {
-  Blocking(const Attender& a, const kernel::Cpu& cpu) {
+  Blocking(const AttentionProblem& a, const kernel::Cpu& cpu) {
     int bytes = byte_size(kF32), lanes = scores.lanes = cpu.vector_bytes / bytes;
     choose_tile(a.queries, a.features, cpu, scores);
     sums = scores;
@@ -75,7 +75,7 @@ class Attention {
         sums_(b_.shared("sums", kF32, t_.rows * width_)),
         totals_(b_.shared("totals", kF32, t_.rows * lanes_)),
         counts_(b_.shared("counts", kF32, t_.rows * lanes_)),
-        peaks_(b_.shared("peaks", kF32, t_.rows)),
+        row_maxima_(b_.shared("row_maxima", kF32, t_.rows)),
         scales_(b_.shared("scales", kF32, height_)) {}
 
   void emit() {
@@ -98,8 +98,8 @@ class Attention {
   Value number(double x, int lanes = 1) { return b_.constant(kF32, x, lanes); }
   Value add(Value x, Value y) { return b_.math(Opcode::Add, {x, y}); }
   // Passes over NaN in `x`.
-  Value larger(Value peak, Value x) {
-    return b_.math(Opcode::Select, {b_.math(Opcode::Less, {peak, x}), x, peak});
+  Value larger(Value row_max, Value x) {
+    return b_.math(Opcode::Select, {b_.math(Opcode::Less, {row_max, x}), x, row_max});
   }
 
   // Combines the lanes of `x`, in every lane.
@@ -134,7 +134,7 @@ class Attention {
     return b_.extract(folded(b_.load(array, lanes_at(m)), &Attention::add), 0);
   }
 
-  Attender::Reach reach(const Part& rows) {
+  AttentionProblem::Reach reach(const Part& rows) {
     return a_.reach(b_, elements_, batch_, rows.begin(), rows.size);
   }
 
@@ -144,7 +144,7 @@ class Attention {
     if (a_.queries % height_ != 0) clear(b_, queries_, 0, b_.array(queries_).size, lanes_);
     values_.clear_padding(Part::whole(a_.features));
     for_each(b_, rows_, [&](const Index& m) {
-      b_.store(peaks_, m - rows_.begin(), number(Attender::kLowestPeak));
+      b_.store(row_maxima_, m - rows_.begin(), number(AttentionProblem::kLowestMax));
       for_vectors(b_, Part::whole(a_.depth), lanes_, [&](const Index& k) {
         b_.store(queries_, (m - rows_.begin()) * a_.depth + k, read(a_.query, m, k));
       });
@@ -179,8 +179,8 @@ class Attention {
     Value is_needed = b_.variable(is_seen);
     b_.when(b_.math(Opcode::Not, {is_seen}), [&] {
       for_each(b_, strip, [&](const Index& m) {
-        Value peak = b_.load(peaks_, m - rows_.begin());
-        Value is_settled = a_.is_settled(b_, elements_, peak, sum_of(totals_, m));
+        Value row_max = b_.load(row_maxima_, m - rows_.begin());
+        Value is_settled = a_.is_settled(b_, elements_, row_max, sum_of(totals_, m));
         b_.set(is_needed,
                b_.math(Opcode::Or, {b_.get(is_needed), b_.math(Opcode::Not, {is_settled})}));
       });
@@ -207,18 +207,18 @@ class Attention {
     auto place = [&](const Index& n) {
       return Indices{batch_, within(m, a_.queries), within(n, a_.keys)};
     };
-    Value old_peak = b_.splat(b_.load(peaks_, m - rows_.begin()), lanes_);
-    Value peaks = b_.variable(old_peak);
+    Value old_max = b_.splat(b_.load(row_maxima_, m - rows_.begin()), lanes_);
+    Value row_maxima = b_.variable(old_max);
     for_vectors(b_, block_, lanes_, [&](const Index& n) {
       Value logit = a_.logit(elements_, place(n), b_.load(scores_, at(n)));
       b_.store(scores_, at(n), logit);
-      b_.set(peaks, larger(b_.get(peaks), padded(logit, -INFINITY)));
+      b_.set(row_maxima, larger(b_.get(row_maxima), padded(logit, -INFINITY)));
     });
-    Value peak = b_.extract(folded(b_.get(peaks), &Attention::larger), 0);
-    auto power_of = [&](Value x) { return decay(b_, b_.math(Opcode::Sub, {x, peak})); };
-    Value scale = b_.math(Opcode::Select,
-                          {b_.math(Opcode::Less, {old_peak, peak}), power_of(old_peak), number(1)});
-    b_.store(peaks_, m - rows_.begin(), peak);
+    Value row_max = b_.extract(folded(b_.get(row_maxima), &Attention::larger), 0);
+    auto power_of = [&](Value x) { return decay(b_, b_.math(Opcode::Sub, {x, row_max})); };
+    Value scale = b_.math(
+        Opcode::Select, {b_.math(Opcode::Less, {old_max, row_max}), power_of(old_max), number(1)});
+    b_.store(row_maxima_, m - rows_.begin(), row_max);
     b_.store(scales_, row, b_.extract(scale, 0));
 
     Value totals = b_.variable(number(0, lanes_)), counts = b_.variable(number(0, lanes_));
@@ -264,12 +264,12 @@ class Attention {
 
   kernel::Builder& b_;
   Elements& elements_;
-  Attender a_;
+  AttentionProblem a_;
   Blocking t_;
   int lanes_, height_;  // Of a vector, and of a strip.
   int64_t width_;       // Of a row of sums.
   Panels keys_, values_;
-  kernel::ArrayRef queries_, scores_, sums_, totals_, counts_, peaks_, scales_;
+  kernel::ArrayRef queries_, scores_, sums_, totals_, counts_, row_maxima_, scales_;
   Index batch_;
   Part rows_, block_;
 };

@@ -17,7 +17,7 @@ namespace {
 constexpr int64_t kMaxFew = 12;
 constexpr int64_t kMaxTogether = 4;  // Of the many, in registers.
 constexpr int64_t kBlock = 96;       // Of the many, finished together: whole tiles and vectors.
-constexpr int64_t kMinDepthVectors = 12;  // Or folding the lanes of each sum would dominate.
+constexpr int64_t kMinDepthVectors = 12;  // With fewer, folding each sum's lanes dominates.
 constexpr int64_t kLongLine = 1024;
 
 class InnerProducts {

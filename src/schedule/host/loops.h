@@ -1,7 +1,7 @@
 // The loops that host schedules are made of: shares of work for threads, and runs of vectors.
 #pragma once
 
-#include "kernel/target.h"
+#include "kernel/hardware.h"
 #include "schedule/analysis.h"
 
 namespace kermes::schedule::host {

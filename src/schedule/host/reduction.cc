@@ -1,5 +1,5 @@
-// Rows and Reduction. Lanes run along whichever axis is contiguous in memory: across the terms of
-// one result, and are then folded, or across many results.
+// RowReduction and Reduction. Lanes run along whichever axis is contiguous in memory: across the
+// terms of one result, and are then folded, or across many results.
 
 #include <algorithm>
 
@@ -131,7 +131,7 @@ int64_t groups_for(const Context& c, const ir::Op& reduce) {
 
 }  // namespace
 
-void rows(Context& c) {
+void row_reduction(Context& c) {
   const ir::Op& first = anchor_of(c.fusion);
   int64_t count = first.type().size(), length = c.fusion.row_length;
   auto passes = row_passes(c.fusion);

@@ -1,5 +1,5 @@
-// The dear functions that several passes over a row need, such as a softmax's exponentials. The
-// first of those passes keeps them in scratch memory for the others.
+// The expensive functions that several passes over a row need, such as a softmax's exponentials.
+// The first of those passes keeps them in scratch memory for the others.
 #pragma once
 
 #include "schedule/host/loops.h"

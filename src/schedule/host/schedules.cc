@@ -13,8 +13,8 @@ void write(Context c) {
   switch (c.fusion.anchor) {
     case plan::Anchor::Loop:
       return loop(c);
-    case plan::Anchor::Rows:
-      return rows(c);
+    case plan::Anchor::RowReduction:
+      return row_reduction(c);
     case plan::Anchor::Reduction:
       return reduction(c);
     case plan::Anchor::Contraction:
@@ -33,14 +33,14 @@ void write(Context c) {
       return scatter(c);
     case plan::Anchor::Bundle:
       internal_error("a launch costs the host too little to plan Bundles for it");
-    case plan::Anchor::Each:
-      internal_error("an Each within an Each");
+    case plan::Anchor::Resident:
+      internal_error("a Resident within a Resident");
   }
 }
 
 // Threads take whole items, so the fusions within are written for one.
-void each(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& arguments,
-          const kernel::Cpu& cpu) {
+void resident(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& arguments,
+              const kernel::Cpu& cpu) {
   ResidentWriter writer(b, fusion, arguments);
   kernel::Cpu core = cpu;
   core.threads = 1;
@@ -58,8 +58,8 @@ void each(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& argum
 kernel::Kernel for_host(const plan::Fusion& fusion, const kernel::Cpu& cpu) {
   kernel::Builder b(fusion.name, ir::ElementType::I64);
   Arguments arguments = declare_arguments(b, fusion);
-  if (fusion.anchor == plan::Anchor::Each) {
-    host::each(b, fusion, arguments, cpu);
+  if (fusion.anchor == plan::Anchor::Resident) {
+    host::resident(b, fusion, arguments, cpu);
   } else {
     host::write({b, fusion, arguments, cpu});
   }

@@ -8,7 +8,7 @@ namespace kermes::schedule::host {
 void loop(Context& c);
 void update(Context& c);
 void scatter(Context& c);
-void rows(Context& c);
+void row_reduction(Context& c);
 void reduction(Context& c);
 void scan(Context& c);
 void sort(Context& c);

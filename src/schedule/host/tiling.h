@@ -1,7 +1,7 @@
 // How a matrix product is cut up for the registers, the caches and the threads.
 #pragma once
 
-#include "kernel/target.h"
+#include "kernel/hardware.h"
 #include "schedule/gemm.h"
 
 namespace kermes::schedule::host {

@@ -68,8 +68,8 @@ TEST(Fusion, ADotTakesInViewsBeforeItAndArithmeticAfter) {
 
 TEST(Fusion, DearWorkIsNotRepeatedUnderABroadcast) {
   Builder b;
-  Value dear = b.apply(Opcode::Exp, {b.parameter({kF32, {32}})});
-  EXPECT_EQ(outline(planned(b, {b.broadcast(dear, {100, 32}, {1})})), "loop_0 loop_1");
+  Value expensive = b.apply(Opcode::Exp, {b.parameter({kF32, {32}})});
+  EXPECT_EQ(outline(planned(b, {b.broadcast(expensive, {100, 32}, {1})})), "loop_0 loop_1");
 }
 
 TEST(Fusion, AChainOfViewsIsCutBeforeItOverflowsTheStack) {

@@ -5,7 +5,7 @@
 
 #include "kernel/builder.h"
 #include "runtime/backend.h"
-#include "runtime/discovery/discovery.h"
+#include "runtime/discovery/vendors.h"
 #include "runtime/stream.h"
 
 namespace kermes::runtime {
@@ -13,7 +13,7 @@ namespace {
 
 // No thread writes the word that it reads, so only the barriers keep that read within the loop.
 TEST(FullBarrier, ShowsAThreadWhatTheOthersWrote) {
-  std::shared_ptr<Device> device = open_devices(read_options()).devices[0];
+  std::shared_ptr<Device> device = open_devices(read_options())[0];
   if (device->info().is_host) GTEST_SKIP() << "the host has no barriers";
   constexpr int kThreads = 128, kTrips = 5;
   kernel::Builder b("pass_down", ir::ElementType::I64);

@@ -10,9 +10,9 @@
 
 #include "kernel/builder.h"
 #include "runtime/backend.h"
-#include "runtime/discovery/discovery.h"
+#include "runtime/discovery/vendors.h"
 #include "runtime/stream.h"
-#include "runtime/turn.h"
+#include "runtime/stream_lock.h"
 #include "support/thread_pool.h"
 
 namespace kermes::runtime {
@@ -23,7 +23,7 @@ constexpr auto kLong = Stream::Length::Long;
 using Bytes = std::vector<uint8_t>;
 
 std::shared_ptr<Device> open(const OptionValues& options = {}) {
-  return open_devices(read_options(options)).devices[0];
+  return open_devices(read_options(options))[0];
 }
 
 std::shared_ptr<Device> open_with_limit(int64_t bytes, OptionValues options = {}) {
@@ -163,7 +163,7 @@ TEST(Device, KeepsDenormalsForACallerThatFlushesThem) {
     }
     {
       ThreadPool pool(2);
-      Turn turn(device->stream(), {});
+      StreamLock stream_lock(device->stream(), {});
       std::latch both(2);
       pool.run(2, [&](int64_t, int64_t, int) {
         EXPECT_FALSE(flushes());
@@ -177,7 +177,7 @@ TEST(Device, KeepsDenormalsForACallerThatFlushesThem) {
 // Two cards if there are two, and else the same one twice.
 std::array<std::shared_ptr<Device>, 2> open_two(OptionValues options = {}) {
   options.emplace_back("host_devices", "2");
-  auto devices = open_devices(read_options(options)).devices;
+  auto devices = open_devices(read_options(options));
   return {devices[0], devices.size() > 1 ? devices[1] : open(options)};
 }
 
@@ -201,11 +201,11 @@ TEST(Peers, CopyAnySizeThereAndBack) {
 TEST(Peers, ACopyKeepsItsPlaceAmongTheKernelsOfBoth) {
   auto devices = open_two();
   Buffer counter = uploaded(*devices[0], Bytes(4));
-  for (int turn = 1; turn <= 6; ++turn) {
+  for (int stream_lock = 1; stream_lock <= 6; ++stream_lock) {
     counter.ready = increment(counter, 0, 20);
     // The copy gets this block, while kernels have yet to write to it.
-    increment(uploaded(*devices[turn % 2], Bytes(4)), 0, 200);
-    counter = devices[turn % 2]->copy(counter);
+    increment(uploaded(*devices[stream_lock % 2], Bytes(4)), 0, 200);
+    counter = devices[stream_lock % 2]->copy(counter);
   }
   EXPECT_EQ(contents(counter), (Bytes{120, 0, 0, 0}));
 }

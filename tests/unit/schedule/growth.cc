@@ -75,8 +75,8 @@ TEST(Growth, OfReductionsThatDependOnEachOther) { expect_linear({kF32, {64}}, le
 TEST(Growth, OfTheArraysOfAResidentBody) {
   Builder b;
   Values results =
-      b.each({b.parameter({kF32, {1, 1000}})}, chain({kF32, {1000}}, less_its_sum, 300));
-  EXPECT_TRUE(plan::Resident(*results[0].op).spilled.empty());
+      b.resident({b.parameter({kF32, {1, 1000}})}, chain({kF32, {1000}}, less_its_sum, 300));
+  EXPECT_TRUE(plan::ResidentPlan(*results[0].op).spilled.empty());
 }
 
 }  // namespace

@@ -149,7 +149,7 @@ TEST_P(HostSchedule, RunsALoopForEachRowInOneKernel) {
     x[i * kLength + i] = 4 << i;
     for (int j = 0; j < kLength; ++j) expected.push_back(x[i * kLength + j] * std::max(32 >> i, 1));
   }
-  Value result = b.each({b.parameter({kF32, {kRows, kLength}})}, each.finish(doubled))[0];
+  Value result = b.resident({b.parameter({kF32, {kRows, kLength}})}, each.finish(doubled))[0];
   EXPECT_TRUE(run(b, result, {x}) == expected);
 }
 

@@ -30,27 +30,27 @@ TEST(Banks, StridedReadsConflictAsMeasured) {
       {4, {0, 2, 6, 14, 30, 62, 62}}, {8, {0, 4, 12, 28, 60, 60}}, {16, {0, 8, 24, 56, 56}}};
   for (const auto& [bytes, counts] : measured) {
     for (size_t i = 0; i < counts.size(); ++i) {
-      EXPECT_EQ(count_conflicts(strided(Intent::kRead, bytes, bytes << i), Banks::kInterleaved),
+      EXPECT_EQ(count_conflicts(strided(Intent::Read, bytes, bytes << i), Banks::Interleaved),
                 counts[i]);
     }
   }
 }
 
 TEST(Banks, GroupsOfLanes) {
-  EXPECT_EQ(served_with(0, Intent::kRead, 4, Banks::kInterleaved), 0xffffffff);
-  EXPECT_EQ(served_with(16, Intent::kRead, 8, Banks::kInterleaved), 0xffff0000);
-  EXPECT_EQ(served_with(0, Intent::kRead, 16, Banks::kInterleaved), 0x00f0000f);
-  EXPECT_EQ(served_with(44, Intent::kRead, 16, Banks::kInterleaved), 0x0f00f000'00000000);
-  EXPECT_EQ(served_with(8, Intent::kWrite, 16, Banks::kInterleaved), 0xff00);
-  EXPECT_EQ(served_with(8, Intent::kRead, 16, Banks::kConsecutive), 0xff00);
-  EXPECT_EQ(served_with(0, Intent::kRead, 4, Banks::kWide), ~uint64_t{0});
-  EXPECT_EQ(served_with(0, Intent::kRead, 8, Banks::kWide), 0xffffffff);
-  EXPECT_EQ(served_with(4, Intent::kRead, 16, Banks::kWide), 0xf00f0ff0);
+  EXPECT_EQ(served_with(0, Intent::Read, 4, Banks::Interleaved), 0xffffffff);
+  EXPECT_EQ(served_with(16, Intent::Read, 8, Banks::Interleaved), 0xffff0000);
+  EXPECT_EQ(served_with(0, Intent::Read, 16, Banks::Interleaved), 0x00f0000f);
+  EXPECT_EQ(served_with(44, Intent::Read, 16, Banks::Interleaved), 0x0f00f000'00000000);
+  EXPECT_EQ(served_with(8, Intent::Write, 16, Banks::Interleaved), 0xff00);
+  EXPECT_EQ(served_with(8, Intent::Read, 16, Banks::Consecutive), 0xff00);
+  EXPECT_EQ(served_with(0, Intent::Read, 4, Banks::Wide), ~uint64_t{0});
+  EXPECT_EQ(served_with(0, Intent::Read, 8, Banks::Wide), 0xffffffff);
+  EXPECT_EQ(served_with(4, Intent::Read, 16, Banks::Wide), 0xf00f0ff0);
 }
 
 TEST(Banks, LanesShareAWord) {
-  EXPECT_EQ(count_conflicts(strided(Intent::kRead, 16, 0), Banks::kInterleaved), 0);
-  EXPECT_EQ(count_conflicts(strided(Intent::kWrite, 2, 2), Banks::kInterleaved), 0);
+  EXPECT_EQ(count_conflicts(strided(Intent::Read, 16, 0), Banks::Interleaved), 0);
+  EXPECT_EQ(count_conflicts(strided(Intent::Write, 2, 2), Banks::Interleaved), 0);
 }
 
 TEST(Banks, EachHalfOfAPairOfAccessesIsServedAlone) {

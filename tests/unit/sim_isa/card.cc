@@ -104,7 +104,7 @@ void Card::assemble(const std::string& body, uint32_t lds_bytes, uint32_t scratc
        {"lds", std::to_string(lds_bytes)},
        {"scratch", std::to_string(scratch_bytes)},
        {"extra",
-        find_family(target_)->agprs == Agprs::kAfterVgprs ? ".amdhsa_accum_offset 32" : ""}});
+        find_family(target_)->agprs == Agprs::AfterVgprs ? ".amdhsa_accum_offset 32" : ""}});
   load(run_tools("llvm-mc -triple=amdgcn-amd-amdhsa -filetype=obj in -o k.o -mcpu=" + target_ +
                      (generation() >= 11 ? " -mattr=+real-true16," : " -mattr=") +
                      "+wavefrontsize" + std::to_string(wave_size_) +

@@ -125,7 +125,7 @@ TEST_P(ScratchBuffer, TheScalarOffsetCountsTheWholeWave) {
   EXPECT_FALSE(run(store(word), 4));
   EXPECT_EQ(run(store(word), 8).value().address, 16);
   EXPECT_EQ(run(store(2 * word), 4).value().address, 16);
-  EXPECT_EQ(run(store(4), 0).value().kind, FaultKind::kScratch);
+  EXPECT_EQ(run(store(4), 0).value().kind, FaultKind::Scratch);
 }
 
 TEST_P(ScratchBuffer, NoOtherBufferIsKnown) {

@@ -42,16 +42,16 @@ KERMES_TEST_ON(Faults, "gfx1100", "gfx942");
 
 TEST_P(Faults, StorePastTheEnd) {
   expect_fine("global_store_dword v1, v0, s[2:3]");
-  const Fault fault = expect_fault("global_store_dword v1, v0, s[2:3] offset:4", FaultKind::kMemory,
+  const Fault fault = expect_fault("global_store_dword v1, v0, s[2:3] offset:4", FaultKind::Memory,
                                    "v1, v0, s[2:3] offset:4` at 0x");
   EXPECT_EQ(fault.address, reinterpret_cast<uint64_t>(buffer_.data() + 128));
   EXPECT_NE(fault.message.find("(entry + 0x10)"), std::string::npos) << fault.message;
 }
 
 TEST_P(Faults, LoadBeforeTheStartOrAcrossTheEnd) {
-  expect_fault("global_load_dword v2, v1, s[2:3] offset:-4", FaultKind::kMemory, "lane 0 reads");
-  expect_fault("global_load_dwordx2 v[2:3], v1, s[2:3]", FaultKind::kMemory, "at offset 508");
-  expect_fault("s_load_dwordx2 s[4:5], s[2:3], 508", FaultKind::kMemory, "reads 8 bytes");
+  expect_fault("global_load_dword v2, v1, s[2:3] offset:-4", FaultKind::Memory, "lane 0 reads");
+  expect_fault("global_load_dwordx2 v[2:3], v1, s[2:3]", FaultKind::Memory, "at offset 508");
+  expect_fault("s_load_dwordx2 s[4:5], s[2:3], 508", FaultKind::Memory, "reads 8 bytes");
 }
 
 TEST_P(Faults, InactiveLanesTouchNothing) {
@@ -60,16 +60,16 @@ TEST_P(Faults, InactiveLanesTouchNothing) {
 
 TEST_P(Faults, OutsideSharedMemory) {
   expect_fine("ds_write_b32 v1, v0");
-  EXPECT_EQ(expect_fault("ds_read_b32 v2, v1 offset:4", FaultKind::kLds, "512 bytes").address, 512);
+  EXPECT_EQ(expect_fault("ds_read_b32 v2, v1 offset:4", FaultKind::Lds, "512 bytes").address, 512);
 }
 
 TEST_P(Faults, OutsideScratch) {
   const std::string store = "v_mov_b32 v2, 12\n scratch_store_dword v2, v0, off";
   expect_fine(store);
-  expect_fault(store + " offset:1", FaultKind::kScratch, "16 bytes of scratch");
+  expect_fault(store + " offset:1", FaultKind::Scratch, "16 bytes of scratch");
   Dispatch unbacked = prepare(store);
   unbacked.scratch_base = 0;
-  expect_fault(unbacked, FaultKind::kScratch, "0 bytes of scratch");
+  expect_fault(unbacked, FaultKind::Scratch, "0 bytes of scratch");
 }
 
 TEST_P(Faults, VectorLoadsCompleteInOrder) {
@@ -80,10 +80,10 @@ TEST_P(Faults, VectorLoadsCompleteInOrder) {
   )";
   expect_fine(loads + "v_mov_b32 v4, v2");
   expect_fine(loads + "global_load_dword v3, v1, s[2:3]");
-  expect_fault(loads + "v_mov_b32 v4, v3", FaultKind::kMissingWait,
+  expect_fault(loads + "v_mov_b32 v4, v3", FaultKind::MissingWait,
                "v3 is used before the s_waitcnt vmcnt");
-  expect_fault(loads + "v_mov_b32 v3, 0", FaultKind::kMissingWait, "v3");
-  expect_fault(loads + "ds_read_b32 v3, v1", FaultKind::kMissingWait, "v3");
+  expect_fault(loads + "v_mov_b32 v3, 0", FaultKind::MissingWait, "v3");
+  expect_fault(loads + "ds_read_b32 v3, v1", FaultKind::MissingWait, "v3");
 }
 
 TEST_P(Faults, StoresCountInVmcntOnlyBeforeGfx10) {
@@ -93,7 +93,7 @@ TEST_P(Faults, StoresCountInVmcntOnlyBeforeGfx10) {
     s_waitcnt vmcnt(1)
     v_mov_b32 v3, v2)";
   if (card_.is_rdna()) {
-    expect_fault(body, FaultKind::kMissingWait, "v2");
+    expect_fault(body, FaultKind::MissingWait, "v2");
   } else {
     expect_fine(body);
   }
@@ -108,13 +108,13 @@ TEST_P(Faults, ScalarLoadsCompleteInAnyOrder) {
     s_waitcnt lgkmcnt(1)
   )";
   expect_fine(loads + "v_mov_b32 v4, v2");
-  expect_fault(loads + "s_mov_b32 s6, s4", FaultKind::kMissingWait,
+  expect_fault(loads + "s_mov_b32 s6, s4", FaultKind::MissingWait,
                "s4 is used before the s_waitcnt lgkmcnt");
-  expect_fault(loads + "v_mov_b32 v4, v3", FaultKind::kMissingWait, "v3");
+  expect_fault(loads + "v_mov_b32 v4, v3", FaultKind::MissingWait, "v3");
 }
 
 TEST_P(Faults, ShufflesNeedAWait) {
-  expect_fault("ds_bpermute_b32 v2, v1, v0\n v_mov_b32 v3, v2", FaultKind::kMissingWait, "v2");
+  expect_fault("ds_bpermute_b32 v2, v1, v0\n v_mov_b32 v3, v2", FaultKind::MissingWait, "v2");
 }
 
 TEST_P(Faults, RacesInSharedMemory) {
@@ -125,9 +125,9 @@ TEST_P(Faults, RacesInSharedMemory) {
   const std::string barrier = "s_barrier\n";
   expect_fine(own_wave + write + read);
   expect_fine(other_wave + write + barrier + read + barrier + write);
-  expect_fault(other_wave + write + read, FaultKind::kRace, "no barrier between");
-  expect_fault(other_wave + write + barrier + read + write, FaultKind::kRace, "no barrier between");
-  expect_fault("v_mov_b32 v1, 0\n" + write, FaultKind::kRace, "another wave wrote");
+  expect_fault(other_wave + write + read, FaultKind::Race, "no barrier between");
+  expect_fault(other_wave + write + barrier + read + write, FaultKind::Race, "no barrier between");
+  expect_fault("v_mov_b32 v1, 0\n" + write, FaultKind::Race, "another wave wrote");
 }
 
 TEST_P(Faults, WavesMayShareAWordByteByByte) {
@@ -144,7 +144,7 @@ TEST_P(Faults, AtomicsRaceOnlyWithPlainAccesses) {
   for (uint64_t seed = 0; seed < 4; ++seed) {
     Dispatch dispatch = prepare("v_xor_b32 v2, 256, v1\n ds_add_u32 v1, v0\n ds_read_b32 v3, v2");
     dispatch.seed = seed;
-    expect_fault(dispatch, FaultKind::kRace, "no barrier between");
+    expect_fault(dispatch, FaultKind::Race, "no barrier between");
   }
 }
 
@@ -160,46 +160,46 @@ TEST_P(Faults, AWatcherSeesJustTheBytesTouched) {
   card_.watcher = &watcher;
   buffer_ = card_.upload(std::vector<uint32_t>(128));
   watcher.stale = reinterpret_cast<uint64_t>(&buffer_[5]);
-  expect_fault("global_load_dword v2, v1, s[2:3]", FaultKind::kUnfenced, "stale word");
-  expect_fault("s_load_dwordx2 s[4:5], s[2:3], 16", FaultKind::kUnfenced, "stale word");
+  expect_fault("global_load_dword v2, v1, s[2:3]", FaultKind::Unfenced, "stale word");
+  expect_fault("s_load_dwordx2 s[4:5], s[2:3], 16", FaultKind::Unfenced, "stale word");
   expect_fine("v_and_b32 v1, -8, v1\n global_load_dword v2, v1, s[2:3]");
   expect_fine("global_store_dword v1, v0, s[2:3]\n global_store_byte v1, v0, s[2:3]");
   EXPECT_EQ(watcher.written, 128 * 5);
 }
 
 TEST_P(Faults, UnknownInstructions) {
-  expect_fault("s_sethalt 1", FaultKind::kIllegalInstruction, "`s_sethalt 1`");
-  expect_fault(".long 0xffffffff, 0xffffffff", FaultKind::kIllegalInstruction, ".long 0xffffffff");
-  expect_fault("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3", FaultKind::kIllegalInstruction,
+  expect_fault("s_sethalt 1", FaultKind::IllegalInstruction, "`s_sethalt 1`");
+  expect_fault(".long 0xffffffff, 0xffffffff", FaultKind::IllegalInstruction, ".long 0xffffffff");
+  expect_fault("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3", FaultKind::IllegalInstruction,
                "rounding");
   expect_fine("s_endpgm\n .long 0xffffffff");
 }
 
 TEST_P(Faults, WildJump) {
-  expect_fault("s_mov_b64 s[4:5], 64\n s_setpc_b64 s[4:5]", FaultKind::kMemory, "jumps to 0x40");
+  expect_fault("s_mov_b64 s[4:5], 64\n s_setpc_b64 s[4:5]", FaultKind::Memory, "jumps to 0x40");
 }
 
-TEST_P(Faults, Trap) { expect_fault("s_trap 2", FaultKind::kTrap, "`s_trap 2`"); }
+TEST_P(Faults, Trap) { expect_fault("s_trap 2", FaultKind::Trap, "`s_trap 2`"); }
 
 TEST_P(Faults, Cancellation) {
   // The kernel sets the flag itself, and then spins.
   Dispatch dispatch =
       prepare("v_mov_b32 v2, 1\n global_store_byte v1, v2, s[2:3]\n again: s_branch again");
   dispatch.cancel = new (buffer_.data()) std::atomic<bool>(false);
-  expect_fault(dispatch, FaultKind::kCancelled, "cancelled");
+  expect_fault(dispatch, FaultKind::Cancelled, "cancelled");
 }
 
 TEST_P(Faults, BadDispatches) {
   const Dispatch good = prepare("");
   Dispatch bad = good;
   bad.workgroup = {64, 32, 1};
-  expect_fault(bad, FaultKind::kBadDispatch, "64 x 32 x 1");
+  expect_fault(bad, FaultKind::BadDispatch, "64 x 32 x 1");
   bad = good;
   bad.group_segment_bytes = 65537;
-  expect_fault(bad, FaultKind::kBadDispatch, "65537");
+  expect_fault(bad, FaultKind::BadDispatch, "65537");
   bad = good;
   bad.descriptor = 0;
-  expect_fault(bad, FaultKind::kBadDispatch, "descriptor");
+  expect_fault(bad, FaultKind::BadDispatch, "descriptor");
 }
 
 }  // namespace

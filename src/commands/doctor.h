@@ -10,12 +10,12 @@
 
 namespace kermes::commands {
 
-// One maker's driver and runtime. What is not known is empty.
-struct SurveyedSoftware {
+// One vendor's driver and runtime. What is not known is empty.
+struct ReportedSoftware {
   std::string_view backend, driver, library, library_reason;
 };
 
-struct SurveyedDevice {
+struct ReportedDevice {
   std::string_view backend, kind, target;
   int hardware_id, compute_units;
   int64_t memory_bytes;
@@ -25,23 +25,23 @@ struct SurveyedDevice {
 };
 
 // As in runtime/discovery/diagnosis.h.
-struct SurveyedDiagnosis {
+struct ReportedDiagnosis {
   std::string_view backend, name, cause, cure;
   bool is_fault;  // Otherwise it says why there is no card, or why one is left out.
 };
 
-class SurveyListener {
+class DoctorListener {
  public:
-  virtual void software(const SurveyedSoftware& software) = 0;
+  virtual void software(const ReportedSoftware& software) = 0;
   virtual void needs_newer_rocr(std::string_view target) = 0;  // Than the bundled one.
-  virtual void device(const SurveyedDevice& device) = 0;
-  virtual void diagnosis(const SurveyedDiagnosis& diagnosis) = 0;
+  virtual void device(const ReportedDevice& device) = 0;
+  virtual void diagnosis(const ReportedDiagnosis& diagnosis) = 0;
 
  protected:
-  ~SurveyListener() = default;
+  ~DoctorListener() = default;
 };
 
 }  // namespace kermes::commands
 
 // Opens the devices of every back end, with the options in the environment, and tests each.
-extern "C" void kermes_survey(kermes::commands::SurveyListener* listener) noexcept;
+extern "C" void kermes_doctor_report(kermes::commands::DoctorListener* listener) noexcept;

@@ -5,7 +5,7 @@
 
 namespace kermes::import {
 
-struct Spread {
+struct DeviceConfig {
   int64_t replicas = 1, partitions = 1;
   // Whether a parameter or a result that has no sharding may be given one. One entry stands for
   // all, and none for false.

@@ -1,5 +1,5 @@
 // The entry point through which `kermes check`, `compile`, `run`, `bench` and `selftest` use the
-// library. As in survey.h, only views and numbers pass between the two.
+// library. As in doctor.h, only views and numbers pass between the two.
 #pragma once
 
 #include <cstdint>
@@ -58,9 +58,9 @@ class SelftestListener {
   ~SelftestListener() = default;
 };
 
-class Workbench {
+class Commands {
  public:
-  virtual ~Workbench() = default;
+  virtual ~Commands() = default;
 
   // The first device that the options in the environment ask for. `check`, `run` and `bench` need
   // it.
@@ -81,4 +81,4 @@ class Workbench {
 }  // namespace kermes::commands
 
 // The caller deletes it. Null if memory has run out.
-extern "C" kermes::commands::Workbench* kermes_workbench() noexcept;
+extern "C" kermes::commands::Commands* kermes_commands() noexcept;

@@ -1,10 +1,10 @@
-#include "runtime/turn.h"
+#include "runtime/stream_lock.h"
 
 #include "runtime/stream.h"
 
 namespace kermes::runtime {
 
-Turn::Turn(Stream& stream, std::vector<Event> inputs) {
+StreamLock::StreamLock(Stream& stream, std::vector<Event> inputs) {
   Event begun = Event::pending();
   done_ = stream.submit(std::move(inputs), Stream::Length::Long, [begun, over = over_] {
     begun.finish();

@@ -5,10 +5,10 @@
 
 namespace kermes::schedule::gpu {
 
-class Sums {
+class Accumulators {
  public:
   // They start at zero.
-  Sums(kernel::Builder& b, const Tiling& tiling, const Index& thread);
+  Accumulators(kernel::Builder& b, const Tiling& tiling, const Index& thread);
 
   void add_product(const Fragments& left, const Fragments& right);
 

@@ -1,4 +1,4 @@
-#include "pjrt/outline.h"
+#include "pjrt/hlo_stub.h"
 
 #include <algorithm>
 
@@ -134,7 +134,7 @@ std::string module_config(std::string_view signature, int64_t replicas, int64_t 
 
 }  // namespace
 
-std::string outline(const runtime::Executable& program, int64_t replicas, int64_t partitions) {
+std::string hlo_stub(const runtime::Executable& program, int64_t replicas, int64_t partitions) {
   enum { kModule = 1, kConfig = 2 };
   std::string signature = program_shape(program);
   return encode(kModule, hlo_module(program, signature) + shardings(program, partitions)) +

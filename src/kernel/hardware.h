@@ -18,7 +18,7 @@ struct Cpu {
   int threads = 1;
 };
 
-// GPUs of one family have the same matrix instructions. Each maker's are in order of age.
+// GPUs of one family have the same matrix instructions. Each vendor's are in order of age.
 enum class GpuFamily {
   Vega,
   Cdna1,

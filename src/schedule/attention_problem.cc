@@ -1,4 +1,4 @@
-#include "schedule/attender.h"
+#include "schedule/attention_problem.h"
 
 #include <algorithm>
 
@@ -41,7 +41,7 @@ Values apply(Elements& elements, const ir::Region& region, Value x, const ir::Va
 
 }  // namespace
 
-Attender::Attender(const plan::Fusion& fusion)
+AttentionProblem::AttentionProblem(const plan::Fusion& fusion)
     : op_(anchor_of(fusion)),
       parts_(ir::Attention::of(op_)),
       batches(parts_.query.dims()[0]),
@@ -66,26 +66,28 @@ Attender::Attender(const plan::Fusion& fusion)
     result_bytes = std::max(result_bytes, byte_size(x.element()));
 }
 
-Value Attender::logit(Elements& elements, const Indices& place, Value score) const {
+Value AttentionProblem::logit(Elements& elements, const Indices& place, Value score) const {
   return apply(elements, *parts_.logit, score, parts_.logit_inputs, place)[0];
 }
 
-bool Attender::counts_keys() const { return !parts_.weight->results[1].is(Opcode::Constant); }
+bool AttentionProblem::counts_keys() const {
+  return !parts_.weight->results[1].is(Opcode::Constant);
+}
 
-bool Attender::scales_weights() const {
+bool AttentionProblem::scales_weights() const {
   return std::ranges::any_of(parts_.weight->ops, [](const auto& op) {
     return op->opcode == Opcode::Mul || op->opcode == Opcode::Div;
   });
 }
 
-Attender::Weight Attender::weigh(Builder& b, Elements& elements, const Indices& place,
-                                 Value power) const {
+AttentionProblem::Weight AttentionProblem::weigh(Builder& b, Elements& elements,
+                                                 const Indices& place, Value power) const {
   Values results = apply(elements, *parts_.weight, power, parts_.weight_inputs, place);
   return {results[0], b.splat(b.convert(results[1], F32), power->type.lanes)};
 }
 
-Attender::Reach Attender::reach(Builder& b, Elements& elements, const Index& batch,
-                                const Index& first_query, int64_t count) const {
+AttentionProblem::Reach AttentionProblem::reach(Builder& b, Elements& elements, const Index& batch,
+                                                const Index& first_query, int64_t count) const {
   Value first = b.constant(I32, static_cast<double>(keys)), end = b.constant(I32, 0);
   for (int64_t step = 0; step <= ceil_div(count - 1, ir::kAttentionBand); ++step) {
     Index row = first_query + std::min(step * ir::kAttentionBand, count - 1);
@@ -97,20 +99,21 @@ Attender::Reach Attender::reach(Builder& b, Elements& elements, const Index& bat
   return {b.index_of(first, 0, keys), b.index_of(end, 0, round_up(keys, ir::kAttentionBand))};
 }
 
-Value Attender::is_settled(Builder& b, Elements& elements, Value peak, Value total) const {
+Value AttentionProblem::is_settled(Builder& b, Elements& elements, Value row_max,
+                                   Value total) const {
   Value fill = elements.at(parts_.bounds[2], Indices{});
   Value bar = b.math(Opcode::Add, {fill, b.constant(F32, kVanishing)});
-  return b.both(b.math(Opcode::Less, {bar, peak}),
+  return b.both(b.math(Opcode::Less, {bar, row_max}),
                 b.math(Opcode::Less, {b.constant(F32, 0), total}));
 }
 
-Value Attender::normaliser(Builder& b, Value total, Value count) const {
+Value AttentionProblem::normaliser(Builder& b, Value total, Value count) const {
   Value one = b.constant(F32, 1), reciprocal = b.math(Opcode::Div, {one, total});
   if (!counts_keys()) return reciprocal;
   return b.math(Opcode::Select, {b.math(Opcode::Less, {count, one}), one, reciprocal});
 }
 
-void Attender::finish(Builder& b, Elements& elements, const Indices& place, Value x) const {
+void AttentionProblem::finish(Builder& b, Elements& elements, const Indices& place, Value x) const {
   const ir::Type& type = op_.type();
   Indices indices(type.rank());
   for (int64_t role = 0; role < std::ssize(place); ++role) {

@@ -8,15 +8,15 @@
 
 namespace kermes::runtime {
 
-// While a turn lasts, its thread alone may call the back end's ordered functions.
-class Turn {
+// While it is held, its thread alone may call the back end's ordered functions.
+class StreamLock {
  public:
   // Waits for the stream's earlier work and for `inputs`. Throws the error of one that failed.
-  Turn(Stream& stream, std::vector<Event> inputs);
-  Turn(const Turn&) = delete;
-  ~Turn() { over_.finish(); }
+  StreamLock(Stream& stream, std::vector<Event> inputs);
+  StreamLock(const StreamLock&) = delete;
+  ~StreamLock() { over_.finish(); }
 
-  // Ready when the turn is over and the device has finished its work.
+  // Ready when it has been released and the device has finished its work.
   const Event& done() const { return done_; }
 
  private:

@@ -1,4 +1,4 @@
-#include "commands/workbench.h"
+#include "commands/commands.h"
 
 #include <cmath>
 
@@ -10,7 +10,7 @@
 #include "commands/selftest/selftest.h"
 #include "import/import.h"
 #include "runtime/backend.h"
-#include "runtime/discovery/discovery.h"
+#include "runtime/discovery/vendors.h"
 
 namespace kermes::commands {
 namespace {
@@ -47,10 +47,10 @@ std::vector<Array> read_inputs(std::string_view name, const ir::Program& program
 }
 
 // Unlike open_devices, this never settles for the host, which would pass whatever ails the card.
-runtime::Findings find_cards(const Options& options) {
-  runtime::Findings found;
-  for (const runtime::Maker& maker : runtime::makers()) {
-    if (found.devices.empty() && maker.is_chosen_by(options)) found = maker.open_cards(options);
+runtime::Discovery find_cards(const Options& options) {
+  runtime::Discovery found;
+  for (const runtime::Vendor& vendor : runtime::vendors()) {
+    if (found.devices.empty() && vendor.is_chosen_by(options)) found = vendor.open_cards(options);
   }
   if (found.absence) found.problems.push_back(*found.absence);
   return found;
@@ -62,11 +62,10 @@ void run_selftest(bool is_quick, SelftestListener& report, JobListener& listener
   Options for_host = options;
   for_host.backend = Options::Backend::Host;
   for_host.visible_devices.reset();
-  auto host = runtime::open_devices(for_host).devices[0];
-  runtime::Findings found =
-      options.backend == Options::Backend::Host
-          ? runtime::Findings{.devices = runtime::open_devices(options).devices}
-          : find_cards(options);
+  auto host = runtime::open_devices(for_host)[0];
+  runtime::Discovery found = options.backend == Options::Backend::Host
+                                 ? runtime::Discovery{.devices = runtime::open_devices(options)}
+                                 : find_cards(options);
 
   SelftestMachine machine{found.driver, found.library, found.library_reason, host->info().kind};
   if (found.devices.empty()) {
@@ -90,10 +89,10 @@ void run_selftest(bool is_quick, SelftestListener& report, JobListener& listener
   }
 }
 
-class LibraryWorkbench final : public Workbench {
+class LibraryCommands final : public Commands {
  public:
   void open_device(JobListener& listener) noexcept override {
-    guard(listener, [&] { device_ = runtime::open_devices(read_options()).devices[0]; });
+    guard(listener, [&] { device_ = runtime::open_devices(read_options())[0]; });
   }
 
   void check(File program, JobListener& listener) noexcept override {
@@ -150,6 +149,6 @@ class LibraryWorkbench final : public Workbench {
 }  // namespace
 }  // namespace kermes::commands
 
-extern "C" [[gnu::visibility("default")]] kermes::commands::Workbench* kermes_workbench() noexcept {
-  return new (std::nothrow) kermes::commands::LibraryWorkbench;
+extern "C" [[gnu::visibility("default")]] kermes::commands::Commands* kermes_commands() noexcept {
+  return new (std::nothrow) kermes::commands::LibraryCommands;
 }

@@ -1,8 +1,8 @@
-#include "commands/survey.h"
+#include "commands/doctor.h"
 
 #include "commands/smoke_test.h"
 #include "runtime/backend.h"
-#include "runtime/discovery/discovery.h"
+#include "runtime/discovery/vendors.h"
 #include "runtime/hsa/library_choice.h"
 #include "runtime/hsa/sysfs.h"
 
@@ -13,12 +13,12 @@ namespace diagnoses = runtime::diagnoses;
 
 constexpr double kPatienceSeconds = 30;
 
-void tell(SurveyListener& listener, std::string_view backend, const runtime::Diagnosis& diagnosis,
+void tell(DoctorListener& listener, std::string_view backend, const runtime::Diagnosis& diagnosis,
           bool is_fault = true) {
   listener.diagnosis({backend, diagnosis.name, diagnosis.cause, diagnosis.cure, is_fault});
 }
 
-std::vector<int> peers_of(const runtime::Device& device, const runtime::Findings& found) {
+std::vector<int> peers_of(const runtime::Device& device, const runtime::Discovery& found) {
   std::vector<int> peers;
   for (const auto& other : found.devices) {
     if (other.get() != &device && device.reaches(*other)) {
@@ -28,7 +28,7 @@ std::vector<int> peers_of(const runtime::Device& device, const runtime::Findings
   return peers;
 }
 
-void examine(std::string_view backend, const runtime::Findings& found, SurveyListener& listener) {
+void examine(std::string_view backend, const runtime::Discovery& found, DoctorListener& listener) {
   for (const auto& device : found.devices) {
     const runtime::DeviceInfo& info = device->info();
     runtime::hsa::Sensors sensors;
@@ -47,7 +47,7 @@ void examine(std::string_view backend, const runtime::Findings& found, SurveyLis
   }
 }
 
-void survey(SurveyListener& listener) {
+void report_machine(DoctorListener& listener) {
   Options options = read_options();
   options.preallocate = false;
   options.cache_dir.clear();  // The compiler is under test too.
@@ -57,28 +57,29 @@ void survey(SurveyListener& listener) {
   for (const std::string& target : runtime::hsa::beyond_bundled_library()) {
     listener.needs_newer_rocr(target);
   }
-  for (const runtime::Maker& maker : runtime::makers()) {
+  for (const runtime::Vendor& vendor : runtime::vendors()) {
     Options own = options;
-    if (!maker.is_chosen_by(options)) own.visible_devices.reset();  // Those are another's numbers.
-    runtime::Findings found = maker.open_cards(own);
-    listener.software({maker.name, found.driver, found.library, found.library_reason});
-    for (const runtime::Diagnosis& problem : found.problems) tell(listener, maker.name, problem);
-    if (found.absence) tell(listener, maker.name, *found.absence, options.backend == maker.backend);
-    for (const runtime::Diagnosis& note : found.notes) tell(listener, maker.name, note, false);
-    examine(maker.name, found, listener);
+    if (!vendor.is_chosen_by(options)) own.visible_devices.reset();  // Those are another's numbers.
+    runtime::Discovery found = vendor.open_cards(own);
+    listener.software({vendor.name, found.driver, found.library, found.library_reason});
+    for (const runtime::Diagnosis& problem : found.problems) tell(listener, vendor.name, problem);
+    if (found.absence)
+      tell(listener, vendor.name, *found.absence, options.backend == vendor.backend);
+    for (const runtime::Diagnosis& note : found.notes) tell(listener, vendor.name, note, false);
+    examine(vendor.name, found, listener);
   }
   options.backend = Options::Backend::Host;
   options.visible_devices.reset();
-  examine("host", {.devices = runtime::open_devices(options).devices}, listener);
+  examine("host", {.devices = runtime::open_devices(options)}, listener);
 }
 
 }  // namespace
 }  // namespace kermes::commands
 
-extern "C" [[gnu::visibility("default")]] void kermes_survey(
-    kermes::commands::SurveyListener* listener) noexcept {
+extern "C" [[gnu::visibility("default")]] void kermes_doctor_report(
+    kermes::commands::DoctorListener* listener) noexcept {
   try {
-    kermes::commands::survey(*listener);
+    kermes::commands::report_machine(*listener);
   } catch (const std::exception& error) {
     listener->diagnosis(
         {.name = kermes::runtime::diagnoses::kBadOption,

@@ -9,7 +9,7 @@ namespace kermes::partition {
 // What changes no sum. For floats that is -0, since adding +0 would turn a -0 into +0.
 inline ir::Scalar nothing(ir::ElementType type) { return ir::Scalar::of(type, -0.0); }
 
-struct Member {
+struct LocalDevice {
   // The device's coordinate along `axes`, times `block`.
   ir::Term offset(const ir::Axes& axes, int64_t block) const;
   // `x` where `holds`, broadcast by `mapping`, says so, and elsewhere nothing.

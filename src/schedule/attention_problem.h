@@ -1,9 +1,10 @@
-// An Attention fusion (ir/attention.h), for schedules that pass over the keys a block at a time.
+// An Attention fusion (ir/attention.h) as flash attention sees it: the schedules pass over the keys
+// a block at a time, with an online softmax, and never store a score.
 //
-// For each query they keep the largest logit so far, its `peak`; the `total` of exp(logit - peak);
-// and the sums of the values, weighted by those. When the peak rises, the other two are scaled
-// down. The peak starts at the lowest finite number and passes over NaN, so a query ends with a
-// total of 0 or NaN just where the plain softmax would be NaN.
+// For each query they keep the largest logit so far, `row_max`; the `total` of exp(logit -
+// row_max); and the sums of the values, weighted by those. When the maximum rises, the other two
+// are scaled down. It starts at the lowest finite number and passes over NaN, so a query ends with
+// a total of 0 or NaN just where the plain softmax would be NaN.
 #pragma once
 
 #include "ir/attention.h"
@@ -11,14 +12,14 @@
 
 namespace kermes::schedule {
 
-class Attender {
+class AttentionProblem {
   const ir::Op& op_;
   ir::Attention parts_;
 
  public:
-  explicit Attender(const plan::Fusion& fusion);
+  explicit AttentionProblem(const plan::Fusion& fusion);
 
-  static constexpr double kLowestPeak = -0x1.fffffep127;
+  static constexpr double kLowestMax = -0x1.fffffep127;
 
   int64_t batches, queries, keys, depth, features;
   ir::Value query, key, value;
@@ -48,8 +49,9 @@ class Attender {
   };
   Reach reach(kernel::Builder& b, Elements& elements, const Index& batch, const Index& first_query,
               int64_t count) const;
-  // Whether hidden keys would change nothing. They would for a query that sees no key, for one.
-  kernel::Value is_settled(kernel::Builder& b, Elements& elements, kernel::Value peak,
+  // Whether the masked blocks may be skipped. They may not if, say, the query has seen no key: its
+  // softmax is then over the masked ones.
+  kernel::Value is_settled(kernel::Builder& b, Elements& elements, kernel::Value row_max,
                            kernel::Value total) const;
 
   // What a query's sums are multiplied by at the end.

@@ -1,4 +1,4 @@
-#include "partition/rule.h"
+#include "partition/sharding_rule.h"
 
 #include <algorithm>
 #include <numeric>
@@ -21,7 +21,7 @@ class RuleMaker {
     for (const Type& type : types_) rule_.arrays.emplace_back(type.rank());
   }
 
-  Rule make() && {
+  ShardingRule make() && {
     if (is_elementwise(op_.opcode)) elementwise();
     switch (op_.opcode) {
       case Opcode::Broadcast:
@@ -64,7 +64,7 @@ class RuleMaker {
         for (int64_t dim = 0; dim < rank(0); ++dim)
           along(dim, dim == 1 ? Whole : Parallel, rank(0));
         break;
-      case Opcode::Each:
+      case Opcode::Resident:
         along(0, Parallel);
         break;
       case Opcode::Exchange:
@@ -306,12 +306,12 @@ class RuleMaker {
   const Op& op_;
   const std::vector<Type> types_;
   const int64_t out_;  // The first result, among the arrays.
-  Rule rule_;
+  ShardingRule rule_;
 };
 
 }  // namespace
 
-void Rule::project(const Axes& axes, const Dims& dim, Cuts& cuts) const {
+void ShardingRule::project(const Axes& axes, const Dims& dim, Cuts& cuts) const {
   auto next = axes.begin();
   int64_t skipped = 1;  // The part of a gap that earlier factors have taken.
   for (int64_t factor : dim) {
@@ -332,7 +332,7 @@ void Rule::project(const Axes& axes, const Dims& dim, Cuts& cuts) const {
   }
 }
 
-Axes Rule::axes_of(const Dims& dim, const Cuts& cuts) const {
+Axes ShardingRule::axes_of(const Dims& dim, const Cuts& cuts) const {
   Axes axes;
   for (int64_t factor : dim) {
     axes.insert(axes.end(), cuts[factor].begin(), cuts[factor].end());
@@ -341,17 +341,17 @@ Axes Rule::axes_of(const Dims& dim, const Cuts& cuts) const {
   return with_gaps_merged(axes);
 }
 
-Dims Rule::by_weight(const std::vector<Type>& types) const {
+Dims ShardingRule::by_weight(const std::vector<Type>& types) const {
   Dims order = sequence(0, std::ssize(types));
   std::ranges::stable_sort(order, std::greater{},
                            [&](size_t i) { return i == leader ? INT64_MAX : types[i].size(); });
   return order;
 }
 
-Rule rule_for(const Op& op) { return RuleMaker(op).make(); }
+ShardingRule rule_for(const Op& op) { return RuleMaker(op).make(); }
 
-Rule alike(const Dims& dims, size_t count) {
-  Rule rule;
+ShardingRule alike(const Dims& dims, size_t count) {
+  ShardingRule rule;
   std::vector<Dims> array;
   for (int64_t size : dims) {
     array.push_back({std::ssize(rule.factors)});

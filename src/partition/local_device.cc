@@ -1,10 +1,10 @@
-#include "partition/member.h"
+#include "partition/local_device.h"
 
 namespace kermes::partition {
 
 using namespace ir;
 
-Term Member::offset(const Axes& axes, int64_t block) const {
+Term LocalDevice::offset(const Axes& axes, int64_t block) const {
   // Unsigned, so that a power of two is a shift or a mask.
   Term own = Term(b, rank).convert(ElementType::U32), index = own.like(0);
   for (auto [stride, size] : axes) {
@@ -14,7 +14,7 @@ Term Member::offset(const Axes& axes, int64_t block) const {
   return index.convert(is_large ? ElementType::I64 : ElementType::I32) * block;
 }
 
-Value Member::or_nothing(Value holds, const Dims& mapping, Value x) const {
+Value LocalDevice::or_nothing(Value holds, const Dims& mapping, Value x) const {
   return b.apply(Opcode::Select, {b.broadcast(holds, x.dims(), mapping), x,
                                   b.constant(nothing(x.element()), x.dims())});
 }

@@ -1,20 +1,21 @@
 // A program compiled for each of this process's devices among those that run it together.
 #pragma once
 
-#include "import/spread.h"
-#include "runtime/collectives/meeting.h"
+#include "import/device_config.h"
+#include "runtime/collectives/rendezvous.h"
 #include "runtime/executor/executable.h"
 
 namespace kermes::runtime {
 
 // Safe to run from many threads at once.
-class Ensemble {
+class MultiDeviceExecutable {
  public:
   using Part = std::shared_ptr<const Executable>;
 
   // `program` is in any format that import::read_program knows. See compile for the last two.
-  Ensemble(Party party, std::string_view program, const import::Spread& spread, bool deterministic,
-           const compiler::MachineCode* known = nullptr);
+  MultiDeviceExecutable(DeviceGroup group, std::string_view program,
+                        const import::DeviceConfig& device_config, bool deterministic,
+                        const compiler::MachineCode* known = nullptr);
 
   const std::vector<Part>& parts() const { return parts_; }  // In the order of their ranks.
 
@@ -24,7 +25,7 @@ class Ensemble {
                                  std::span<HostChannels* const> channels) const;
 
  private:
-  std::shared_ptr<const Party> party_;
+  std::shared_ptr<const DeviceGroup> group_;
   std::vector<Part> parts_;
   std::vector<int> ranks_;  // Of the parts, as are the streams.
   std::vector<Stream*> streams_;

@@ -8,8 +8,8 @@ namespace kermes::pjrt {
 
 // An HloModuleProtoWithConfig. jaxlib takes MLIR text too, but converts it several times for each
 // compilation, which costs more than compiling a small program.
-inline constexpr std::string_view kOutlineFormat = "hlo_with_config";
+inline constexpr std::string_view kHloStubFormat = "hlo_with_config";
 
-std::string outline(const runtime::Executable& program, int64_t replicas, int64_t partitions);
+std::string hlo_stub(const runtime::Executable& program, int64_t replicas, int64_t partitions);
 
 }  // namespace kermes::pjrt

@@ -1,4 +1,4 @@
-#include "runtime/executor/ensemble.h"
+#include "runtime/executor/multi_device_executable.h"
 
 #include <deque>
 #include <future>
@@ -12,32 +12,33 @@ namespace kermes::runtime {
 namespace {
 
 // Found now, since a device may close while another is still in a run.
-std::shared_ptr<const Party> with_links(Party party) {
-  for (auto& [id, source, reached_by] : party.members) {
-    for (int rank = 0; source && rank < std::ssize(party.members); ++rank) {
-      const Device* other = party.members[rank].device;
+std::shared_ptr<const DeviceGroup> with_links(DeviceGroup group) {
+  for (auto& [id, source, reached_by] : group.members) {
+    for (int rank = 0; source && rank < std::ssize(group.members); ++rank) {
+      const Device* other = group.members[rank].device;
       if (other && other != source && other->reaches(*source)) {
         reached_by.push_back(rank);
       }
     }
   }
-  return std::make_shared<const Party>(std::move(party));
+  return std::make_shared<const DeviceGroup>(std::move(group));
 }
 
 }  // namespace
 
-Ensemble::Ensemble(Party party, std::string_view program, const import::Spread& spread,
-                   bool deterministic, const compiler::MachineCode* known)
-    : party_(with_links(std::move(party))) {
+MultiDeviceExecutable::MultiDeviceExecutable(DeviceGroup group, std::string_view program,
+                                             const import::DeviceConfig& device_config,
+                                             bool deterministic, const compiler::MachineCode* known)
+    : group_(with_links(std::move(group))) {
   std::map<std::string, Compiled> by_processor;
-  for (int rank = 0; rank < std::ssize(party_->members); ++rank) {
-    Device* device = party_->members[rank].device;
+  for (int rank = 0; rank < std::ssize(group_->members); ++rank) {
+    Device* device = group_->members[rank].device;
     if (!device) continue;
     auto [same, is_first] = by_processor.try_emplace(device->backend().target().processor());
-    Compiled compiled = is_first ? compile(*device, program, spread,
+    Compiled compiled = is_first ? compile(*device, program, device_config,
                                            parts_.empty() ? known : nullptr, deterministic)
                                  : load(*device, same->second);
-    if (is_first && spread.devices() > 1) same->second = compiled;
+    if (is_first && device_config.devices() > 1) same->second = compiled;
     parts_.push_back(
         std::make_shared<const Executable>(device->shared_from_this(), std::move(compiled), rank));
     ranks_.push_back(rank);
@@ -45,21 +46,22 @@ Ensemble::Ensemble(Party party, std::string_view program, const import::Spread& 
   }
 }
 
-std::vector<Execution> Ensemble::execute(std::span<const std::vector<Buffer>> arguments,
-                                         std::span<HostChannels* const> channels) const {
+std::vector<Execution> MultiDeviceExecutable::execute(
+    std::span<const std::vector<Buffer>> arguments, std::span<HostChannels* const> channels) const {
   std::vector<Execution> executions;
   if (parts_.empty()) return executions;
-  auto meeting = parts_[0]->collectives().empty() ? nullptr : std::make_shared<Meeting>(party_);
+  auto rendezvous =
+      parts_[0]->collectives().empty() ? nullptr : std::make_shared<Rendezvous>(group_);
   std::deque<Run> runs;
   try {
     for (const Part& part : parts_) runs.emplace_back(*part, arguments[runs.size()]);
   } catch (const Error& error) {
-    if (meeting) meeting->leave(ranks_[0], &error);  // Other processes may have started.
+    if (rendezvous) rendezvous->leave(ranks_[0], &error);  // Other processes may have started.
     throw;
   }
-  auto start = [&](size_t i) { return runs[i].start(channels[i], {meeting, ranks_[i]}); };
+  auto start = [&](size_t i) { return runs[i].start(channels[i], {rendezvous, ranks_[i]}); };
 
-  if (parts_[0]->has_effects() && party_->members.size() > 1) {
+  if (parts_[0]->has_effects() && group_->members.size() > 1) {
     // These hold their threads to the end, and their streams only while they do not wait. None has
     // the caller's, whose context may hold a mesh that a callback's own work does not fit.
     std::vector<std::future<Execution>> pending;
@@ -70,7 +72,7 @@ std::vector<Execution> Ensemble::execute(std::span<const std::vector<Buffer>> ar
     for (auto& execution : pending) executions.push_back(execution.get());
   } else {
     std::optional<JointSubmission> joint;
-    if (meeting) joint.emplace(streams_);
+    if (rendezvous) joint.emplace(streams_);
     for (size_t i = 0; i < runs.size(); ++i) executions.push_back(start(i));
   }
   return executions;

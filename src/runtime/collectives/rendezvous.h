@@ -13,7 +13,7 @@
 namespace kermes::runtime {
 
 // The devices that a program runs on, by rank.
-struct Party {
+struct DeviceGroup {
   struct Member {
     int id = 0;
     Device* device = nullptr;  // Null if it is another process's.
@@ -25,12 +25,12 @@ struct Party {
 };
 
 // Each device of the run calls it from a thread of its own.
-class Meeting {
+class Rendezvous {
  public:
   // Runs a wait for the other devices.
   using Waiter = std::function<void(const std::function<void()>& wait)>;
 
-  explicit Meeting(std::shared_ptr<const Party> party) : party_(std::move(party)) {}
+  explicit Rendezvous(std::shared_ptr<const DeviceGroup> group) : group_(std::move(group)) {}
 
   // An ordered call on the rank's device: see backend.h. Throws if the run has failed on any.
   void exchange(int rank, Routes routes, const Waiter& waiter);
@@ -46,7 +46,7 @@ class Meeting {
     bool is_being_taken = false;
   };
 
-  struct Seat {
+  struct RankState {
     std::map<int, Offer> offers;  // To this rank, by sender.
     std::condition_variable wake;
     bool has_left = false;
@@ -63,17 +63,17 @@ class Meeting {
   void await(int rank, const Messages& messages, const std::function<bool(int)>& is_ready);
   Error out_of_step(int rank, int peer, std::string_view state) const;
 
-  Device* device(int rank) const { return party_->members[rank].device; }
+  Device* device(int rank) const { return group_->members[rank].device; }
 
-  const std::shared_ptr<const Party> party_;
+  const std::shared_ptr<const DeviceGroup> group_;
   std::mutex mutex_;
-  std::map<int, Seat> seats_;
+  std::map<int, RankState> ranks_;
   std::optional<Error> error_;
 };
 
 // One device's part in a run.
-struct Attendance {
-  std::shared_ptr<Meeting> meeting;  // Null if the program has no exchanges.
+struct Participant {
+  std::shared_ptr<Rendezvous> rendezvous;  // Null if the program has no exchanges.
   int rank = 0;
 };
 

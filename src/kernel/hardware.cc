@@ -1,4 +1,4 @@
-#include "kernel/target.h"
+#include "kernel/hardware.h"
 
 #include "support/error.h"
 

@@ -11,7 +11,7 @@ struct Factor {
   enum class Kind {
     Parallel,  // Each device makes its own block of the results.
     Reduced,   // Each device makes a term of the results.
-    Whole,     // The op cannot be cut so, but its arrays are best laid out alike.
+    Whole,     // The op cannot be cut so, but its arrays are best sharded alike.
   };
   int64_t size = 1;
   Kind kind = Kind::Parallel;
@@ -20,12 +20,12 @@ struct Factor {
 
 using Cuts = std::vector<ir::Axes>;  // For each factor.
 
-struct Rule {
+struct ShardingRule {
   // The axes of a dimension, given to its factors as far as they divide them.
   void project(const ir::Axes& axes, const ir::Dims& dim, Cuts& cuts) const;
   ir::Axes axes_of(const ir::Dims& dim, const Cuts& cuts) const;  // The reverse.
 
-  // The arrays, from the one whose layout counts most.
+  // The arrays, from the one whose sharding counts most.
   ir::Dims by_weight(const std::vector<ir::Type>& types) const;
 
   std::vector<Factor> factors;
@@ -36,14 +36,14 @@ struct Rule {
   ir::Dims addends;     // these operands must be in only one of them.
   // Sets of operands in which the op is linear, so that they need not be reduced first.
   std::vector<ir::Dims> linear;
-  // The array whose layout the others follow. Otherwise it is the largest.
+  // The array whose sharding the others follow. Otherwise it is the largest.
   std::optional<size_t> leader;
 };
 
 // An op that it does not know has no factors, and so is computed whole on every device.
-Rule rule_for(const ir::Op& op);
+ShardingRule rule_for(const ir::Op& op);
 
-// For arrays that are best laid out alike.
-Rule alike(const ir::Dims& dims, size_t count);
+// For arrays that are best sharded alike.
+ShardingRule alike(const ir::Dims& dims, size_t count);
 
 }  // namespace kermes::partition

@@ -1,11 +1,11 @@
-#include "schedule/gpu/sums.h"
+#include "schedule/gpu/accumulators.h"
 
 namespace kermes::schedule::gpu {
 
 using kernel::Value;
 using kernel::Values;
 
-Sums::Sums(kernel::Builder& b, const Tiling& t, const Index& thread)
+Accumulators::Accumulators(kernel::Builder& b, const Tiling& t, const Index& thread)
     : b_(b),
       t_(t),
       wave_(thread / t.wave_size()),
@@ -18,7 +18,7 @@ Sums::Sums(kernel::Builder& b, const Tiling& t, const Index& thread)
 }
 
 // Row by row, so that each left fragment is soon dead, yet no instruction needs the one before.
-void Sums::add_product(const Fragments& left, const Fragments& right) {
+void Accumulators::add_product(const Fragments& left, const Fragments& right) {
   for (size_t row = 0; row < left.size(); ++row) {
     for (size_t k = 0; k < left[row].size(); ++k) {
       for (size_t column = 0; Value sums : variables_[row]) {
@@ -28,19 +28,19 @@ void Sums::add_product(const Fragments& left, const Fragments& right) {
   }
 }
 
-Values Sums::variables() const {
+Values Accumulators::variables() const {
   Values all;
   for (const Values& row : variables_) all.insert(all.end(), row.begin(), row.end());
   return all;
 }
 
-kernel::Layout::Place Sums::place(const Index& row, int column, int element) const {
+kernel::Layout::Place Accumulators::place(const Index& row, int column, int element) const {
   auto [i, j] = t_.instruction.sums.place(lane_, element);
   return {t_.rows.position(wave_ / t_.columns.waves, row, i),
           t_.columns.position(wave_ % t_.columns.waves, column, j)};
 }
 
-void Sums::visit_row(const Values& variables, const Index& row, const Visit& visit) {
+void Accumulators::visit_row(const Values& variables, const Index& row, const Visit& visit) {
   Values fragments;
   for (Value variable : variables) fragments.push_back(b_.get(variable));
   for (int element = 0; element < t_.instruction.sums.elements(); ++element) {
@@ -54,7 +54,7 @@ void Sums::visit_row(const Values& variables, const Index& row, const Visit& vis
   }
 }
 
-void Sums::drain(bool unrolled, const Visit& visit) {
+void Accumulators::drain(bool unrolled, const Visit& visit) {
   if (unrolled) {
     for (int row = 0; const Values& variables : variables_) visit_row(variables, row++, visit);
     return;

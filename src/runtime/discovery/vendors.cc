@@ -1,4 +1,4 @@
-#include "runtime/discovery/discovery.h"
+#include "runtime/discovery/vendors.h"
 
 #include "runtime/cuda/discovery.h"
 #include "runtime/host/backend.h"
@@ -7,17 +7,17 @@
 namespace kermes::runtime {
 namespace {
 
-constexpr Maker kMakers[] = {
+constexpr Vendor kMakers[] = {
     {Options::Backend::Amd, "amd", /*is_automatic=*/true, hsa::open_cards},
     {Options::Backend::Nvidia, "nvidia", /*is_automatic=*/false, cuda::open_cards},
 };
 
 std::vector<std::shared_ptr<Device>> open_cards(const Options& options) {
-  for (const Maker& maker : kMakers) {
-    if (!maker.is_chosen_by(options)) continue;
-    Findings found = maker.open_cards(options);
-    if (options.backend == maker.backend && found.devices.empty()) {
-      fail(ErrorCode::FailedPrecondition, "backend ", maker.name, ": no usable card: ",
+  for (const Vendor& vendor : kMakers) {
+    if (!vendor.is_chosen_by(options)) continue;
+    Discovery found = vendor.open_cards(options);
+    if (options.backend == vendor.backend && found.devices.empty()) {
+      fail(ErrorCode::FailedPrecondition, "backend ", vendor.name, ": no usable card: ",
            found.absence ? to_string(*found.absence) : join(found.problems, "; "));
     }
     if (found.absence && options.visible_devices) {
@@ -32,20 +32,20 @@ std::vector<std::shared_ptr<Device>> open_cards(const Options& options) {
 
 }  // namespace
 
-std::span<const Maker> makers() { return kMakers; }
+std::span<const Vendor> vendors() { return kMakers; }
 
-Discovery open_devices(const Options& options) {
+std::vector<std::shared_ptr<Device>> open_devices(const Options& options) {
   set_log_level(options.log);
-  Discovery found{open_cards(options)};
-  if (found.devices.empty()) {
+  std::vector<std::shared_ptr<Device>> devices = open_cards(options);
+  if (devices.empty()) {
     for (int i = 0; i < options.host_devices; ++i) {
-      found.devices.push_back(Device::open(host::make_backend(i), options));
+      devices.push_back(Device::open(host::make_backend(i), options));
     }
   }
-  for (const auto& device : found.devices) {
+  for (const auto& device : devices) {
     log(LogLevel::Info, "opened device ", device->info().hardware_id, ": ", device->info().kind);
   }
-  return found;
+  return devices;
 }
 
 }  // namespace kermes::runtime
