@@ -67,10 +67,10 @@ class Trial {
   }
 
  private:
-  runtime::Compiled compile(runtime::Device& device) {
-    runtime::Compiled compiled = runtime::compile(device, problem_.program);
-    launches_ = std::ssize(compiled.plan.steps);
-    return compiled;
+  runtime::LoadedProgram compile(runtime::Device& device) {
+    runtime::LoadedProgram loaded = runtime::compile(device, problem_.program);
+    launches_ = std::ssize(loaded.compiled.plan.steps);
+    return loaded;
   }
 
   Problem problem_;

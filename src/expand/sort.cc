@@ -25,11 +25,11 @@ int64_t power_of_two_above(int64_t n) { return std::bit_ceil<uint64_t>(n); }
 // Its arrays are [rows, length]: positions, then keys.
 class Network {
  public:
-  Network(Builder& b, Values arrays, RegionPtr precedes)
+  Network(Builder& b, Values arrays, RegionPtr precedes, int64_t block_bytes)
       : b_(b), arrays_(std::move(arrays)), precedes_(std::move(precedes)) {
     int64_t bytes = 0;
     for (Value x : arrays_) bytes += byte_size(x.element());
-    largest_block_ = std::bit_floor<uint64_t>(std::max<int64_t>(kMaxSortBytes / bytes, 2));
+    largest_block_ = std::bit_floor<uint64_t>(std::max<int64_t>(block_bytes / bytes, 2));
   }
 
   Value first_positions(int64_t kept) {
@@ -104,8 +104,8 @@ class Network {
 
 }  // namespace
 
-Values sort(Builder& b, const Values& operands, int64_t dim, const Region& comparator,
-            int64_t kept) {
+Values sort(Builder& b, const Values& operands, int64_t dim, const Region& comparator, int64_t kept,
+            int64_t block_bytes) {
   const Type& shape = operands[0].type();
   Dims dims = shape.dims;
   dims[dim] = kept;
@@ -120,7 +120,7 @@ Values sort(Builder& b, const Values& operands, int64_t dim, const Region& compa
   Dims flat{shape.size() / shape.dims[dim], shape.dims[dim]};
   Values arrays{b.iota({kPosition, flat}, 1)};
   for (Value key : keys) arrays.push_back(b.reshape(b.transpose(key, order), flat));
-  Value positions = Network(b, arrays, precedes).first_positions(kept);
+  Value positions = Network(b, arrays, precedes, block_bytes).first_positions(kept);
   positions = b.transpose(b.reshape(positions, pick(dims, order)), inverse(order));
 
   Indexing indexing{.start_dims = {dim}, .index_batch_dims = others, .operand_batch_dims = others};

@@ -29,7 +29,7 @@ std::vector<Node> evaluate_sides(Builder& b, const Values& operands, const Regio
   for (const auto& op : comparator.ops) {
     Node& node = nodes[op->id];
     if (op->opcode == Opcode::Parameter) {
-      int64_t number = op->get<int64_t>();
+      int64_t number = op->get<Position>().index;
       node = {number % 2 == 0 ? kLeft : kRight, operands[number / 2]};
       continue;
     }

@@ -24,13 +24,6 @@ void require(const Builder& b, bool holds, const char* op, Value operand, const 
                    b.location ? " at " + *b.location : "");
 }
 
-bool has_rank(const Window& window, size_t rank) {
-  return std::ranges::all_of(
-      std::initializer_list<const Dims*>{&window.strides, &window.low, &window.high,
-                                         &window.base_dilations, &window.dilations},
-      [&](const Dims* list) { return list->size() == rank; });
-}
-
 Value slide(Builder& b, Value x, Value fill, const Window& window) {
   Dims interior = window.base_dilations;
   for (int64_t& gap : interior) --gap;
@@ -63,26 +56,6 @@ struct Grouped {
   }
   Dims dims, labels;
 };
-
-void check(const Builder& b, Value input, Value kernel, const Convolution& conv) {
-  auto check_that = [&](bool holds, const char* rule) {
-    require(b, holds, "convolution", input, rule);
-  };
-  int64_t rank = input.rank();
-  check_that(rank >= 2 && kernel.rank() == rank && has_rank(conv.window, rank - 2),
-             "the input, the kernel and the window must agree in rank");
-  for (const Dims& numbers : {conv.input, conv.kernel, conv.output}) {
-    check_that(std::ssize(numbers) == rank && ir::complement(numbers, rank).empty(),
-               "dimension numbers must name each dimension once");
-  }
-  for (int64_t dim : conv.reversed) check_that(dim >= 0 && dim < rank - 2, "no such dimension");
-  auto [fewer, groups] = std::minmax(conv.feature_groups, conv.batch_groups);
-  check_that(fewer == 1, "group counts must be positive, and one of them 1");
-  check_that(kernel.dims()[conv.kernel[0]] % groups == 0 &&
-                 input.dims()[conv.input[0]] % conv.batch_groups == 0 &&
-                 input.dims()[conv.input[1]] % conv.feature_groups == 0,
-             "the group count must divide what it groups");
-}
 
 // Picks between two (value, position) pairs as `select` would if it met them in order. Padding
 // has the highest position, and never wins.
@@ -147,18 +120,17 @@ Value multiply(Builder& b, Value windows, Value kernels, const Convolution& conv
   for (Dims* labels : {&left.labels, &right.labels}) {
     for (int64_t& label : *labels) label += std::ssize(leading);
   }
-  Value product =
-      b.dot(b.reshape(windows, left.dims), b.reshape(kernels, ir::joined(leading, right.dims)),
-            {left.labels, ir::joined(ir::sequence(0, std::ssize(leading)), right.labels)},
-            {result, ir::joined(leading, out.dims)});
+  Value product = b.dot(
+      b.reshape(windows, left.dims), b.reshape(kernels, ir::joined(leading, right.dims)),
+      {left.labels, ir::joined(ir::sequence(0, std::ssize(leading)), right.labels), conv.precision},
+      {result, ir::joined(leading, out.dims)});
   return b.reshape(product, ir::joined(leading, result_dims));
 }
 
 }  // namespace
 
-Value convolution(Builder& b, Value input, Value kernel, const Convolution& conv,
-                  ElementType result) {
-  check(b, input, kernel, conv);
+Value convolution_as_dots(Builder& b, Value input, Value kernel, const Convolution& conv,
+                          ElementType result) {
   Dims reversed;
   for (int64_t spatial : conv.reversed) reversed.push_back(conv.kernel[spatial + 2]);
   kernel = b.reverse(kernel, reversed);

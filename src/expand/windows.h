@@ -2,27 +2,15 @@
 // windows, and a pooling is a Reduce over them. Each throws InvalidArgument for bad attributes.
 #pragma once
 
-#include "ir/builder.h"
+#include "ir/convolution.h"
 
 namespace kermes::expand {
 
-// Every list has one entry for each windowed dimension; the reader fills in defaults.
-struct Window {
-  ir::Dims sizes;  // A convolution takes these from its kernel instead.
-  ir::Dims strides, low, high, base_dilations, dilations;
-};
+using ir::Convolution;
+using ir::Window;
 
-struct Convolution {
-  Window window;
-  ir::Dims reversed;  // Positions in the spatial lists whose window is reversed.
-  // Dimension numbers: [batch, feature, spatial...] and [output feature, input feature,
-  // spatial...].
-  ir::Dims input, kernel, output;
-  int64_t feature_groups = 1, batch_groups = 1;
-};
-
-ir::Value convolution(ir::Builder& b, ir::Value input, ir::Value kernel, const Convolution& conv,
-                      ir::ElementType result);
+ir::Value convolution_as_dots(ir::Builder& b, ir::Value input, ir::Value kernel,
+                              const Convolution& conv, ir::ElementType result);
 
 ir::Values reduce_window(ir::Builder& b, const ir::Values& inputs, const ir::Values& inits,
                          const Window& window, const ir::RegionPtr& combiner);

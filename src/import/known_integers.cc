@@ -59,7 +59,7 @@ std::optional<int64_t> element(const ir::Op& op, const std::vector<Dims>& in, in
       if (op.type().rank() != 1) return std::nullopt;
       return in[0][op.get<ir::Slicing>().starts[0] + i * op.get<ir::Slicing>().strides[0]];
     case Opcode::Concatenate:
-      if (op.get<int64_t>() != 0) return std::nullopt;
+      if (op.get<ir::Along>().dim != 0) return std::nullopt;
       for (const Dims& piece : in) {
         if (i < std::ssize(piece)) return piece[i];
         i -= std::ssize(piece);

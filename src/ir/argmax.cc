@@ -18,7 +18,7 @@ RegionPtr in_order_of_position(const Region& combiner) {
 bool carries_positions(const Op& op) {
   return op.opcode == Opcode::Reduce && op.types.size() == 2 &&
          is_float(op.operands[0].element()) && op.operands[1].is(Opcode::Iota) &&
-         op.get<Dims>() == Dims{op.operands[1].op->get<int64_t>()};
+         op.get<ReducedDims>().dims == Dims{op.operands[1].op->get<Along>().dim};
 }
 
 }  // namespace kermes::ir

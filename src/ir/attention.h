@@ -25,14 +25,24 @@ struct Attention {
       next += std::ssize(region->parameters) - 1;
       return Values(first, next);
     };
-    return {op.operands[0],        op.operands[1], op.operands[2],        op.regions[0],
-            inputs(op.regions[0]), op.regions[1],  inputs(op.regions[1]), {next, op.operands.end()},
-            op.get<Dims>()};
+    return {op.operands[0],
+            op.operands[1],
+            op.operands[2],
+            op.regions[0],
+            inputs(op.regions[0]),
+            op.regions[1],
+            inputs(op.regions[1]),
+            {next, op.operands.end()},
+            op.get<AttentionRoles>().roles};
   }
 
   Value add_to(Builder& b, Type type) const {
     Values operands = joined(joined({query, key, value}, logit_inputs), weight_inputs);
-    Op op{Opcode::Attention, joined(operands, bounds), {std::move(type)}, roles, {logit, weight}};
+    Op op{Opcode::Attention,
+          joined(operands, bounds),
+          {std::move(type)},
+          AttentionRoles{roles},
+          {logit, weight}};
     return b.add(std::move(op)).result();
   }
 

@@ -31,7 +31,7 @@ Value Builder::add(Opcode opcode, Values operands, Type type, Attribute attribut
 }
 
 Value Builder::parameter(Type type) {
-  return add(Opcode::Parameter, {}, std::move(type), std::ssize(region_.parameters));
+  return add(Opcode::Parameter, {}, std::move(type), Position{std::ssize(region_.parameters)});
 }
 
 Values Builder::parameters(const std::vector<Type>& types) {
@@ -64,7 +64,9 @@ Value Builder::literal(Type type, Bytes data) {
   return constant(value, std::move(type.dims));
 }
 
-Value Builder::iota(Type type, int64_t dim) { return add(Opcode::Iota, {}, std::move(type), dim); }
+Value Builder::iota(Type type, int64_t dim) {
+  return add(Opcode::Iota, {}, std::move(type), Along{dim});
+}
 
 Value Builder::apply(Opcode opcode, Values operands) {
   Type type = operands.empty() ? Type{} : operands.back().type();
@@ -85,13 +87,14 @@ Value Builder::bitcast(Value x, ElementType to) {
 }
 
 Value Builder::broadcast(Value x, Dims dims, Dims mapping) {
-  return add(Opcode::Broadcast, {x}, {x.element(), std::move(dims)}, std::move(mapping));
+  return add(Opcode::Broadcast, {x}, {x.element(), std::move(dims)},
+             Broadcasting{std::move(mapping)});
 }
 
 Value Builder::transpose(Value x, Dims permutation) {
   Type type{x.element()};
   for (int64_t dim : permutation) type.dims.push_back(entry(x.dims(), dim));
-  return add(Opcode::Transpose, {x}, std::move(type), std::move(permutation));
+  return add(Opcode::Transpose, {x}, std::move(type), Permutation{std::move(permutation)});
 }
 
 Value Builder::reshape(Value x, Dims dims) {
@@ -109,7 +112,7 @@ Value Builder::slice(Value x, Dims starts, const Dims& limits, Dims strides) {
 }
 
 Value Builder::reverse(Value x, Dims dims) {
-  return add(Opcode::Reverse, {x}, x.type(), std::move(dims));
+  return add(Opcode::Reverse, {x}, x.type(), Reversal{std::move(dims)});
 }
 
 Value Builder::windows(Value x, const Dims& sizes, Windowing windowing) {
@@ -136,7 +139,7 @@ Value Builder::concatenate(Values pieces, int64_t dim) {
   if (dim >= 0 && dim < type.rank()) {
     for (size_t i = 1; i < pieces.size(); ++i) type.dims[dim] += entry(pieces[i].dims(), dim);
   }
-  return add(Opcode::Concatenate, std::move(pieces), std::move(type), dim);
+  return add(Opcode::Concatenate, std::move(pieces), std::move(type), Along{dim});
 }
 
 Value Builder::dynamic_slice(Value x, const Values& starts, Dims sizes) {
@@ -175,7 +178,11 @@ Values Builder::blocked_scatter(Value input, Value indices, Value slots, Value u
 Values Builder::reduce(const Values& inputs, const Values& inits, Dims dims, RegionPtr combiner) {
   std::vector<Type> types = types_of(inputs);
   for (Type& type : types) type.dims = pick(type.dims, complement(dims, type.rank()));
-  return add({Opcode::Reduce, joined(inputs, inits), types, std::move(dims), {std::move(combiner)}})
+  return add({Opcode::Reduce,
+              joined(inputs, inits),
+              types,
+              ReducedDims{std::move(dims)},
+              {std::move(combiner)}})
       .results();
 }
 
@@ -188,6 +195,14 @@ Value Builder::dot(Value lhs, Value rhs, Contraction labels, Type type) {
   return add(Opcode::Dot, {lhs, rhs}, std::move(type), std::move(labels));
 }
 
+Values Builder::sort(const Values& operands, Sorting sorting, RegionPtr comparator) {
+  std::vector<Type> types = types_of(operands);
+  for (Type& type : types) {
+    if (sorting.dim >= 0 && sorting.dim < type.rank()) type.dims[sorting.dim] = sorting.kept;
+  }
+  return add({Opcode::Sort, operands, types, sorting, {std::move(comparator)}}).results();
+}
+
 Values Builder::barrier(Values operands) {
   std::vector<Type> types = types_of(operands);
   return add({Opcode::Barrier, std::move(operands), std::move(types)}).results();
@@ -195,8 +210,7 @@ Values Builder::barrier(Values operands) {
 
 Values Builder::while_loop(Values operands, RegionPtr condition, RegionPtr body,
                            std::optional<int64_t> trip_count) {
-  Op op{Opcode::While, std::move(operands), types_of(body->results)};
-  if (trip_count) op.attribute = *trip_count;
+  Op op{Opcode::While, std::move(operands), types_of(body->results), Trips{trip_count}};
   op.regions = {std::move(condition), std::move(body)};
   return add(std::move(op)).results();
 }

@@ -54,6 +54,8 @@ class Builder {
   Value reduce(Value x, Opcode opcode, Dims dims);  // From the opcode's identity.
   // Both operands have one element type. Sums are kept in at least 32 bits.
   Value dot(Value lhs, Value rhs, Contraction labels, Type type);
+  // The comparator takes a pair of elements from each operand, and says if the first precedes.
+  Values sort(const Values& operands, Sorting sorting, RegionPtr comparator);
 
   // Returns its operands, and hides where they came from until duplicates have been merged.
   Values barrier(Values operands);

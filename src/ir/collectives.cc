@@ -119,8 +119,8 @@ Value to_global(Builder& b, Value x, Sharding manual) {
   return annotate(b, Opcode::Global, x, std::move(dims), std::move(manual));
 }
 
-const Sharding& sharding_of(const Op& op) { return *op.get<std::shared_ptr<const Sharding>>(); }
-const Routing& routing_of(const Op& op) { return *op.get<std::shared_ptr<const Routing>>(); }
+const Sharding& sharding_of(const Op& op) { return *op.get<ShardingPtr>(); }
+const Routing& routing_of(const Op& op) { return *op.get<RoutingPtr>(); }
 
 Value permute(Builder& b, Value x, Groups pairs) {
   if (std::ranges::all_of(pairs, [](const Dims& pair) { return pair[0] == pair[1]; })) return x;

@@ -2,13 +2,13 @@
 // collective is exchanges with ordinary ops between them, which fuse with their neighbours. So any
 // type and any combiner works on any device, and all members get the same bits.
 //
-// Four more ops last only from import to partitioning:
-//   Rank    The device's own, as an I32.
-//   Shard   Its operand, laid out as its Sharding says. With an integer instead, it is laid out
-//           as the others with that integer are.
-//   Local   The device's block of an array. Along all the axes that its Sharding names, what
-//           follows is written for one device.
-//   Global  The array that such blocks make up.
+// Five more ops last only from import to partitioning:
+//   Rank        The device's own, as an I32.
+//   Shard       Its operand, sharded as its attribute says.
+//   ShardGroup  Says that its operand is sharded as the others of the group are.
+//   Local       The device's block of an array. Along all the axes that its Sharding names, what
+//               follows is written for one device.
+//   Global      The array that such blocks make up.
 #pragma once
 
 #include "ir/axes.h"

@@ -5,7 +5,7 @@
 namespace kermes::ir {
 
 DotLabels::DotLabels(const Op& dot) {
-  const auto& [lhs, rhs] = dot.get<Contraction>();
+  const auto& [lhs, rhs, precision] = dot.get<Contraction>();
   int64_t rank = dot.type().rank();
   sizes = dot.type().dims;
   sizes.resize(rank + lhs.size(), 1);

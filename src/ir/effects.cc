@@ -5,7 +5,8 @@
 namespace kermes::ir {
 
 bool has_effects(const Op& op) {
-  if (op.opcode == Opcode::Send || op.opcode == Opcode::Recv) return true;
+  if (traits(op.opcode).has_effects) return true;
+  if (op.opcode == Opcode::CustomCall) return op.get<Callee>().has_effects;
   return std::ranges::any_of(op.regions, [](const auto& region) { return has_effects(*region); });
 }
 

@@ -14,6 +14,11 @@ std::vector<Type> types_of(const Values& values) {
   return types;
 }
 
+size_t targets_of(const Op& op) {
+  if (!traits(op.opcode).in_place) return 0;
+  return op.opcode == Opcode::Scatter ? op.types.size() : 1;
+}
+
 std::optional<Scalar> constant_value(Value value) {
   if (!value.is(Opcode::Constant)) return std::nullopt;
   return value.op->get<Scalar>();

@@ -4,18 +4,15 @@
 
 #include <memory>
 #include <optional>
-#include <variant>
 
-#include "ir/devices.h"
+#include "ir/attributes.h"
 #include "ir/opcode.h"
-#include "ir/scalar.h"
 
 namespace kermes::ir {
 
 struct Op;
 struct Region;
 using RegionPtr = std::shared_ptr<const Region>;
-using Bytes = std::shared_ptr<const std::string>;
 
 // The user's "file:line" that an op came from, or null.
 using Location = std::shared_ptr<const std::string>;
@@ -35,49 +32,6 @@ struct Value {
 };
 
 using Values = std::vector<Value>;
-
-// Element i of the result is element start + i * stride of the operand.
-struct Slicing {
-  Dims starts, strides;
-  bool operator==(const Slicing&) const = default;
-};
-
-// Element i of the operand lands at low + i * (interior + 1). Low and high may be negative.
-struct Padding {
-  Dims low, high, interior;
-  bool operator==(const Padding&) const = default;
-};
-
-// Sliding windows: result[p..., w...] = operand[p * stride + w * dilation, ...].
-struct Windowing {
-  Dims strides, dilations;
-  bool operator==(const Windowing&) const = default;
-};
-
-// As in einsum, each operand dimension has a label. A label below the result's rank names that
-// dimension of the result; any other is in both operands, and is summed over.
-struct Contraction {
-  Dims lhs, rhs;
-  bool operator==(const Contraction&) const = default;
-};
-
-// How Gather's result, or Scatter's updates, map onto the operand. `indices` has the shape
-// [batch..., components], and the dimensions not in `window_dims` are its batch, in order.
-// Gather clamps a window into the operand; Scatter drops one that does not fit whole.
-struct Indexing {
-  Dims window_dims;          // Dimensions that walk a window, ascending,
-  Dims window_operand_dims;  // and the operand's dimension that each walks.
-  Dims start_dims;           // The operand's dimension that each component offsets.
-  Dims index_batch_dims;     // Dimensions of `indices` that also index the operand,
-  Dims operand_batch_dims;   // and the operand's dimension for each.
-  bool unique = false;       // Scatter: no two updates meet.
-  bool operator==(const Indexing&) const = default;
-};
-
-// Builder's methods say which op has which, and ir/collectives.h for the last two.
-using Attribute = std::variant<std::monostate, int64_t, Scalar, Bytes, Dims, Slicing, Padding,
-                               Windowing, Contraction, Indexing, std::shared_ptr<const Sharding>,
-                               std::shared_ptr<const Routing>>;
 
 struct Op {
   Opcode opcode = Opcode::Parameter;
@@ -133,6 +87,9 @@ inline bool Value::is(Opcode opcode) const { return op->opcode == opcode; }
 inline Value Value::operand(int i) const { return op->operands[i]; }
 
 std::vector<Type> types_of(const Values& values);
+
+// How many of its first operands an op overwrites, to make its first results.
+size_t targets_of(const Op& op);
 
 // The value of every element, if `value` is a Constant.
 std::optional<Scalar> constant_value(Value value);

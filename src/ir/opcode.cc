@@ -1,38 +1,71 @@
 #include "ir/opcode.h"
 
+#include <algorithm>
+
 namespace kermes::ir {
 namespace {
 
-enum class Domain { Any, Numbers, Floats, Inexact, Integers, Bits };
-
-struct Description {
+struct Row {
   const char* name;
   OpKind kind;
   int arity;
-  Domain domain;
+  OpTraits traits;
 };
 
-constexpr Description kDescriptions[] = {
-#define KERMES_ROW(opcode, name, kind, arity, domain) {name, OpKind::kind, arity, Domain::domain},
+using enum Domain;
+using enum Anchor;
+
+constexpr Row kRows[] = {
+#define KERMES_ROW(opcode, name, kind, arity, attribute, ...) \
+  {name, OpKind::kind, arity, {__VA_ARGS__}},
     KERMES_OPCODES(KERMES_ROW)
 #undef KERMES_ROW
 };
 
-const Description& describe(Opcode opcode) { return kDescriptions[static_cast<int>(opcode)]; }
+static_assert(std::ranges::none_of(kRows,
+                                   [](const Row& row) {
+                                     return row.kind == OpKind::Anchor && row.traits.anchor == Loop;
+                                   }),
+              "an op of the kind Anchor must name its anchor");
+
+const Row& row_of(Opcode opcode) { return kRows[static_cast<int>(opcode)]; }
 
 }  // namespace
 
-OpKind kind(Opcode opcode) { return describe(opcode).kind; }
-int arity(Opcode opcode) { return describe(opcode).arity; }
-std::string to_string(Opcode opcode) { return describe(opcode).name; }
+OpKind kind(Opcode opcode) { return row_of(opcode).kind; }
+int arity(Opcode opcode) { return row_of(opcode).arity; }
+const OpTraits& traits(Opcode opcode) { return row_of(opcode).traits; }
+std::string to_string(Opcode opcode) { return row_of(opcode).name; }
+
+std::string to_string(Anchor anchor) {
+#define KERMES_NAME(anchor, name) name,
+  constexpr const char* kNames[] = {KERMES_ANCHORS(KERMES_NAME)};
+#undef KERMES_NAME
+  return kNames[static_cast<int>(anchor)];
+}
 
 bool is_elementwise(Opcode opcode) {
   OpKind of = kind(opcode);
   return of == OpKind::Arithmetic || of == OpKind::Comparison || of == OpKind::Function;
 }
 
+bool only_moves(Opcode opcode) {
+  OpKind of = kind(opcode);
+  return of == OpKind::View || of == OpKind::Movement || opcode == Opcode::Literal ||
+         opcode == Opcode::Select || opcode == Opcode::Update;
+}
+
+bool is_step(Opcode opcode) {
+  return kind(opcode) == OpKind::Control || kind(opcode) == OpKind::Communication;
+}
+
+bool may_be_resident(Opcode opcode) {
+  return traits(opcode).resident || kind(opcode) == OpKind::Source || is_elementwise(opcode) ||
+         only_moves(opcode);
+}
+
 bool accepts(Opcode opcode, ElementType type) {
-  switch (describe(opcode).domain) {
+  switch (traits(opcode).domain) {
     case Domain::Any:
       return true;
     case Domain::Numbers:

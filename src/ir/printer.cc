@@ -5,29 +5,6 @@
 namespace kermes::ir {
 namespace {
 
-struct AttributePrinter {
-  std::string operator()(std::monostate) const { return ""; }
-  std::string operator()(const Bytes& data) const { return cat('<', data->size(), " bytes>"); }
-  std::string operator()(const Slicing& a) const {
-    return cat("from ", a.starts, " by ", a.strides);
-  }
-  std::string operator()(const Padding& a) const {
-    return cat("low ", a.low, " high ", a.high, " interior ", a.interior);
-  }
-  std::string operator()(const Windowing& a) const {
-    return cat("by ", a.strides, " dilated ", a.dilations);
-  }
-  std::string operator()(const Contraction& a) const { return cat(a.lhs, " x ", a.rhs); }
-  std::string operator()(const Indexing& a) const {
-    return cat("window ", a.window_dims, "->", a.window_operand_dims, " starts ", a.start_dims,
-               " batch ", a.index_batch_dims, "->", a.operand_batch_dims,
-               a.unique ? " unique" : "");
-  }
-  std::string operator()(const std::shared_ptr<const Sharding>& a) const { return to_string(*a); }
-  std::string operator()(const std::shared_ptr<const Routing>& a) const { return to_string(*a); }
-  std::string operator()(const auto& plain) const { return cat(plain); }
-};
-
 std::string names(const Values& values) {
   std::vector<std::string> parts;
   for (Value value : values) {
@@ -56,10 +33,6 @@ void print(const Region& region, const std::string& indent, bool locations, std:
 }
 
 }  // namespace
-
-std::string to_string(const Attribute& attribute) {
-  return std::visit(AttributePrinter{}, attribute);
-}
 
 std::string to_string(const Region& region) {
   std::string text;

@@ -5,7 +5,6 @@
 
 namespace kermes::ir {
 
-std::string to_string(const Attribute& attribute);
 std::string to_string(const Region& region);
 std::string to_string(const Program& program);  // With source locations.
 

@@ -19,9 +19,9 @@ std::vector<bool> needed_by(const Region& region, const Values& roots) {
 }
 
 Values inline_region(Builder& b, const Region& region, const Values& arguments,
-                     const RewriteRule& rule) {
+                     const RewriteRule& rule, const Values& also_needed) {
   KERMES_CHECK(arguments.size() == region.parameters.size());
-  std::vector<bool> needed = needed_by(region, region.results);
+  std::vector<bool> needed = needed_by(region, joined(region.results, also_needed));
   // All in one array: a vector for each op would leave the heap in small pieces.
   Values replacements;
   std::vector<size_t> first(region.ops.size());
@@ -34,7 +34,7 @@ Values inline_region(Builder& b, const Region& region, const Values& arguments,
     if (!needed[op->id]) continue;
     first[op->id] = replacements.size();
     if (op->opcode == Opcode::Parameter) {
-      replacements.push_back(arguments[op->get<int64_t>()]);
+      replacements.push_back(arguments[op->get<Position>().index]);
       continue;
     }
     Op copy = *op;

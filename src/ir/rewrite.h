@@ -13,9 +13,10 @@ using RewriteRule = std::function<Values(Builder&, Op)>;
 // The rule that changes nothing.
 Values keep(Builder& b, Op op);
 
-// Adds the ops that the region's results need to `b`, with `arguments` for its parameters.
+// Adds the ops that the region's results need to `b`, with `arguments` for its parameters. So do
+// those that `also_needed` needs.
 Values inline_region(Builder& b, const Region& region, const Values& arguments,
-                     const RewriteRule& rule = keep);
+                     const RewriteRule& rule = keep, const Values& also_needed = {});
 
 // A new region with the same parameters. The rule is not applied within nested regions.
 RegionPtr rewrite(const Region& region, const RewriteRule& rule = keep);

@@ -50,7 +50,7 @@ bool rounds_below(const Region& combiner, ElementType wide) {
   for (const auto& op : combiner.ops) {
     int& own = sources.emplace_back();
     if (op->opcode == Opcode::Parameter)
-      own = op->get<int64_t>() < std::ssize(combiner.results) ? kCurrent : kNew;
+      own = op->get<Position>().index < std::ssize(combiner.results) ? kCurrent : kNew;
     for (Value operand : op->operands) own |= sources[operand.op->id];
     if (own == (kCurrent | kNew) && rounds(op->opcode) && is_narrower(op->result())) return true;
   }
@@ -58,7 +58,8 @@ bool rounds_below(const Region& combiner, ElementType wide) {
 }
 
 int64_t terms_of(const Op& op) {
-  if (op.opcode == Opcode::Reduce) return product(pick(op.operands[0].dims(), op.get<Dims>()));
+  if (op.opcode == Opcode::Reduce)
+    return product(pick(op.operands[0].dims(), op.get<ReducedDims>().dims));
   if (op.opcode == Opcode::Scan) return op.type().dims[1];
   if (op.opcode != Opcode::Scatter) return 0;
   if (op.type().size() == 0 || op.operands.back().type().size() == 0) return 0;

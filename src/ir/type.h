@@ -10,7 +10,8 @@ namespace kermes::ir {
 // clang-format off
 enum class ElementType {
   Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64,
-  // Passes expand the rest into those above, so no kernel sees them.
+  // Passes expand the rest into those above, so no kernel computes with them. Only a matrix
+  // instruction may take an 8-bit float as it is.
   C64, C128,
   I2, I4, U2, U4, F4E2M1FN, F6E2M3FN, F6E3M2FN,
   F8E3M4, F8E4M3, F8E4M3FN, F8E4M3FNUZ, F8E4M3B11FNUZ, F8E5M2, F8E5M2FNUZ, F8E8M0FNU,

@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "ir/attention.h"
+#include "ir/convolution.h"
+#include "ir/linear_algebra.h"
 #include "ir/printer.h"
 #include "support/error.h"
 
@@ -27,11 +29,23 @@ bool fits(const Dims& inner, const Dims& outer) {
   return std::ranges::equal(inner, outer, std::less_equal{});
 }
 
+bool has_its_attribute(const Op& op) {
+  switch (op.opcode) {
+#define KERMES_CASE(opcode, name, kind, arity, Type, ...) \
+  case Opcode::opcode:                                    \
+    return std::holds_alternative<Type>(op.attribute);
+    KERMES_OPCODES(KERMES_CASE)
+#undef KERMES_CASE
+  }
+  return false;
+}
+
 class Verifier {
  public:
   explicit Verifier(const Op& op) : op_(op) {}
 
   void run() const {
+    KERMES_CHECK(has_its_attribute(op_));
     require(arity(op_.opcode) < 0 || count() == arity(op_.opcode), "wrong number of operands");
     for (const Type& type : op_.types) check_size(type);
     if (is_elementwise(op_.opcode)) return elementwise();
@@ -43,19 +57,18 @@ class Verifier {
       case Opcode::Literal:
         return require(std::ssize(*op_.get<Bytes>()) == out().bytes(), "wrong amount of data");
       case Opcode::Iota:
-        return require(distinct_below({op_.get<int64_t>()}, out().rank()), "no such dimension");
+        return require(distinct_below({op_.get<Along>().dim}, out().rank()), "no such dimension");
       case Opcode::Broadcast:
         return broadcast();
       case Opcode::Transpose:
-        return require(out().rank() == in(0).rank() && distinct_below(dims(), out().rank()) &&
-                           out().dims == pick(in(0).dims, dims()),
-                       "not a permutation of the dimensions");
+        return transpose();
       case Opcode::Reshape:
         return require(in(0).size() == out().size(), "the number of elements must not change");
       case Opcode::Slice:
         return slice();
       case Opcode::Reverse:
-        return require(distinct_below(dims(), out().rank()), "dimensions must exist and differ");
+        return require(distinct_below(op_.get<Reversal>().dims, out().rank()),
+                       "dimensions must exist and differ");
       case Opcode::Windows:
         return windows();
       case Opcode::Pad:
@@ -77,8 +90,8 @@ class Verifier {
         return reduce();
       case Opcode::Scan:
         return scan();
-      case Opcode::Sort:
-        return sort();
+      case Opcode::BitonicSort:
+        return bitonic_sort();
       case Opcode::Fourier:
         return require(
             in(0).rank() == 3 && in(1) == in(0) && in(2) == Type{in(0).element, {in(0).dims[1], 2}},
@@ -93,8 +106,22 @@ class Verifier {
         return while_loop();
       case Opcode::Case:
         return case_of();
-      default:
+      case Opcode::Convolution:
+        return convolution();
+      case Opcode::Sort:
+        return sort();
+      case Opcode::LinearAlgebra:
+        return require(op_.types == result_types(op_.get<Routine>(), types_of(op_.operands)),
+                       "these are not the routine's results");
+      // Nothing can be wrong with these but their count of operands.
+      case Opcode::Parameter:
+      case Opcode::Constant:
+      case Opcode::CustomCall:
+      case Opcode::Barrier:
         return;
+      default:
+        if (of == OpKind::Communication || of == OpKind::Annotation) return;
+        internal_error(cat(op_.opcode, " has no rule in the verifier"));
     }
   }
 
@@ -102,7 +129,6 @@ class Verifier {
   int64_t count() const { return std::ssize(op_.operands); }
   const Type& in(int64_t i) const { return op_.operands[i].type(); }
   const Type& out() const { return op_.type(); }
-  const Dims& dims() const { return op_.get<Dims>(); }
 
   void require(bool holds, const char* rule) const {
     if (holds) return;
@@ -137,12 +163,20 @@ class Verifier {
   }
 
   void broadcast() const {
-    require(std::ssize(dims()) == in(0).rank() && distinct_below(dims(), out().rank()),
+    const Dims& mapping = op_.get<Broadcasting>().mapping;
+    require(std::ssize(mapping) == in(0).rank() && distinct_below(mapping, out().rank()),
             "each dimension must map to a different one of the result");
     for (int64_t i = 0; i < in(0).rank(); ++i) {
-      require(in(0).dims[i] == 1 || in(0).dims[i] == out().dims[dims()[i]],
+      require(in(0).dims[i] == 1 || in(0).dims[i] == out().dims[mapping[i]],
               "only dimensions of size 1 may grow");
     }
+  }
+
+  void transpose() const {
+    const Dims& order = op_.get<Permutation>().order;
+    require(out().rank() == in(0).rank() && distinct_below(order, out().rank()) &&
+                out().dims == pick(in(0).dims, order),
+            "not a permutation of the dimensions");
   }
 
   void slice() const {
@@ -174,7 +208,7 @@ class Verifier {
   }
 
   void concatenate() const {
-    int64_t dim = op_.get<int64_t>();
+    int64_t dim = op_.get<Along>().dim;
     require(distinct_below({dim}, out().rank()), "no such dimension");
     for (Type piece : types_of(op_.operands)) {
       if (piece.rank() == out().rank()) piece.dims[dim] = out().dims[dim];
@@ -255,7 +289,8 @@ class Verifier {
 
   void reduce() const {
     inputs_and_initial_values();
-    require(distinct_below(dims(), in(0).rank()) && std::ranges::is_sorted(dims()),
+    const Dims& dims = op_.get<ReducedDims>().dims;
+    require(distinct_below(dims, in(0).rank()) && std::ranges::is_sorted(dims),
             "dimensions must exist and ascend");
     combiner();
   }
@@ -266,14 +301,34 @@ class Verifier {
     combiner();
   }
 
-  void sort() const {
+  void bitonic_sort() const {
     require(out().rank() == 2 && out().dims[1] > 1 && std::has_single_bit<uint64_t>(out().dims[1]),
             "the rows' length must be a power of two");
     combiner(true);
   }
 
+  void sort() const {
+    auto [dim, kept] = op_.get<Sorting>();
+    require(count() > 0 && distinct_below({dim}, in(0).rank()), "no such dimension");
+    require(kept >= 0 && kept <= in(0).dims[dim], "it cannot keep more elements than there are");
+    std::vector<Type> pairs;
+    for (Value x : op_.operands) {
+      require(x.dims() == in(0).dims, "the shapes must agree");
+      pairs.insert(pairs.end(), 2, {x.element()});
+    }
+    const Region& comparator = *op_.regions[0];
+    require(types_of(comparator.parameters) == pairs &&
+                types_of(comparator.results) == std::vector{Type{ElementType::Bool}},
+            "the comparator must map two elements of each operand to a bool");
+  }
+
+  void convolution() const {
+    const char* broken = broken_rule(*op_.get<ConvolutionPtr>(), in(0), in(1));
+    require(!broken, broken);
+  }
+
   void dot() const {
-    const auto& [lhs, rhs] = op_.get<Contraction>();
+    const auto& [lhs, rhs, precision] = op_.get<Contraction>();
     int64_t limit = out().rank() + in(0).rank();
     require(in(0).element == in(1).element && in(0).element != ElementType::Bool &&
                 out().element != ElementType::Bool,

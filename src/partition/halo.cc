@@ -113,7 +113,7 @@ class Halo {
       Value fill = b_.broadcast(arrays_.get(x.operand(1), {}), lengths_);
       return laid_over(fill, x.operand(0), less(x.op->get<Padding>().low), sequence(0, x.rank()));
     }
-    const int64_t dim = x.op->get<int64_t>();
+    const int64_t dim = x.op->get<Along>().dim;
     Dims offsets(x.rank());
     Value all;
     for (Value piece : x.op->operands) {

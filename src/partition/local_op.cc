@@ -73,7 +73,7 @@ class LocalOp {
 
   // A float could not count so far.
   Value iota() {
-    int64_t dim = op_.get<int64_t>();
+    int64_t dim = op_.get<Along>().dim;
     if (cut(dim).empty()) return add_as_it_is()[0];
     const auto& [element, dims] = op_.type();
     Term first = device_.offset(cut(dim), dims[dim]);

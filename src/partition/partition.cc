@@ -153,14 +153,14 @@ class RegionPartitioner {
     Sharding sharding{wanted.dims};
     if (op.opcode == Opcode::Literal) sharding = replicated(op.type().rank());
     if (op.opcode == Opcode::Iota) {
-      Axes& counted = sharding.dims[op.get<int64_t>()];
+      Axes& counted = sharding.dims[op.get<Along>().dim];
       counted.erase(std::ranges::find_if(counted, is_gap), counted.end());
     }
     if (op.opcode != Opcode::Broadcast)
       return {local_op(device_, op, {}, {{sharding}})[0], sharding};
 
     Value operand = op.operands[0];
-    Sharding source{pick(sharding.dims, op.get<Dims>())};
+    Sharding source{pick(sharding.dims, op.get<Broadcasting>().mapping)};
     for (int64_t dim = 0; dim < operand.rank(); ++dim) {
       if (operand.dims()[dim] == 1) source.dims[dim].clear();
     }
@@ -237,12 +237,10 @@ class RegionPartitioner {
   Blocks loop(const Op& op) {
     const Region &condition = *op.regions[0], &body = *op.regions[1];
     Layouts shardings = wished(body.parameters);
-    const auto* trips = std::get_if<int64_t>(&op.attribute);
-    Values results =
-        b_.while_loop(joined(get(op.operands, shardings), {device_.rank}),
-                      RegionPartitioner(context_, condition, shardings).run({replicated(0)}),
-                      RegionPartitioner(context_, body, shardings).run(shardings),
-                      trips ? std::optional(*trips) : std::nullopt);
+    Values results = b_.while_loop(
+        joined(get(op.operands, shardings), {device_.rank}),
+        RegionPartitioner(context_, condition, shardings).run({replicated(0)}),
+        RegionPartitioner(context_, body, shardings).run(shardings), op.get<Trips>().count);
     return blocks_of(results, shardings);
   }
 

@@ -6,7 +6,7 @@
 
 namespace kermes::partition {
 
-// The result has no Rank, Shard, Local or Global op, and its shardings are all decided. `machines`
+// The result has no op of the kind Annotation, and its shardings are all decided. `machines`
 // says where each rank is, if not all are in one.
 ir::Program partition(const ir::Program& program, const ir::Dims& machines);
 

@@ -101,7 +101,8 @@ class Propagation {
   // The op that makes a value does best to make it as it is wanted at once.
   void constrain(Value value, Sharding* wanted) {
     Sharding* own = of(value);
-    bool is_made = !value.is(Opcode::Parameter) && !value.is(Opcode::Shard);
+    bool is_made =
+        !value.is(Opcode::Parameter) && !value.is(Opcode::Shard) && !value.is(Opcode::ShardGroup);
     if (is_made && is_undecided(*own) && wanted->open.empty() && wanted->order.empty())
       *own = *wanted;
     tie(value, wanted);
@@ -123,7 +124,10 @@ class Propagation {
           for (Value result : op->results()) pass(op->operands[result.index], of(result));
           break;
         case Opcode::Shard:
-          annotation(*op);
+          constrain(op->operands[0], &(*of(op->result()) = sharding_of(*op)));
+          break;
+        case Opcode::ShardGroup:
+          groups_[op->get<ShardGroupId>().id].push_back(op->operands[0]);
           break;
         case Opcode::Local:
           edge(op->operands[0], op->result(), sharding_of(*op));
@@ -153,13 +157,6 @@ class Propagation {
       links_.push_back(
           {Turn::Free, spanned->second, {of(spanned->first), of(op.result())}, {0, 1}});
     }
-  }
-
-  void annotation(const Op& op) {
-    if (const auto* group = std::get_if<int64_t>(&op.attribute)) {
-      return groups_[*group].push_back(op.operands[0]);
-    }
-    constrain(op.operands[0], &(*of(op.result()) = sharding_of(op)));
   }
 
   void edge(Value global, Value local, const Sharding& manual) {

@@ -28,7 +28,8 @@ class RuleMaker {
         broadcast();
         break;
       case Opcode::Transpose:
-        for (int64_t dim = 0; dim < rank(0); ++dim) add(Parallel, {{0, dims()[dim]}, {out_, dim}});
+        for (int64_t dim = 0; dim < rank(0); ++dim)
+          add(Parallel, {{0, op_.get<Permutation>().order[dim]}, {out_, dim}});
         break;
       case Opcode::Reshape:
         reshape();
@@ -59,7 +60,7 @@ class RuleMaker {
         dot();
         break;
       case Opcode::Scan:
-      case Opcode::Sort:
+      case Opcode::BitonicSort:
       case Opcode::Fourier:
         for (int64_t dim = 0; dim < rank(0); ++dim)
           along(dim, dim == 1 ? Whole : Parallel, rank(0));
@@ -88,7 +89,6 @@ class RuleMaker {
 
   int64_t rank(int64_t array) const { return types_[array].rank(); }
   int64_t size(int64_t array, int64_t dim) const { return types_[array].dims[dim]; }
-  const Dims& dims() const { return op_.get<Dims>(); }
 
   void add(Factor factor, const Places& places) {
     for (auto [array, dim] : places) rule_.arrays[array][dim].push_back(std::ssize(rule_.factors));
@@ -147,7 +147,7 @@ class RuleMaker {
 
   void broadcast() {
     for (int64_t dim = 0; dim < rank(out_); ++dim) {
-      int64_t from = position(dims(), dim);
+      int64_t from = position(op_.get<Broadcasting>().mapping, dim);
       bool is_kept = from >= 0 && size(0, from) == size(out_, dim);
       add(Parallel, is_kept ? Places{{0, from}, {out_, dim}} : Places{{out_, dim}});
     }
@@ -188,9 +188,9 @@ class RuleMaker {
   bool moves(int64_t dim) const {
     switch (op_.opcode) {
       case Opcode::Reverse:
-        return contains(dims(), dim);
+        return contains(op_.get<Reversal>().dims, dim);
       case Opcode::Concatenate:
-        return dim == op_.get<int64_t>();
+        return dim == op_.get<Along>().dim;
       case Opcode::Pad: {
         const auto& [low, high, interior] = op_.get<Padding>();
         return low[dim] != 0 || high[dim] != 0 || interior[dim] != 0;
@@ -276,8 +276,9 @@ class RuleMaker {
   void reduce() {
     int64_t n = std::ssize(op_.types);
     rule_.addends = {1};
-    Dims kept = complement(dims(), rank(0));
-    for (int64_t dim : dims()) add(adds() ? summed() : Reduced, across(0, n, dim));
+    const Dims& reduced = op_.get<ReducedDims>().dims;
+    Dims kept = complement(reduced, rank(0));
+    for (int64_t dim : reduced) add(adds() ? summed() : Reduced, across(0, n, dim));
     for (int64_t dim = 0; dim < std::ssize(kept); ++dim) {
       add(Parallel, joined(across(0, n, kept[dim]), across(out_, n, dim)));
     }
@@ -285,7 +286,7 @@ class RuleMaker {
 
   void dot() {
     rule_.linear = {{0}, {1}};
-    const auto& [lhs, rhs] = op_.get<Contraction>();
+    const auto& [lhs, rhs, precision] = op_.get<Contraction>();
     for (int64_t label = 0; label < rank(out_) + rank(0); ++label) {
       Places places{{0, position(lhs, label)}, {1, position(rhs, label)}};
       if (label < rank(out_)) places.push_back({out_, label});

@@ -28,7 +28,7 @@ Values expand(Builder& b, Op op) {
   if (op.opcode != Opcode::Dot) return keep(b, std::move(op));
   DotLabels labels(op);
   // The products are laid out like the larger operand, so that it is read in order.
-  const auto& [lhs, rhs] = op.get<Contraction>();
+  const auto& [lhs, rhs, precision] = op.get<Contraction>();
   int64_t rank = op.type().rank();
   Dims order = op.operands[0].type().size() >= op.operands[1].type().size()
                    ? joined(labels.rhs_only, lhs)

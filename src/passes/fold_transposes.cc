@@ -29,7 +29,7 @@ RegionPtr fold_transposes(const Region& region) {
     const Op& old = *region.ops[op.id];
     if (!transposes_a_dot(old) || uses[old.operands[0].op->id] > 1) return keep(b, std::move(op));
     const Op& dot = *op.operands[0].op;
-    Dims moved_to = inverse(op.get<Dims>());
+    Dims moved_to = inverse(op.get<Permutation>().order);
     Contraction labels = dot.get<Contraction>();
     for (Dims* side : {&labels.lhs, &labels.rhs}) {
       for (int64_t& label : *side) label = label < std::ssize(moved_to) ? moved_to[label] : label;

@@ -47,18 +47,7 @@ int64_t elements_of(const Op& op) {
 bool fits_in_a_kernel(const Op& op) {
   auto is_empty = [](const Type& type) { return type.size() == 0; };
   if (op.types.empty() || std::ranges::any_of(op.types, is_empty)) return false;
-  switch (op.opcode) {
-    case Opcode::Recv:
-    case Opcode::Exchange:
-    case Opcode::Resident:
-    // These want much of the shared memory for themselves.
-    case Opcode::Attention:
-    case Opcode::Fourier:
-    case Opcode::Sort:
-      return false;
-    default:
-      return elements_of(op) <= kMaxElements;
-  }
+  return may_be_resident(op.opcode) && elements_of(op) <= kMaxElements;
 }
 
 struct Survey {
@@ -71,10 +60,10 @@ struct Survey {
         if (op->opcode == Opcode::Literal) literals.push_back(op.get());
         steps += ceil_div(elements_of(*op), kElementsPerStep);
         if (kind(op->opcode) != OpKind::Control) continue;
-        const auto* trips = std::get_if<int64_t>(&op->attribute);
+        std::optional<int64_t> trips = op->opcode == Opcode::While ? op->get<Trips>().count : 1;
         std::optional<int64_t> inner = steps_within(*op);
-        if (!inner || (op->opcode == Opcode::While && !trips)) return std::nullopt;
-        steps += *inner * (trips ? std::min(*trips, kStepsPerLaunch) : 1);
+        if (!inner || !trips) return std::nullopt;
+        steps += *inner * std::min(*trips, kStepsPerLaunch);
         if (steps > kStepsPerLaunch) return std::nullopt;
       }
     }
@@ -148,7 +137,7 @@ std::optional<Values> resident(Builder& b, const Op& op) {
   Survey survey;
   std::optional<int64_t> steps = survey.steps_within(op);
   if (!steps || op.types.empty()) return std::nullopt;
-  const auto* trips = std::get_if<int64_t>(&op.attribute);
+  std::optional<int64_t> trips = op.get<Trips>().count;
   int64_t carried = 0;
   for (const Type& type : op.types) carried += type.size();
   // With too few trips, copying a large array would cost one workgroup more than they save.

@@ -32,7 +32,7 @@ bool equal(const Op& a, const Op& b) {
 RegionPtr merge(const Region& region) {
   std::unordered_multimap<size_t, const Op*> seen;
   return rewrite(region, [&](Builder& b, Op op) {
-    if (kind(op.opcode) == OpKind::Control) {
+    if (is_step(op.opcode)) {
       for (RegionPtr& inner : op.regions) inner = merge(*inner);
       return keep(b, std::move(op));
     }

@@ -7,6 +7,7 @@
 #include "ir/sums.h"
 #include "ir/uses.h"
 #include "passes/attention/fuse_attention.h"
+#include "passes/expand_composites.h"
 #include "passes/expand_thin_dots.h"
 #include "passes/fold_transposes.h"
 #include "passes/keep_loops_resident.h"
@@ -60,6 +61,7 @@ Program optimize(Program program, const Options& options) {
   // Every pass copies the program, so most run only if it has an op for them.
   auto has = [&](const Test& test) { return any_op(*program.main, test); };
 
+  program = expand_composites(std::move(program), options);
   if (has(gives([](const Type& type) { return is_complex(type.element); })))
     run("expand_complex", expand_complex);
   // Sums of 8-bit floats can be seen only until they become bytes.

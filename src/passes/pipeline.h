@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include "ir/op.h"
+#include "ir/scan.h"
 
 namespace kermes::passes {
 
@@ -14,6 +14,8 @@ struct Options {
   int64_t parallel_results = 1;
   // The operands that the device's matrix instructions take. Narrow floats among them stay narrow.
   std::vector<ir::ElementType> dot_types;
+  // How much of a row one workgroup or thread sorts at a time. At most ir::kMaxSortBytes.
+  int64_t sort_block_bytes = ir::kMaxSortBytes;
   // Whether a Scatter's updates are atomics, which wait for each other where they meet.
   bool scatters_contend = false;
   // Whether no two updates of a Scatter may meet where their order would show.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/rewrite.h"
+#include "support/error.h"
 
 namespace kermes::passes {
 
@@ -20,7 +21,7 @@ Values zeros(Builder& b, const Op& op) {
 
 Values replace(Builder& b, Op op) {
   if (op.opcode == Opcode::Resident && op.operands[0].dims()[0] == 0) return zeros(b, op);
-  if (kind(op.opcode) == OpKind::Control) return keep(b, std::move(op));
+  if (is_step(op.opcode)) return keep(b, std::move(op));
   if (op.type().size() == 0) return zeros(b, op);
   if (std::ranges::none_of(op.operands, is_empty)) return keep(b, std::move(op));
   const Values& in = op.operands;
@@ -44,8 +45,10 @@ Values replace(Builder& b, Op op) {
       return is_empty(in.back()) ? Values(in.begin(), in.begin() + count) : keep(b, std::move(op));
     case Opcode::Gather:
       return is_empty(in[0]) ? zeros(b, op) : keep(b, std::move(op));
-    default:
+    case Opcode::Dot:
       return zeros(b, op);
+    default:
+      internal_error(cat(op.opcode, " has no rule for an empty operand"));
   }
 }
 

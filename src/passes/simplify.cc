@@ -37,15 +37,13 @@ bool is_reshape(const Op& op) {
   };
   switch (op.opcode) {
     case Opcode::Broadcast:
-      return std::ranges::is_sorted(without_units(op.get<Dims>(), op.type().dims));
+      return std::ranges::is_sorted(without_units(op.get<Broadcasting>().mapping, op.type().dims));
     case Opcode::Transpose:
-      return std::ranges::is_sorted(without_units(op.get<Dims>(), from.dims));
+      return std::ranges::is_sorted(without_units(op.get<Permutation>().order, from.dims));
     case Opcode::Reverse:
-      return without_units(op.get<Dims>(), from.dims).empty();
-    case Opcode::Windows:
-      return false;
+      return without_units(op.get<Reversal>().dims, from.dims).empty();
     default:
-      return true;
+      return op.opcode == Opcode::Reshape || op.opcode == Opcode::Slice;
   }
 }
 
@@ -56,10 +54,12 @@ Value simplify_view(Builder& b, const Op& op) {
   if (op.opcode == Opcode::Reshape && !x.is(Opcode::Reshape) && x.dims() != dims) return {};
   if (is_reshape(op)) return reshape(b, x, dims);
   if (op.opcode == Opcode::Transpose && x.is(Opcode::Transpose)) {
-    return b.transpose(x.operand(0), pick(x.op->get<Dims>(), op.get<Dims>()));
+    return b.transpose(x.operand(0),
+                       pick(x.op->get<Permutation>().order, op.get<Permutation>().order));
   }
   if (op.opcode == Opcode::Broadcast && x.is(Opcode::Broadcast)) {
-    return b.broadcast(x.operand(0), dims, pick(op.get<Dims>(), x.op->get<Dims>()));
+    return b.broadcast(x.operand(0), dims,
+                       pick(op.get<Broadcasting>().mapping, x.op->get<Broadcasting>().mapping));
   }
   return {};
 }
@@ -81,7 +81,8 @@ Value sink_broadcast(Builder& b, Op op) {
     x = x.is(Opcode::Constant) ? b.constant(*constant_value(x), small) : x.operand(0);
   }
   op.types[0].dims = small;
-  return b.broadcast(simplify_op(b, std::move(op)), broadcast.type().dims, broadcast.get<Dims>());
+  return b.broadcast(simplify_op(b, std::move(op)), broadcast.type().dims,
+                     broadcast.get<Broadcasting>().mapping);
 }
 
 // Likewise a function of a lookup in a smaller table is a lookup in the function's table.
@@ -124,7 +125,7 @@ Value simplify_concatenate(Builder& b, const Op& op) {
   outer.operands.clear();
   for (size_t at = 0; at < pieces.size(); at += kMaxPieces) {
     Values some(pieces.begin() + at, pieces.begin() + std::min(at + kMaxPieces, pieces.size()));
-    outer.operands.push_back(b.concatenate(some, op.get<int64_t>()));
+    outer.operands.push_back(b.concatenate(some, op.get<Along>().dim));
   }
   return simplify_op(b, std::move(outer));
 }
@@ -141,10 +142,10 @@ Value simplify_reduce(Builder& b, const Op& op) {
   bool is_harmless =
       constant_value(init) == identity || (opcode == Opcode::Add && is_constant(init, 0));
   if (is_harmless && !is_trivial) return {};
-  Value reduced = is_trivial
-                      ? reshape(b, x, dims)
-                      : b.reduce({x}, {b.constant(*identity)}, op.get<Dims>(), op.regions[0])[0];
-  Value once = simplify_op(b, {Opcode::Broadcast, {init}, op.types, Dims{}});
+  Value reduced = is_trivial ? reshape(b, x, dims)
+                             : b.reduce({x}, {b.constant(*identity)}, op.get<ReducedDims>().dims,
+                                        op.regions[0])[0];
+  Value once = simplify_op(b, {Opcode::Broadcast, {init}, op.types, Broadcasting{}});
   return simplify_op(b, {*opcode, {once, reduced}, op.types});
 }
 

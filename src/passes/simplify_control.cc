@@ -30,7 +30,7 @@ std::optional<int64_t> count_trips(const Values& operands, const Region& conditi
   if (has_effects(condition)) return std::nullopt;
   Value test = condition.results[0];
   if (!test.is(Opcode::Less) || !test.operand(0).is(Opcode::Parameter)) return std::nullopt;
-  size_t counter = test.operand(0).op->get<int64_t>();
+  size_t counter = test.operand(0).op->get<Position>().index;
   ElementType type = operands[counter].element();
   if (counter >= body.results.size() || !is_signed(type)) return std::nullopt;
   Value next = body.results[counter];
@@ -62,7 +62,7 @@ Values simplify_while(Builder& b, const Op& op) {
   Values operands = pick(op.operands, kept);
   RegionPtr new_condition = specialise(*op.regions[0], op.operands, kept, {0});
   RegionPtr new_body = simplify_control(*specialise(body, op.operands, kept, carried));
-  const auto* given = std::get_if<int64_t>(&op.attribute);
+  std::optional<int64_t> given = op.get<Trips>().count;
   auto trips = given ? *given : count_trips(operands, *new_condition, *new_body);
   if (trips == 0) return results;
   Values finals = trips == 1

@@ -68,7 +68,7 @@ Value cut(Builder& b, Value x, Value fill, const Dims& dims, const Dims& parts) 
 }
 
 Dims parts_of_reduce(const Op& op, int64_t parallel_results) {
-  const Dims& reduced = op.get<Dims>();
+  const Dims& reduced = op.get<ReducedDims>().dims;
   const Dims& dims = op.operands[0].dims();
   bool is_rows = contains(reduced, std::ssize(dims) - 1);
   return choose_parts(pick(dims, reduced), op.type().size(), is_rows ? kRows : kColumns,
@@ -127,7 +127,7 @@ Dims parts_of(const Op& op, const Options& options) {
 }
 
 Values split_reduce(Builder& b, const Op& op, const Dims& parts) {
-  const Dims& reduced = op.get<Dims>();
+  const Dims& reduced = op.get<ReducedDims>().dims;
   // A partial result keeps the place of the dimension that it is a part of.
   Dims within_parts;
   for (int64_t dim : reduced) within_parts.push_back(dim + std::ssize(within_parts) + 1);
@@ -143,7 +143,7 @@ Values split_scan(Builder& b, const Op& op, const Dims& parts) {
   const Dims& dims = op.type().dims;
   int64_t outer = dims[0], inner = dims[2];
   const RegionPtr& combiner = op.regions[0];
-  bool is_reversed = op.get<int64_t>() != 0;
+  bool is_reversed = op.get<Scanning>().is_reversed;
   Values inputs, inits(op.operands.begin() + op.types.size(), op.operands.end());
   for (size_t i = 0; i < inits.size(); ++i) {
     inputs.push_back(cut(b, op.operands[i], inits[i], {1}, parts));
@@ -179,7 +179,7 @@ Values split_dot(Builder& b, const Op& op, const Dims& parts) {
     for (int64_t label : labels.summed) summed.push_back(position(old_labels, label));
     return cut(b, x, b.constant(Scalar{x.element()}), summed, parts);
   };
-  Contraction contraction;
+  Contraction contraction{.precision = op.get<Contraction>().precision};
   Value lhs = split(op.operands[0], op.get<Contraction>().lhs, contraction.lhs);
   Value rhs = split(op.operands[1], op.get<Contraction>().rhs, contraction.rhs);
   Value partial =

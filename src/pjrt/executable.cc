@@ -88,8 +88,9 @@ void compile_without_device(PJRT_Compile_Args& args) {
       read_compile_options(recipe->options, std::ssize(args.topology->descriptions()));
   const compiler::Target& target = args.topology->target(options.device_ids[0]);
   auto program = std::make_shared<const runtime::Executable>(
-      nullptr, runtime::compile(target, args.topology->options(), recipe->program,
-                                options.device_config, recipe->deterministic));
+      nullptr,
+      runtime::LoadedProgram{compiler::compile(target, args.topology->options(), recipe->program,
+                                               {options.device_config, recipe->deterministic})});
   args.executable =
       new PJRT_Executable(program, recipe, place_results(*program, *recipe), options.device_config);
 }

@@ -34,12 +34,13 @@ PJRT_LoadedExecutable::PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Re
   Program first = compile(options_.device_ids, is_deterministic(), known);
   // A process that has no part in a program may still ask about it.
   const runtime::Device& stand_in = first_local.local();
-  described_ = !devices_.empty()
-                   ? first->parts()[0]
-                   : std::make_shared<const runtime::Executable>(
-                         nullptr, runtime::compile(stand_in.backend().target(), stand_in.options(),
-                                                   recipe_->program, options_.device_config,
-                                                   recipe_->deterministic));
+  described_ =
+      !devices_.empty()
+          ? first->parts()[0]
+          : std::make_shared<const runtime::Executable>(
+                nullptr, runtime::LoadedProgram{compiler::compile(
+                             stand_in.backend().target(), stand_in.options(), recipe_->program,
+                             {options_.device_config, recipe_->deterministic})});
   result_memories_ = pjrt::place_results(*described_, *recipe_);
   for (const ir::Type& type : described_->result_types()) {
     result_types_.push_back(std::make_shared<const ir::Type>(type));

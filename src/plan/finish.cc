@@ -10,13 +10,6 @@
 namespace kermes::plan {
 namespace {
 
-std::string describe(const Fusion& fusion) {
-  constexpr const char* kAnchors[] = {"loop",      "rows",   "reduction", "contraction",
-                                      "attention", "scan",   "sort",      "fourier",
-                                      "bundle",    "update", "scatter",   "each"};
-  return kAnchors[static_cast<int>(fusion.anchor)];
-}
-
 class Finisher {
  public:
   explicit Finisher(Draft draft) : draft_(std::move(draft)) {}
@@ -44,7 +37,7 @@ class Finisher {
     auto [at, is_new] = fusions_.try_emplace(signature(fusion), std::ssize(plan_.fusions));
     launch.fusion = at->second;
     if (!is_new) return;
-    fusion.name = cat(describe(fusion), '_', launch.fusion);
+    fusion.name = cat(to_string(fusion.anchor), '_', launch.fusion);
     plan_.fusions.push_back(std::move(fusion));
   }
 
@@ -87,7 +80,7 @@ class Finisher {
 }  // namespace
 
 std::string signature(const Fusion& fusion) {
-  std::string text = describe(fusion);
+  std::string text = to_string(fusion.anchor);
   if (fusion.anchor == Anchor::RowReduction) text += cat(" of ", fusion.row_length);
   for (size_t i = 0; i < fusion.reused.size(); ++i) {
     if (fusion.reused[i]) text += cat(", result ", i, " over parameter ", *fusion.reused[i]);

@@ -63,8 +63,8 @@ class RegionPlanner {
       } else if (task.control->opcode == Opcode::Case) {
         branch(task);
       } else if (task.control->opcode == Opcode::Exchange) {
-        steps_.push_back({Exchange{task.control->get<std::shared_ptr<const Routing>>(),
-                                   read(task.inputs[0]), bind_outputs(task)[0]}});
+        steps_.push_back({Exchange{task.control->get<RoutingPtr>(), read(task.inputs[0]),
+                                   bind_outputs(task)[0]}});
       } else {
         transfer(task);
       }
@@ -148,9 +148,8 @@ class RegionPlanner {
     const Op& op = *task.control;
     BufferIds parameters = bind_inputs(task, task.outputs.size());
     While step;
-    if (const auto* trips = std::get_if<int64_t>(&op.attribute)) {
-      step.trip_count = *trips;
-    } else {
+    step.trip_count = op.get<Trips>().count;
+    if (!step.trip_count) {
       step.predicate = fresh({ElementType::Bool});
       step.condition = RegionPlanner(draft_, *op.regions[0], parameters, {step.predicate}).run();
     }
@@ -174,7 +173,7 @@ class RegionPlanner {
     bool is_send = task.control->opcode == Opcode::Send;
     BufferId buffer = is_send ? read(task.inputs[0]) : bind_outputs(task)[0];
     steps_.push_back(
-        {HostTransfer{is_send ? ToHost : FromHost, task.control->get<int64_t>(), buffer}});
+        {HostTransfer{is_send ? ToHost : FromHost, task.control->get<Channel>().id, buffer}});
   }
 
   // Whether the kernel that fills a buffer can write over `destination` as it reads it.

@@ -6,21 +6,7 @@
 
 namespace kermes::plan {
 
-// The loop nest that a fusion is built around.
-enum class Anchor {
-  Loop,          // Element-wise work and data movement; all results have one size.
-  RowReduction,  // One or more Reduce ops over rows of `row_length`, and element-wise work.
-  Reduction,     // One Reduce over any dimensions, and element-wise work on its results.
-  Contraction,   // One Dot, and element-wise work on its result.
-  Attention,     // One Attention, and element-wise work on its results.
-  Scan,          // One Scan, and element-wise work on its results.
-  Sort,          // One Sort.
-  Fourier,       // One Fourier, and element-wise work on its results.
-  Bundle,        // Small Loops that do not depend on each other. Results may differ in size.
-  Update,        // One Update, in place.
-  Scatter,       // One Scatter or BlockedScatter, in place.
-  Resident,      // One Resident; see resident.h.
-};
+using ir::Anchor;
 
 // One kernel. Its arguments are the body's parameters, then the results that reuse none of them.
 struct Fusion {

@@ -47,7 +47,7 @@ bool is_transparent(const Op& op) {
 bool reads_often(const Op& op, Value operand) {
   if (op.opcode == Opcode::Dot) return true;
   if (op.opcode == Opcode::Attention) return operand == op.operands[1] || operand == op.operands[2];
-  if (kind(op.opcode) == OpKind::Control) return false;
+  if (is_step(op.opcode)) return false;
   if (op.opcode == Opcode::Concatenate || (op.opcode == Opcode::Pad && operand.rank() > 0))
     return false;
   return op.type().size() > operand.type().size() && kind(op.opcode) != OpKind::Anchor;
@@ -98,7 +98,7 @@ int budget(const Op& op, Demand demand, int full_reads) {
 
 // If element i of a broadcast is element i / n of its operand, n.
 int64_t repeat_of(const Op& broadcast) {
-  const Dims& mapping = broadcast.get<Dims>();
+  const Dims& mapping = broadcast.get<Broadcasting>().mapping;
   const Type& from = broadcast.operands[0].type();
   const Dims& dims = broadcast.type().dims;
   int64_t leading = 1;
@@ -123,21 +123,16 @@ Value storage_of(Value value) {
   return value;
 }
 
-size_t targets_of(const Op& op) {
-  if (op.opcode == Opcode::BlockedScatter) return 1;
-  return op.opcode == Opcode::Update || op.opcode == Opcode::Scatter ? op.types.size() : 0;
-}
-
 Roots::Roots(const Region& region) : is_root_(region.ops.size()) {
   auto require = [&](Value value) { is_root_[storage_of(value).op->id] = true; };
   std::ranges::for_each(region.results, require);
   for (const auto& op : region.ops) {
     OpKind of = kind(op->opcode);
-    if (of == OpKind::Anchor || of == OpKind::Control ||
+    if (of == OpKind::Anchor || is_step(op->opcode) ||
         (of == OpKind::Source && !is_generated(*op))) {
       is_root_[op->id] = true;
     }
-    size_t in_memory = of == OpKind::Control ? op->operands.size() : targets_of(*op);
+    size_t in_memory = is_step(op->opcode) ? op->operands.size() : targets_of(*op);
     for (size_t i = 0; i < in_memory; ++i) require(op->operands[i]);
     if (op->opcode == Opcode::Dot) std::ranges::for_each(narrowed_often(*op), require);
   }

@@ -11,9 +11,6 @@ namespace kermes::plan {
 // The value whose memory `value` shares: a reshape costs nothing.
 ir::Value storage_of(ir::Value value);
 
-// How many leading operands an op overwrites.
-size_t targets_of(const ir::Op& op);
-
 // What computing some values involves, down to the roots that they read.
 struct Cone {
   // How element i of the reader uses a root: it reads only element i / repeat, or, where repeat

@@ -58,12 +58,13 @@ bool reduces_rows(const Op& reduce, const Cone& inputs) {
   const Type& from = reduce.operands[0].type();
   int64_t length = from.size() / reduce.type().size(), trailing = 1;
   for (int64_t dim = from.rank() - 1; dim >= 0; --dim) {
-    if (from.dims[dim] > 1 && !contains(reduce.get<Dims>(), dim)) break;
+    if (from.dims[dim] > 1 && !contains(reduce.get<ReducedDims>().dims, dim)) break;
     trailing *= from.dims[dim];
   }
   bool is_strided = std::ranges::any_of(inputs.inlined, [](const Op* op) {
     return op->opcode == Opcode::Windows ||
-           (op->opcode == Opcode::Transpose && op->get<Dims>().back() != op->type().rank() - 1);
+           (op->opcode == Opcode::Transpose &&
+            op->get<Permutation>().order.back() != op->type().rank() - 1);
   });
   return trailing == length && length >= kMinRowLength && !is_strided;
 }
@@ -74,25 +75,6 @@ void add_reads(std::vector<Cone::Read>& reads, const Cone::Read& read) {
   if (at->repeat != read.repeat) at->repeat = Cone::kAnywhere;
 }
 
-Anchor anchor_for(Opcode opcode) {
-  switch (opcode) {
-    case Opcode::Dot:
-      return Anchor::Contraction;
-    case Opcode::Attention:
-      return Anchor::Attention;
-    case Opcode::Scan:
-      return Anchor::Scan;
-    case Opcode::Sort:
-      return Anchor::Sort;
-    case Opcode::Fourier:
-      return Anchor::Fourier;
-    case Opcode::Update:
-      return Anchor::Update;
-    default:
-      return Anchor::Scatter;
-  }
-}
-
 Group group_of_one(const Op& op, const Roots& roots) {
   Group group{
       .size = op.types.empty() ? 0 : op.type().size(), .roots = {&op}, .ops = {{op.id, &op}}};
@@ -101,7 +83,7 @@ Group group_of_one(const Op& op, const Roots& roots) {
     for (const Cone::Read& read : cone.reads) add_reads(group.reads, read);
   };
   auto first = op.operands.begin(), last = op.operands.end();
-  if (kind(op.opcode) == OpKind::Control) {
+  if (is_step(op.opcode)) {
     for (Value operand : op.operands) group.reads.push_back({storage_of(operand)});
   } else if (kind(op.opcode) != OpKind::Anchor) {
     group.anchor = Anchor::Loop;
@@ -117,7 +99,7 @@ Group group_of_one(const Op& op, const Roots& roots) {
     }
     include(roots.cone({first, last}, Cone::kAnywhere));
   } else {
-    group.anchor = anchor_for(op.opcode);
+    group.anchor = traits(op.opcode).anchor;
     for (size_t i = 0; i < targets_of(op); ++i) group.reads.push_back({storage_of(*first++)});
     include(roots.cone({first, last}, Cone::kAnywhere));
   }

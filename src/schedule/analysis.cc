@@ -43,7 +43,7 @@ int64_t cost_of(const plan::Fusion& fusion) {
 }
 
 ReductionShape::ReductionShape(const Op& reduce) : dims_(reduce.operands[0].dims()) {
-  const Dims& reduced_dims = reduce.get<Dims>();
+  const Dims& reduced_dims = reduce.get<ir::ReducedDims>().dims;
   Dims kept_dims = ir::complement(reduced_dims, std::ssize(dims_));
   kept = ir::pick(dims_, kept_dims);
   reduced = ir::pick(dims_, reduced_dims);

@@ -17,11 +17,6 @@ using kernel::Values;
 
 namespace {
 
-// How many arrays a Scatter or a BlockedScatter updates. Its indices follow them.
-size_t targets_of(const Op& scatter) {
-  return scatter.opcode == Opcode::BlockedScatter ? 1 : scatter.types.size();
-}
-
 Value apply(kernel::Builder& b, const Op& op, Values operands) {
   if (op.opcode == Opcode::Convert) return b.convert(operands[0], op.type().element);
   if (op.opcode == Opcode::Bitcast) return b.bitcast(operands[0], op.type().element);
@@ -36,21 +31,25 @@ Indices viewed(const Op& op, const Indices& indices) {
   for (size_t i = 0; i < rank; ++i) {
     switch (op.opcode) {
       case Opcode::Broadcast:
-        if (dims[i] > 1) from[i] = indices[op.get<Dims>()[i]];
+        if (dims[i] > 1) from[i] = indices[op.get<ir::Broadcasting>().mapping[i]];
         break;
       case Opcode::Transpose:
-        from[op.get<Dims>()[i]] = indices[i];
+        from[op.get<ir::Permutation>().order[i]] = indices[i];
         break;
       case Opcode::Slice:
         from[i] = indices[i] * op.get<ir::Slicing>().strides[i] + op.get<ir::Slicing>().starts[i];
         break;
       case Opcode::Reverse:
-        from[i] = ir::contains(op.get<Dims>(), i) ? dims[i] - 1 - indices[i] : indices[i];
+        from[i] =
+            ir::contains(op.get<ir::Reversal>().dims, i) ? dims[i] - 1 - indices[i] : indices[i];
         break;
-      default: {
+      case Opcode::Windows: {
         const auto& [strides, dilations] = op.get<ir::Windowing>();
         from[i] = indices[i] * strides[i] + indices[rank + i] * dilations[i];
+        break;
       }
+      default:
+        internal_error(cat(op.opcode, " has no rule for its elements"));
     }
   }
   return from;
@@ -151,16 +150,17 @@ Value Elements::compute(ir::Value value, const Indices& indices, const Index& of
   switch (op.opcode) {
     case Opcode::Parameter:
       if (prefetches_) {
-        b_.prefetch(parameters_[op.get<int64_t>()], offset);
+        b_.prefetch(parameters_[op.get<ir::Position>().index], offset);
         return b_.constant(Scalar{value.element()});
       }
-      return b_.load(parameters_[op.get<int64_t>()], traced(offset), mask_);
+      return b_.load(parameters_[op.get<ir::Position>().index], traced(offset), mask_);
     case Opcode::Constant:
       return b_.constant(op.get<Scalar>());
     case Opcode::Iota: {
-      Value count = b_.value_of(traced(indices[op.get<int64_t>()]));
+      Value count = b_.value_of(traced(indices[op.get<ir::Along>().dim]));
       // Few machines convert 64-bit vectors to floats.
-      if (value.dims()[op.get<int64_t>()] <= INT32_MAX) count = b_.convert(count, ElementType::I32);
+      if (value.dims()[op.get<ir::Along>().dim] <= INT32_MAX)
+        count = b_.convert(count, ElementType::I32);
       return b_.convert(count, value.element());
     }
     case Opcode::Reshape:
@@ -225,7 +225,7 @@ Value Elements::padded(const Op& op, const Indices& indices) {
 // A binary search among `count` pieces, the first of which begins at `start`.
 Value Elements::concatenated(const Op& op, const Indices& indices, size_t first, size_t count,
                              int64_t start) {
-  int64_t dim = op.get<int64_t>();
+  int64_t dim = op.get<ir::Along>().dim;
   if (count == 1) {
     Indices from = indices;
     from[dim] = from[dim] - start;
@@ -329,10 +329,10 @@ Values Elements::evaluate(const ir::Region& region, const Values& arguments) {
     return elements;
   };
   for (const auto& step : region.ops) {
-    computed.push_back(step->opcode == Opcode::Parameter ? arguments[step->get<int64_t>()]
-                       : step->opcode == Opcode::Constant
-                           ? b_.constant(step->get<Scalar>())
-                           : apply(b_, *step, look_up(step->operands)));
+    computed.push_back(
+        step->opcode == Opcode::Parameter  ? arguments[step->get<ir::Position>().index]
+        : step->opcode == Opcode::Constant ? b_.constant(step->get<Scalar>())
+                                           : apply(b_, *step, look_up(step->operands)));
   }
   return look_up(region.results);
 }

@@ -36,7 +36,7 @@ Gemm::Gemm(const plan::Fusion& fusion)
       results_(fusion.body->results),
       dot_(anchor_of(fusion)),
       labels_(dot_) {
-  const auto& [lhs, rhs] = dot_.get<ir::Contraction>();
+  const auto& [lhs, rhs, precision] = dot_.get<ir::Contraction>();
   left_ = {dot_.operands[0], lhs, labels_.lhs_only};
   right_ = {dot_.operands[1], rhs, labels_.rhs_only};
   int64_t last = dot_.type().rank() - 1;

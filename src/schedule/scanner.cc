@@ -17,7 +17,7 @@ Scanner::Scanner(kernel::Builder& b, Elements& elements, const ir::Op& scan, int
       b_(b),
       elements_(elements),
       scan_(scan),
-      is_reversed_(scan.get<int64_t>() != 0) {}
+      is_reversed_(scan.get<ir::Scanning>().is_reversed) {}
 
 Index Scanner::offset(const Index& outer, const Index& done, int count) const {
   Index first = is_reversed_ ? length - count - done : done;

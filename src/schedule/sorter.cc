@@ -37,7 +37,7 @@ Sorter::Sorter(kernel::Builder& b, Elements& elements, const ir::Op& sort, int l
 
 void Sorter::write(const Index& first_pair, const ForPairs& for_pairs) {
   int64_t length = sort_.type().dims[1];
-  bool is_bitonic = sort_.get<int64_t>() != 0;
+  bool is_bitonic = sort_.get<ir::BitonicStage>().is_last_merge;
   int near = static_cast<int>(std::min<int64_t>(length, 2 * lanes_));
   if (length == near) {
     return for_pairs([&](const Index& pair) {

@@ -8,7 +8,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(src ${CMAKE_CURRENT_SOURCE_DIR}/../../src)
 set(checks -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 
-kermes_glob(sources ${src}/support ${src}/ir ${src}/expand ${src}/import ${src}/partition)
+kermes_glob(sources ${src}/support ${src}/ir ${src}/expand ${src}/import ${src}/partition ${src}/passes)
 add_executable(fuzz_readers readers.cc ${sources})
 target_include_directories(fuzz_readers PRIVATE ${src})
 target_compile_definitions(fuzz_readers PRIVATE _GLIBCXX_ASSERTIONS)

@@ -1,7 +1,8 @@
-// Whatever the bytes are, reading and partitioning them must give a program or blame them. Their
-// content picks the reader, so the seeds say whether text, bytecode or HLO is fuzzed.
+// Whatever the bytes are, reading, expanding and partitioning them must give a program or blame
+// them. Their content picks the reader, so the seeds say whether text, bytecode or HLO is fuzzed.
 #include "import/import.h"
 #include "partition/partition.h"
+#include "passes/expand_composites.h"
 #include "support/error.h"
 
 namespace kermes {
@@ -18,22 +19,21 @@ void attempt(const auto& action) {
 
 // No later stage knows these ops.
 void check_is_local(const ir::Region& region) {
-  using enum ir::Opcode;
   for (const auto& op : region.ops) {
-    for (ir::Opcode opcode : {Rank, Shard, Local, Global}) KERMES_CHECK(op->opcode != opcode);
+    KERMES_CHECK(kind(op->opcode) != ir::OpKind::Annotation);
     for (const ir::RegionPtr& inner : op->regions) check_is_local(*inner);
   }
 }
 
 void read_in_every_way(std::string_view bytes) {
-  attempt([&] { import::read_checked_program({bytes}); });
-  for (const import::DeviceConfig& spread : {
+  attempt([&] { passes::expand_composites(import::read_checked_program({bytes}).program, {}); });
+  for (const import::DeviceConfig& devices : {
            import::DeviceConfig{.replicas = 2, .partitions = 2, .machines = {0, 0, 1, 1}},
            import::DeviceConfig{.partitions = 4, .free_parameters = {true}, .free_results = {true}},
        }) {
     attempt([&] {
-      ir::Program whole = import::read_program(bytes, spread);
-      check_is_local(*partition::partition(whole, spread.machines).main);
+      ir::Program whole = passes::expand_composites(import::read_program(bytes, devices), {});
+      check_is_local(*partition::partition(whole, devices.machines).main);
     });
   }
 }

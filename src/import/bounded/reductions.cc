@@ -1,5 +1,4 @@
 // Reductions, products and sorts of tensors of run-time sizes.
-#include "expand/sort.h"
 #include "import/bounded/rules.h"
 #include "import/captures.h"
 #include "ir/rewrite.h"
@@ -71,8 +70,7 @@ Values sort(SizedSite& op) {
   Captures captures(op.site);
   Values operands = captures.added_to(op.site.operands);
   operands.push_back(is_within(op.b, dims, op.only(0, {dim})));
-  Values sorted =
-      expand::sort(op.b, operands, dim, *padding_last(*captures.comparator()), dims[dim]);
+  Values sorted = op.b.sort(operands, {dim, dims[dim]}, padding_last(*captures.comparator()));
   sorted.resize(op.sizes.size());
   return op.finish(sorted, sizes);
 }

@@ -14,16 +14,14 @@ using ir::Term;
 using ir::Value;
 using ir::Values;
 
-bool has_sizes(Value x) {
-  return x.is(ir::Opcode::Barrier) && std::holds_alternative<Dims>(x.op->attribute);
-}
+bool has_sizes(Value x) { return x.is(ir::Opcode::Sized); }
 
 bool any_has_sizes(const Values& values) { return std::ranges::any_of(values, has_sizes); }
 
 Sizes sizes_of(Value x) {
   Sizes sizes(x.rank());
   if (!has_sizes(x)) return sizes;
-  for (int i = 0; int64_t dim : x.op->get<Dims>()) sizes[dim] = x.operand(++i);
+  for (int i = 0; int64_t dim : x.op->get<ir::SizedDims>().dims) sizes[dim] = x.operand(++i);
   return sizes;
 }
 
@@ -48,7 +46,7 @@ Value with_sizes(Builder& b, Value x, const Sizes& sizes) {
     unimplemented("a run-time size for ", x.type(),
                   " is not supported: it has 2^31 elements or more", at(b.location));
   }
-  return b.add({ir::Opcode::Barrier, operands, ir::types_of(operands), dims}).result();
+  return b.add({ir::Opcode::Sized, operands, {x.type()}, ir::SizedDims{dims}}).result();
 }
 
 Term size_or_bound(Builder& b, Value size, int64_t bound) {
@@ -63,7 +61,7 @@ bool Carrier::widen(const Values& values) {
   bool is_wider = false;
   for (size_t i = 0; i < values.size(); ++i) {
     if (!has_sizes(values[i])) continue;
-    for (int64_t dim : values[i].op->get<Dims>()) {
+    for (int64_t dim : values[i].op->get<ir::SizedDims>().dims) {
       if (ir::contains(carried_[i], dim)) continue;
       carried_[i].push_back(dim);
       is_wider = true;

@@ -17,11 +17,13 @@ enum VhloCode : uint64_t {
   kFftType = 7,
   kFloat = 8,
   kInteger = 9,
+  kPrecision = 11,
   kRngAlgorithm = 12,
   kRngDistribution = 13,
   kString = 14,
   kTensor = 15,
   kTranspose = 16,
+  kType = 17,
   kBounds = 18,
 };
 
@@ -44,6 +46,15 @@ constexpr std::array kFftTypes = {"FFT", "IFFT", "RFFT", "IRFFT"};
 constexpr std::array kRngAlgorithms = {"DEFAULT", "THREE_FRY", "PHILOX"};
 constexpr std::array kRngDistributions = {"", "UNIFORM", "NORMAL"};
 constexpr std::array kTransposes = {"TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"};
+
+// Only a dot's algorithm has types that a rule reads, and it reads them by name.
+tree::Attribute precision_format(const tree::Type& type) {
+  std::string name = type.unsupported.empty() ? to_string(type.tensor.element) : type.unsupported;
+  for (std::string_view format : ir::kPrecisionFormats) {
+    if (name.starts_with(format)) return {format};
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -75,6 +86,10 @@ tree::Attribute Tables::vhlo_attribute(Cursor in) {
       return name_in(kComparisonTypes);
     case kFftType:
       return name_in(kFftTypes);
+    case kPrecision:
+      return name_in(ir::kPrecisionLevels);
+    case kType:
+      return precision_format(*read_type(in));
     case kRngAlgorithm:
       return name_in(kRngAlgorithms);
     case kRngDistribution:

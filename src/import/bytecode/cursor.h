@@ -34,7 +34,7 @@ class Cursor {
   // Looks up an index that was read here.
   template <typename Table>
   auto& entry(Table& table, uint64_t index) const {
-    require(index < table.size(), "an index is outside its table");
+    require(index < std::size(table), "an index is outside its table");
     return table[index];
   }
 

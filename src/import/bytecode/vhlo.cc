@@ -37,8 +37,10 @@ constexpr std::pair<std::string_view, std::string_view> kProperties[] = {
      "window_strides"},
     {"cosine_v2", ""},
     {"cross-replica-sum_v1", "replica_groups"},
-    {"custom_call_v1", "api_version backend_config call_target_name called_computations"},
-    {"custom_call_v2", "api_version backend_config call_target_name called_computations"},
+    {"custom_call_v1",
+     "api_version backend_config call_target_name called_computations has_side_effect"},
+    {"custom_call_v2",
+     "api_version backend_config call_target_name called_computations has_side_effect"},
     {"dot_general_v1",
      "lhs_batching_dimensions lhs_contracting_dimensions precision_config "
      "rhs_batching_dimensions rhs_contracting_dimensions"},

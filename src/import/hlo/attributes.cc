@@ -45,11 +45,23 @@ void read_window(Instruction& in, const char* base_dilations, const char* dilati
   in.set_dims("padding", columns(dims, {3, 4}));
 }
 
+// The values of XLA's PrecisionConfig.Algorithm, from 1 on: the format of the parts, and how many
+// products of them make one.
+constexpr std::pair<std::string_view, int64_t> kAlgorithms[] = {
+    {"f8", 1},   {"f8", 1},   {"f16", 1},  {"f16", 1}, {"bf16", 1}, {"bf16", 1}, {"bf16", 3},
+    {"bf16", 6}, {"tf32", 1}, {"tf32", 3}, {"f32", 1}, {"f64", 1},  {"bf16", 9}};
+
 void read_operand_precisions(Instruction& in) {
-  constexpr std::string_view kNames[] = {"DEFAULT", "HIGH", "HIGHEST"};
+  enum { kOperandPrecision = 1, kAlgorithm = 2 };
+  protobuf::Message config = in.proto.message(kPrecisionConfig);
+  if (int64_t i = config.integer(kAlgorithm) - 1; i >= 0 && i < std::ssize(kAlgorithms)) {
+    in.set("lhs_precision_type", {kAlgorithms[i].first});
+    in.set("num_primitive_operations", {kAlgorithms[i].second});
+  }
   tree::Array precisions;
-  for (uint64_t precision : in.proto.message(kPrecisionConfig).integers(1)) {
-    precisions.push_back(in.writer.attribute({kNames[std::min<uint64_t>(precision, 2)]}));
+  for (uint64_t level : config.integers(kOperandPrecision)) {
+    level = std::min<uint64_t>(level, std::size(ir::kPrecisionLevels) - 1);
+    precisions.push_back(in.writer.attribute({ir::kPrecisionLevels[level]}));
   }
   in.set("precision_config", {precisions});
 }

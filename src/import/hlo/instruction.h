@@ -18,9 +18,10 @@ enum InstructionField {
   kCalledComputationIds = 38, kBackendConfig = 43, kIsHostTransfer = 47, kScatterDimensions = 48,
   kReplicaGroups = 49, kFeatureGroupCount = 50, kPrecisionConfig = 51, kSourceTargetPairs = 52,
   kBatchGroupCount = 58, kTriangularSolveOptions = 59, kIsStable = 60, kCholeskyOptions = 62,
-  kComparisonDirection = 63, kUniqueIndices = 69, kRngAlgorithm = 70, kComparisonType = 72,
-  kPaddingType = 75, kK = 81, kLargest = 85, kDeviceList = 87, kRaggedDotDimensions = 90,
-  kIotaDeviceList = 92, kMeshAxesDeviceList = 93, kIsReverse = 94, kNumCarries = 95,
+  kComparisonDirection = 63, kHasSideEffect = 65, kUniqueIndices = 69, kRngAlgorithm = 70,
+  kComparisonType = 72, kPaddingType = 75, kK = 81, kLargest = 85, kDeviceList = 87,
+  kRaggedDotDimensions = 90, kIotaDeviceList = 92, kMeshAxesDeviceList = 93, kIsReverse = 94,
+  kNumCarries = 95,
 };
 // clang-format on
 

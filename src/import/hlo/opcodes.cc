@@ -238,6 +238,7 @@ Leaves custom_call(Instruction& in) {
   in.op.name = "custom_call";
   in.set("call_target_name", {target});
   in.set("backend_config", {in.proto.bytes(kBackendConfig)});
+  in.set("has_side_effect", {in.proto.integer(kHasSideEffect)});
   return in.emit();
 }
 

@@ -50,7 +50,10 @@ Values custom_call(Site& site) {
   }
   if (target == "dce_sink") return {};  // It asks for work that nothing can observe.
   if (target.starts_with("check.")) return check_call(site);
-  site.unsupported(cat("the target ", target));
+  const auto* config = tree::find<std::string_view>(site.op.attributes, "backend_config");
+  ir::Callee callee{std::string(target), std::make_shared<const std::string>(config ? *config : ""),
+                    site.integer("has_side_effect") != 0};
+  return site.b.add({ir::Opcode::CustomCall, site.operands, site.result_types, callee}).results();
 }
 
 constexpr NamedRule kRules[] = {

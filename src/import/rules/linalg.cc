@@ -2,12 +2,10 @@
 // those named "kermes.*" that python/kermes/_linalg.py lowers the other factorisations to.
 #include <algorithm>
 
-#include "expand/linalg/householder.h"
-#include "expand/linalg/lu.h"
+#include "expand/linalg/control.h"
 #include "expand/linalg/matrix.h"
-#include "expand/linalg/spectral.h"
-#include "expand/linalg/triangular.h"
 #include "import/rules/rules.h"
+#include "ir/linear_algebra.h"
 #include "support/text.h"
 
 namespace kermes::import {
@@ -19,6 +17,8 @@ using ir::Value;
 using ir::Values;
 namespace linalg = expand::linalg;
 using linalg::Array;
+using Arrays = std::vector<Array>;
+using Name = ir::Routine::Name;
 
 // An op's operands and results as the algorithms have them: with one batch dimension, and with
 // each vector as a column.
@@ -45,7 +45,15 @@ class Batch {
     return x;
   }
 
-  Values results(std::initializer_list<Array> arrays) const {
+  Arrays call(Name name, const Arrays& operands, int64_t size = 0) {
+    Values values;
+    for (Array x : operands) values.push_back(x.term());
+    Arrays arrays;
+    for (Value x : linear_algebra(site_.b, {name, size}, values)) arrays.emplace_back(scope_, x);
+    return arrays;
+  }
+
+  Values results(const Arrays& arrays) const {
     Values values;
     for (Array x : arrays) {
       const ir::Type& type = site_.result_type(std::ssize(values));
@@ -93,8 +101,8 @@ Values cholesky(Site& site) {
   Array a = batch.square(0);
   if (is_empty(a)) return batch.results({a});
   const auto* is_lower = tree::find<int64_t>(site.op.attributes, "lower");
-  return batch.results({is_lower && *is_lower ? linalg::cholesky(a.transposed()).transposed()
-                                              : linalg::cholesky(a)});
+  if (!is_lower || !*is_lower) return batch.results(batch.call(Name::Cholesky, {a}));
+  return batch.results({batch.call(Name::Cholesky, {a.transposed()})[0].transposed()});
 }
 
 Values triangular_solve(Site& site) {
@@ -112,10 +120,10 @@ Values triangular_solve(Site& site) {
     a = a.transposed();
     is_lower = !is_lower;
   }
-  auto solve = is_lower ? linalg::solve_lower : linalg::solve_upper;
-  auto diagonal = site.integer("unit_diagonal") ? linalg::Diagonal::Unit : linalg::Diagonal::Stored;
-  return batch.results(
-      {is_left ? solve(a, b, diagonal) : solve(a, b.transposed(), diagonal).transposed()});
+  Name solve = is_lower ? Name::SolveLower : Name::SolveUpper;
+  if (site.integer("unit_diagonal")) solve = is_lower ? Name::SolveUnitLower : Name::SolveUnitUpper;
+  if (is_left) return batch.results(batch.call(solve, {a, b}));
+  return batch.results({batch.call(solve, {a, b.transposed()})[0].transposed()});
 }
 
 Values cholesky_update(Site& site) {
@@ -123,15 +131,15 @@ Values cholesky_update(Site& site) {
   Array u = batch.square(0), x = batch.vector(1);
   site.require(x.height() == u.height() && !ir::is_complex(u.element()),
                "it takes a real matrix and a vector of its size");
-  return batch.results({is_empty(u) ? u : linalg::cholesky_update(u, x.transposed())});
+  return batch.results(
+      {is_empty(u) ? u : batch.call(Name::CholeskyUpdate, {u, x.transposed()})[0]});
 }
 
 Values lu(Site& site) {
   Batch batch(site);
   Array a = batch.matrix(0);
   if (is_empty(a)) return batch.results({a, no_diagonal(a), row_numbers(a)});
-  auto [factors, pivots, permutation] = linalg::lu(a);
-  return batch.results({factors, pivots, permutation});
+  return batch.results(batch.call(Name::Lu, {a}));
 }
 
 Values pivots_to_permutation(Site& site) {
@@ -140,7 +148,7 @@ Values pivots_to_permutation(Site& site) {
   site.require(site.result_type().rank() > 0, "the result must be a vector");
   int64_t size = site.result_type().dims.back();
   if (is_empty(pivots)) return batch.results({row_numbers(pivots.zeros(size, 1))});
-  return batch.results({linalg::pivots_to_permutation(pivots, size)});
+  return batch.results(batch.call(Name::PivotsToPermutation, {pivots}, size));
 }
 
 Values tridiagonal_solve(Site& site) {
@@ -148,23 +156,23 @@ Values tridiagonal_solve(Site& site) {
   Array bands = batch.matrix(0), b = batch.matrix(1), least_pivot = batch.operand(2, 0);
   site.require(bands.width() == 3 && bands.height() == b.height(),
                "it takes three coefficients for each row of the right-hand side");
-  return batch.results({is_empty(b) ? b : linalg::solve_tridiagonal(bands, b, least_pivot)});
+  return batch.results(
+      {is_empty(b) ? b : batch.call(Name::SolveTridiagonal, {bands, b, least_pivot})[0]});
 }
 
 Values qr(Site& site) {
   Batch batch(site);
   Array a = batch.matrix(0);
   if (is_empty(a)) return batch.results({a, no_diagonal(a)});
-  auto [factors, taus] = linalg::qr(a);
-  return batch.results({factors, taus});
+  return batch.results(batch.call(Name::Qr, {a}));
 }
 
 Values pivoted_qr(Site& site) {
   Batch batch(site);
   Array a = batch.matrix(0);
   if (is_empty(a)) return batch.results({a, row_numbers(a.transposed()), no_diagonal(a)});
-  auto [reflected, order] = linalg::pivoted_qr(a);
-  return batch.results({reflected.factors, order, reflected.taus});
+  Arrays found = batch.call(Name::PivotedQr, {a});
+  return batch.results({found[0], found[2], found[1]});
 }
 
 Values hessenberg(Site& site) {
@@ -173,24 +181,24 @@ Values hessenberg(Site& site) {
   if (is_empty(a) || a.height() == 1) {
     return batch.results({a, a.zeros(std::max<int64_t>(a.height() - 1, 0), 1)});
   }
-  auto [factors, taus] = linalg::hessenberg(a);
-  return batch.results({factors, taus});
+  return batch.results(batch.call(Name::Hessenberg, {a}));
 }
 
-Values multiply_by(Site& site, Batch& batch, linalg::Product product, Array c) {
-  linalg::Reflected q{batch.matrix(0), batch.vector(1)};
-  site.require(q.taus.height() <= std::min(q.factors.height(), q.factors.width()) &&
-                   q.factors.height() == c.height(),
+Values multiply_by(Site& site, Batch& batch, Name product, Array c) {
+  Array factors = batch.matrix(0), taus = batch.vector(1);
+  site.require(taus.height() <= std::min(factors.height(), factors.width()) &&
+                   factors.height() == c.height(),
                "the sizes must agree");
-  return batch.results({is_empty(q.taus) || is_empty(c) ? c : multiply(product, q, c)});
+  return batch.results(
+      {is_empty(taus) || is_empty(c) ? c : batch.call(product, {factors, taus, c})[0]});
 }
 
 Values householder_product(Site& site) {
   Batch batch(site);
-  return multiply_by(site, batch, linalg::Product::Q, identity_like(batch.matrix(0)));
+  return multiply_by(site, batch, Name::MultiplyByQ, identity_like(batch.matrix(0)));
 }
 
-template <linalg::Product product>
+template <Name product>
 Values multiply_by_q(Site& site) {
   Batch batch(site);
   return multiply_by(site, batch, product, batch.matrix(2));
@@ -202,8 +210,7 @@ Values eigh(Site& site) {
   Array a = batch.square(0);
   if (is_empty(a)) return batch.results({a, real(no_diagonal(a))});
   bool is_lower = site.text("backend_config").starts_with('1');
-  auto [vectors, values] = linalg::eigh(is_lower ? a : adjoint(a));
-  return batch.results({vectors, values});
+  return batch.results(batch.call(Name::Eigh, {is_lower ? a : adjoint(a)}));
 }
 
 // Gives the values alone, or the values, u and v.
@@ -212,15 +219,15 @@ Values svd(Site& site) {
   Array a = batch.matrix(0);
   site.require(a.height() >= a.width(), "the matrix must not be wide");
   if (site.result_types.size() == 1) {
-    return batch.results({is_empty(a) ? real(no_diagonal(a)) : linalg::singular_values(a)});
+    return batch.results(
+        {is_empty(a) ? real(no_diagonal(a)) : batch.call(Name::SingularValues, {a})[0]});
   }
   int64_t columns = site.result_type(1).dims == site.operand(0).dims() ? a.width() : a.height();
   if (is_empty(a)) {
     return batch.results({real(no_diagonal(a)), identity_like(a.zeros(a.height(), columns)),
                           a.zeros(a.width(), a.width())});
   }
-  auto [values, u, v] = linalg::svd(a, columns);
-  return batch.results({values, u, v});
+  return batch.results(batch.call(Name::Svd, {a}, columns));
 }
 
 constexpr NamedRule kRules[] = {
@@ -232,8 +239,8 @@ constexpr NamedRule kRules[] = {
     {"@Qr", qr},
     {"@kermes.cholesky_update", cholesky_update},
     {"@kermes.hessenberg", hessenberg},
-    {"@kermes.multiply_by_adjoint_of_q", multiply_by_q<linalg::Product::AdjointOfQ>},
-    {"@kermes.multiply_by_q", multiply_by_q<linalg::Product::Q>},
+    {"@kermes.multiply_by_adjoint_of_q", multiply_by_q<Name::MultiplyByAdjointOfQ>},
+    {"@kermes.multiply_by_q", multiply_by_q<Name::MultiplyByQ>},
     {"@kermes.pivoted_qr", pivoted_qr},
     {"@kermes.pivots_to_permutation", pivots_to_permutation},
     {"@kermes.svd", svd},

@@ -46,6 +46,28 @@ ElementType sum_type(ElementType lhs, ElementType rhs, ElementType result) {
   return sum;
 }
 
+// A name that is not known counts as none.
+ir::Precision read_precision(const Site& site) {
+  using Precision = ir::Precision;
+  Precision precision;
+  const tree::Dictionary& attributes = site.op.attributes;
+  const auto* levels = tree::find<tree::Array>(attributes, "precision_config");
+  for (const tree::Attribute* level : levels ? *levels : tree::Array{}) {
+    const auto* name = std::get_if<std::string_view>(&level->value);
+    for (int i = 0; i < std::ssize(ir::kPrecisionLevels); ++i) {
+      if (name && *name == ir::kPrecisionLevels[i])
+        precision.level = std::max(precision.level, static_cast<Precision::Level>(i));
+    }
+  }
+  const auto* parts = tree::find<std::string_view>(attributes, "lhs_precision_type");
+  const auto* products = tree::find<int64_t>(attributes, "num_primitive_operations");
+  for (int i = 0; i < std::ssize(ir::kPrecisionFormats); ++i) {
+    if (parts && products && parts->starts_with(ir::kPrecisionFormats[i]))
+      precision.algorithm = {static_cast<Precision::Format>(i), *products};
+  }
+  return precision;
+}
+
 // The operands of a dot or a convolution, in one type.
 struct Factors {
   explicit Factors(Site& site) : lhs(site.operand(0)), rhs(site.operand(1)) {
@@ -88,7 +110,8 @@ Values contract(Site& site, const DotDims& lhs, const DotDims& rhs) {
     }
     return labels;
   };
-  ir::Contraction labels{labels_of(factors.lhs, lhs), labels_of(factors.rhs, rhs)};
+  ir::Contraction labels{labels_of(factors.lhs, lhs), labels_of(factors.rhs, rhs),
+                         read_precision(site)};
   site.require(next_free == site.result_type().rank() && lhs.batch.size() == rhs.batch.size(),
                "the result must have the batch dimensions and those that are not summed");
   Value dot = site.b.dot(factors.lhs, factors.rhs, labels, {factors.sum, site.result_type().dims});
@@ -103,18 +126,17 @@ Values dot_general(Site& site) {
 
 Values dot(Site& site) { return contract(site, {{}, {site.operand(0).rank() - 1}}, {{}, {0}}); }
 
-expand::Window read_window(Site& site, size_t rank, const char* base_dilations,
-                           const char* dilations) {
+ir::Window read_window(Site& site, size_t rank, const char* base_dilations, const char* dilations) {
   auto list = [&](const char* name, size_t size, int64_t otherwise) {
     Dims values = site.dims(name);
     if (values.empty()) values.assign(size, otherwise);
     if (values.size() != size) site.reject(cat(name, " must have ", size, " entries"));
     return values;
   };
-  expand::Window window{.sizes = site.dims("window_dimensions"),
-                        .strides = list("window_strides", rank, 1),
-                        .base_dilations = list(base_dilations, rank, 1),
-                        .dilations = list(dilations, rank, 1)};
+  ir::Window window{.sizes = site.dims("window_dimensions"),
+                    .strides = list("window_strides", rank, 1),
+                    .base_dilations = list(base_dilations, rank, 1),
+                    .dilations = list(dilations, rank, 1)};
   Dims padding = list("padding", 2 * rank, 0);
   for (size_t i = 0; i < rank; ++i) {
     window.low.push_back(padding[2 * i]);
@@ -123,7 +145,7 @@ expand::Window read_window(Site& site, size_t rank, const char* base_dilations,
   return window;
 }
 
-expand::Window read_pooling_window(Site& site) {
+ir::Window read_pooling_window(Site& site) {
   return read_window(site, site.operand(0).rank(), "base_dilations", "window_dilations");
 }
 
@@ -131,7 +153,7 @@ Values convolution(Site& site) {
   auto layout = [&](const char* first, const char* second, const char* spatial) {
     return ir::joined({site.integer(first), site.integer(second)}, site.dims(spatial));
   };
-  expand::Convolution conv{
+  ir::Convolution conv{
       .input =
           layout("input_batch_dimension", "input_feature_dimension", "input_spatial_dimensions"),
       .kernel = layout("kernel_output_feature_dimension", "kernel_input_feature_dimension",
@@ -139,14 +161,15 @@ Values convolution(Site& site) {
       .output =
           layout("output_batch_dimension", "output_feature_dimension", "output_spatial_dimensions"),
       .feature_groups = site.integer("feature_group_count"),
-      .batch_groups = site.integer("batch_group_count")};
+      .batch_groups = site.integer("batch_group_count"),
+      .precision = read_precision(site)};
   conv.window = read_window(site, conv.input.size() - 2, "lhs_dilation", "rhs_dilation");
   for (int64_t i = 0; int64_t is_reversed : site.dims("window_reversal")) {
     if (is_reversed) conv.reversed.push_back(i);
     ++i;
   }
   Factors factors(site);
-  Value sum = expand::convolution(site.b, factors.lhs, factors.rhs, conv, factors.sum);
+  Value sum = ir::convolution(site.b, factors.lhs, factors.rhs, conv, factors.sum);
   return {site.b.convert(sum, site.result_type().element)};
 }
 
@@ -155,7 +178,7 @@ Values reduce_window(Site& site) {
   Captures captures(site);
   Values inputs = captures.added_to(site.promoted_operands(0));
   Values inits = captures.added_to(site.promoted_operands(std::ssize(site.result_types)));
-  expand::Window window = read_pooling_window(site);
+  ir::Window window = read_pooling_window(site);
   ir::RegionPtr combiner = captures.combiner();
   auto scanned = expand::scan_windows(site.b, inputs, inits, window, combiner);
   return captures.removed_from(

@@ -42,7 +42,7 @@ Values constraint(Site& site) {
 Values group(Site& site) {
   if (!is_partitioned(site) || site.is_manual()) return {};
   Value x = site.operand(0);
-  site.b.add({ir::Opcode::Shard, {x}, {x.type()}, site.integer("group_id")});
+  site.b.add({ir::Opcode::ShardGroup, {x}, {x.type()}, ir::ShardGroupId{site.integer("group_id")}});
   return {};
 }
 

@@ -1,6 +1,4 @@
 // sort, and the ops that keep only the first few.
-#include "expand/sort.h"
-
 #include "expand/sort_keys.h"
 #include "import/captures.h"
 #include "import/rules/rules.h"
@@ -15,21 +13,10 @@ using ir::Term;
 using ir::Value;
 using ir::Values;
 
-Values sorted(Site& site, const Values& operands, int64_t dim, const ir::Region& comparator,
+Values sorted(Site& site, const Values& operands, int64_t dim, ir::RegionPtr comparator,
               int64_t kept) {
-  const ir::Type& shape = site.operand(0).type();
-  std::vector<ir::Type> pairs;
-  for (Value x : operands) {
-    site.require(x.dims() == shape.dims, "the shapes must agree");
-    pairs.insert(pairs.end(), 2, {x.element()});
-  }
-  site.require(ir::types_of(comparator.parameters) == pairs &&
-                   ir::types_of(comparator.results) == std::vector{ir::Type{ElementType::Bool}},
-               "the comparator must map two elements of each operand to a bool");
-
-  site.require(kept >= 0 && kept <= shape.dims[dim], "it cannot keep more elements than there are");
-  if (shape.dims[dim] > INT32_MAX) site.unsupported("a length of 2^31 or more");
-  return expand::sort(site.b, operands, dim, comparator, kept);
+  if (site.operand(0).dims()[dim] > INT32_MAX) site.unsupported("a length of 2^31 or more");
+  return site.b.sort(operands, {dim, kept}, std::move(comparator));
 }
 
 Values whole_sort(Site& site) {
@@ -38,7 +25,7 @@ Values whole_sort(Site& site) {
   if (dim < 0) dim += rank;
   Captures captures(site);
   return captures.removed_from(sorted(site, captures.added_to(site.operands), dim,
-                                      *captures.comparator(), site.operand(0).dims()[dim]));
+                                      captures.comparator(), site.operand(0).dims()[dim]));
 }
 
 // The exact answer meets any target of recall. The inputs are followed by their initial values.
@@ -52,7 +39,7 @@ Values approx_top_k(Site& site) {
 
   Values inputs = site.operand_range(0, std::ssize(site.result_types));
   site.require(site.result_type().rank() == site.operand(0).rank(), "the ranks must agree");
-  return sorted(site, inputs, *dim, *site.function(*name), site.result_type().dims[*dim]);
+  return sorted(site, inputs, *dim, site.function(*name), site.result_type().dims[*dim]);
 }
 
 // Of equal elements the earlier comes first, as the sort is stable.
@@ -71,7 +58,7 @@ Values top_k(Site& site) {
   };
   ir::RegionPtr greater = b.finish({key({b, pairs[0]}) > key({b, pairs[1]})});
 
-  return sorted(site, {x, site.b.iota({expand::kPosition, x.dims()}, last)}, last, *greater, k);
+  return sorted(site, {x, site.b.iota({expand::kPosition, x.dims()}, last)}, last, greater, k);
 }
 
 constexpr NamedRule kRules[] = {

@@ -54,7 +54,7 @@ Values on_owner(Site& site, ir::Op transfer) {
 Values send(Site& site) {
   if (site.operands.size() != 2) site.unsupported("sending other than one array");
   Value array = site.operand(0);
-  ir::Op op{ir::Opcode::Send, {array}, {}, host_channel(site)};
+  ir::Op op{ir::Opcode::Send, {array}, {}, ir::Channel{host_channel(site)}};
   if (is_for_all(site)) {
     op.operands = {ir::to_local(site.b, array, whole_on_each(site, array.rank()))};
     on_owner(site, std::move(op));
@@ -66,7 +66,7 @@ Values send(Site& site) {
 
 Values receive(Site& site) {
   if (site.result_types.size() != 2) site.unsupported("receiving other than one array");
-  ir::Op op{ir::Opcode::Recv, {}, {site.result_type()}, host_channel(site)};
+  ir::Op op{ir::Opcode::Recv, {}, {site.result_type()}, ir::Channel{host_channel(site)}};
   Value token = apply_rule("create_token", site)[0];
   if (!is_for_all(site)) return {site.b.add(std::move(op)).result(), token};
 

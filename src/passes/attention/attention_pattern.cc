@@ -68,7 +68,7 @@ class Matcher {
       : graph_(graph), dot_(dot), side_(side), axes_(axes) {}
 
   std::optional<AttentionPattern> match() {
-    const auto& [lhs, rhs] = dot_.get<Contraction>();
+    const auto& [lhs, rhs, precision] = dot_.get<Contraction>();
     auto factor = [&](int i) {
       return Element{dot_.operands[i], axes_.offset(axes_.of_loops(i == 0 ? lhs : rhs))};
     };
@@ -151,7 +151,7 @@ class Matcher {
       return std::nullopt;
     }
     Value terms = x.value.operand(0);
-    const Dims& reduced = x.op().get<Dims>();
+    const Dims& reduced = x.op().get<ReducedDims>().dims;
     Dims sizes = pick(terms.dims(), reduced);
     std::optional<Indices> kept = axes_.indices(x.offset, x.value.dims());
     if (!kept || product(sizes) != axes_.extent(found_.keys)) return std::nullopt;

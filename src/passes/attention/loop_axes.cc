@@ -63,8 +63,8 @@ Element LoopAxes::source(Element x) {
     if (!x.is(Opcode::Reshape)) {
       std::optional<Indices> at = indices(x.offset, x.value.dims());
       if (!at) break;
-      const Dims& mapping = x.op().get<Dims>();
-      Indices from = pick(*at, x.is(Opcode::Transpose) ? inverse(mapping) : mapping);
+      Indices from = pick(*at, x.is(Opcode::Transpose) ? inverse(x.op().get<Permutation>().order)
+                                                       : x.op().get<Broadcasting>().mapping);
       for (int64_t dim = 0; dim < operand.rank(); ++dim) {
         if (operand.dims()[dim] == 1) from[dim] = 0;
       }

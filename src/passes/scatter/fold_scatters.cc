@@ -12,7 +12,7 @@ namespace {
 // Whether the elements of `x` are 0, 1, 2, ...
 bool counts_up(Value x) {
   while (x.is(Opcode::Reshape)) x = x.operand(0);
-  return x.is(Opcode::Iota) && x.dims()[x.op->get<int64_t>()] == x.type().size() &&
+  return x.is(Opcode::Iota) && x.dims()[x.op->get<Along>().dim] == x.type().size() &&
          byte_size(x.element()) >= 4 && x.type().size() <= INT32_MAX;
 }
 
@@ -23,7 +23,7 @@ bool has_unique_indices(const Op& scatter) {
   int64_t places = product({indices.dims().begin(), indices.dims().end() - 1});
   if (map.unique || product(pick(indices.dims(), map.index_batch_dims)) == places) return true;
   // Otherwise one component must count the updates, along a dimension that no window walks.
-  bool is_joined = indices.is(Opcode::Concatenate) && indices.op->get<int64_t>() == last;
+  bool is_joined = indices.is(Opcode::Concatenate) && indices.op->get<Along>().dim == last;
   int64_t component = 0;
   for (Value piece : is_joined ? indices.op->operands : Values{indices}) {
     if (piece.dims()[last] == 1 && counts_up(piece) &&

@@ -32,7 +32,7 @@ class SortedUpdates {
     Values pairs = less.parameters({{key}, {key}, {kRow}, {kRow}});
     RegionPtr comparator = less.finish({less.apply(Opcode::Less, {pairs[0], pairs[1]})});
     Values unsorted{b.convert(rows_.keys(b), key), b.iota({kRow, {count}}, 0)};
-    Values sorted = expand::sort(b, unsorted, 0, *comparator, count);
+    Values sorted = expand::sort(b, unsorted, 0, *comparator, count, kMaxSortBytes);
     keys_ = sorted[0];
     updates_ = b.gather(rows_.of_updates(b, op.operands.back()), b.reshape(sorted[1], {count, 1}),
                         {.window_dims = {1}, .window_operand_dims = {1}, .start_dims = {0}},

@@ -3,6 +3,7 @@
 #include "expand/special/complex.h"
 #include "ir/complex.h"
 #include "passes/types/type_expansion.h"
+#include "support/error.h"
 
 namespace kermes::passes {
 
@@ -72,7 +73,7 @@ class ComplexExpansion final : public TypeExpansion {
   }
 
   Values expand(Builder& b, Op op) const override {
-    if (kind(op.opcode) == OpKind::Control) return on_all_parts(b, std::move(op));
+    if (is_step(op.opcode)) return on_all_parts(b, std::move(op));
     if (op.regions.empty()) return {expand_plain(b, op)};
     // A sum has independent parts, and each is then a plain one for later passes and for atomics.
     std::optional<Opcode> opcode = binary_opcode(*op.regions[0]);
@@ -87,7 +88,7 @@ class ComplexExpansion final : public TypeExpansion {
       case Opcode::Constant:
         return from_real(b, b.constant({part.element, op.get<Scalar>().bits}, part.dims));
       case Opcode::Iota:
-        return from_real(b, b.iota(part, op.get<int64_t>()));
+        return from_real(b, b.iota(part, op.get<Along>().dim));
       case Opcode::Literal: {
         Term re = literal_part(b, op, 0);
         return complex(re, literal_part(b, op, 1));
@@ -110,12 +111,12 @@ class ComplexExpansion final : public TypeExpansion {
       case Opcode::Neg:
       case Opcode::Add:
       case Opcode::Sub:
-      case Opcode::Select:
         return on_each_part(b, op);
       default:
         break;
     }
-    if (!is_elementwise(op.opcode)) return on_each_part(b, op);
+    if (only_moves(op.opcode)) return on_each_part(b, op);
+    if (!is_elementwise(op.opcode)) internal_error(cat(op.opcode, " has no complex form"));
     Parts x = parts_of(b, op.operands[0]);
     if (op.operands.size() == 1) return joined_parts(evaluate(op.opcode, x));
     Parts y = parts_of(b, op.operands[1]);

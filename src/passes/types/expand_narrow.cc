@@ -5,6 +5,7 @@
 #include "passes/expand_thin_dots.h"
 #include "passes/types/narrow_floats.h"
 #include "passes/types/type_expansion.h"
+#include "support/error.h"
 
 namespace kermes::passes {
 
@@ -146,7 +147,9 @@ class NarrowExpansion final : public TypeExpansion {
         std::get<Scalar>(op.attribute).type = kByte;
         break;
       default:
-        if (is_elementwise(op.opcode) && op.opcode != Opcode::Select) return {arithmetic(b, op)};
+        if (only_moves(op.opcode) || is_step(op.opcode) || !op.regions.empty()) break;
+        if (!is_elementwise(op.opcode)) internal_error(cat(op.opcode, " has no narrow form"));
+        return {arithmetic(b, op)};
     }
     for (size_t i = 0; i < op.operands.size(); ++i) {
       if (is_index(op, i)) op.operands[i] = widen(b, op.operands[i]);

@@ -24,7 +24,7 @@ Values TypeExpansion::inline_expanded(Builder& b, const Region& region,
 }
 
 Values TypeExpansion::replace(Builder& b, Op op) const {
-  if (op.opcode == Opcode::Send || op.opcode == Opcode::Recv || op.opcode == Opcode::Exchange) {
+  if (kind(op.opcode) == OpKind::Communication) {
     op.operands = store_all(b, std::move(op.operands));
     std::vector<Type> types = std::exchange(op.types, stored_types(op.types));
     return load_all(b, keep(b, std::move(op)), types);

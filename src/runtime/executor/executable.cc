@@ -35,8 +35,9 @@ uint64_t seed_sequence(const compiler::MachineCode& code, const Device& device, 
 
 }  // namespace
 
-Executable::Executable(std::shared_ptr<Device> device, Compiled compiled, int rank)
+Executable::Executable(std::shared_ptr<Device> device, LoadedProgram program, int rank)
     : device_(std::move(device)) {
+  compiler::Compiled& compiled = program.compiled;
   name_ = compiled.program.name;
   parameter_types_ = ir::types_of(compiled.program.main->parameters);
   result_types_ = ir::types_of(compiled.program.main->results);
@@ -70,7 +71,7 @@ Executable::Executable(std::shared_ptr<Device> device, Compiled compiled, int ra
   int profiled_as =
       profile ? profile->add_program(name_, compiled.plan.fusions, device_->info()) : 0;
   Replay replay(std::exchange(compiled.plan.fusions, {}));
-  loaded_.reset(new LoadedPlan{std::move(compiled.plan), std::move(compiled.kernels),
+  loaded_.reset(new LoadedPlan{std::move(compiled.plan), std::move(program.kernels),
                                std::move(replay), profiled_as});
 }
 

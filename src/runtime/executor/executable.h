@@ -13,7 +13,7 @@ struct MachineCode;
 
 namespace kermes::runtime {
 
-struct Compiled;
+struct LoadedProgram;
 struct LoadedPlan;
 
 struct Execution {
@@ -27,7 +27,7 @@ struct Execution {
 class Executable {
  public:
   // With no device it describes the program and holds its code, but cannot be run.
-  Executable(std::shared_ptr<Device> device, Compiled compiled, int rank = 0);
+  Executable(std::shared_ptr<Device> device, LoadedProgram program, int rank = 0);
 
   Device& device() const { return *device_; }
   const std::string& name() const { return name_; }

@@ -30,17 +30,17 @@ MultiDeviceExecutable::MultiDeviceExecutable(DeviceGroup group, std::string_view
                                              const import::DeviceConfig& device_config,
                                              bool deterministic, const compiler::MachineCode* known)
     : group_(with_links(std::move(group))) {
-  std::map<std::string, Compiled> by_processor;
+  std::map<std::string, compiler::Compiled> by_processor;
   for (int rank = 0; rank < std::ssize(group_->members); ++rank) {
     Device* device = group_->members[rank].device;
     if (!device) continue;
     auto [same, is_first] = by_processor.try_emplace(device->backend().target().processor());
-    Compiled compiled = is_first ? compile(*device, program, device_config,
-                                           parts_.empty() ? known : nullptr, deterministic)
-                                 : load(*device, same->second);
-    if (is_first && device_config.devices() > 1) same->second = compiled;
+    compiler::Request request{device_config, deterministic, parts_.empty() ? known : nullptr};
+    LoadedProgram loaded =
+        is_first ? compile(*device, program, request) : load(*device, same->second);
+    if (is_first && device_config.devices() > 1) same->second = loaded.compiled;
     parts_.push_back(
-        std::make_shared<const Executable>(device->shared_from_this(), std::move(compiled), rank));
+        std::make_shared<const Executable>(device->shared_from_this(), std::move(loaded), rank));
     ranks_.push_back(rank);
     streams_.push_back(&device->stream());
   }

@@ -83,7 +83,7 @@ TEST(Hlo, TransfersToTheHostAndBack) {
   std::vector<std::string> transfers;
   for (const auto& op : program.main->ops) {
     if (ir::kind(op->opcode) != ir::OpKind::Control) continue;
-    transfers.push_back(cat(op->opcode, ' ', op->get<int64_t>()));
+    transfers.push_back(cat(op->opcode, ' ', op->get<ir::Channel>().id));
   }
   EXPECT_EQ(join(transfers), "send 5, recv 6");
   EXPECT_TRUE(program.main->results.at(0).is(ir::Opcode::Recv));

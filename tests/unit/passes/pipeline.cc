@@ -140,7 +140,7 @@ RegionPtr counted_loop(int64_t first, int64_t limit, int64_t step) {
 TEST(SimplifyControl, CountsTripsAndCarriesOnlyWhatChanges) {
   RegionPtr region = counted_loop(1, 11, 3);
   const Op& loop = *region->results[0].op;
-  EXPECT_EQ(loop.get<int64_t>(), 4);
+  EXPECT_EQ(loop.get<Trips>().count, 4);
   EXPECT_EQ(loop.types.size(), 1);
   EXPECT_EQ(region->results[2], region->parameters[0]);
   EXPECT_EQ(work_of(counted_loop(5, 5, 1)), "");
@@ -152,12 +152,12 @@ TEST(KeepLoopsResident, ReturnsToTheRuntimeOnlyInALongLoop) {
   RegionPtr region = keep_loops_resident(*counted_loop(0, 1 << 30, 1));
   const Op& outer = *region->results[0].op;
   EXPECT_EQ(work_of(outer.regions.at(1)), "reshape reshape each reshape");
-  EXPECT_LT(outer.get<int64_t>(), 1 << 14);
+  EXPECT_LT(outer.get<Trips>().count, 1 << 14);
 }
 
 TEST(SimplifyControl, DoesNotCountALoopThatMayWrap) {
   RegionPtr region = counted_loop(0, INT32_MAX, 2);
-  EXPECT_TRUE(std::holds_alternative<std::monostate>(region->results[0].op->attribute));
+  EXPECT_FALSE(region->results[0].op->get<Trips>().count);
 }
 
 }  // namespace
