@@ -398,7 +398,6 @@ void TargetLowering::barrier(LlvmBuilder&, bool) { needs_gpu(); }
 Value* TargetLowering::exchange_lanes(LlvmBuilder&, Value*, int) { needs_gpu(); }
 Value* TargetLowering::exp2(LlvmBuilder&, Value*) { needs_gpu(); }
 void TargetLowering::atomic_add(LlvmBuilder&, Value*, Value*) { needs_gpu(); }
-Value* TargetLowering::multiply(LlvmBuilder&, const Instruction&, LlvmValues) { needs_gpu(); }
 llvm::SyncScope::ID TargetLowering::device_scope(LlvmBuilder&) { needs_gpu(); }
 
 void lower(const kernel::Kernel& kernel, TargetLowering& target, llvm::Module& module) {

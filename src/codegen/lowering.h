@@ -28,6 +28,8 @@ class TargetLowering {
   virtual F16Support f16_support() const = 0;
   // Whether it gains by knowing that a vector is aligned to more than its element.
   virtual bool uses_alignment() const { return true; }
+  virtual llvm::Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix,
+                                LlvmValues operands) = 0;
 
   // GPUs only.
   virtual llvm::Value* thread_id(LlvmBuilder& b);
@@ -41,8 +43,6 @@ class TargetLowering {
   virtual void fork(LlvmBuilder& /*b*/, const kernel::Instruction& /*branch*/,
                     llvm::Value* /*condition*/) {}
   virtual void leave_side() {}
-  virtual llvm::Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix,
-                                LlvmValues operands);
   // Starts a Copy of `bytes`. If this returns false, an ordinary store is written instead.
   virtual bool start_copy(LlvmBuilder&, llvm::Value* /*to*/, llvm::Value* /*from*/, int /*bytes*/) {
     return false;

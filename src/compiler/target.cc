@@ -47,7 +47,7 @@ kernel::Kernel Target::schedule(const plan::Fusion& fusion, int choice) const {
 
 Binary Target::generate(const kernel::Kernel& kernel, const codegen::Dump& dump) const {
   Binary binary{.name = kernel.name, .groups = kernel.groups, .threads = kernel.threads};
-  if (gpu() && gpu()->is_nvidia()) {
+  if (gpu() && gpu()->isa == kernel::Isa::Ptx) {
     binary.code = codegen::nvptx::compile(kernel, *gpu(), dump);
     binary.scratch_bytes = codegen::nvptx::shared_bytes(kernel);
   } else if (gpu()) {
@@ -63,7 +63,8 @@ Binary Target::generate(const kernel::Kernel& kernel, const codegen::Dump& dump)
 void Target::generate_together(std::span<const kernel::Kernel> kernels,
                                const codegen::Dump& dump) const {
   if (!gpu()) return codegen::host::compile_together(kernels, cpu(), dump);
-  if (gpu()->is_nvidia()) return codegen::nvptx::compile_together(kernels, *gpu(), dump);
+  if (gpu()->isa == kernel::Isa::Ptx)
+    return codegen::nvptx::compile_together(kernels, *gpu(), dump);
   codegen::amdgpu::compile_together(kernels, *gpu(), dump);
 }
 

@@ -1,4 +1,5 @@
-// What schedules and code generators need to know of a processor.
+// What the compiler and the runtime know of a processor. Nothing else tests a card's name, family
+// or vendor: whatever differs between cards is a field here, and its values are in hardware.cc.
 #pragma once
 
 #include <cstdint>
@@ -14,35 +15,79 @@ struct Cpu {
   int vector_bytes = 16;
   int vector_registers = 16;
   bool has_fma = false;
+  int64_t l1_bytes = 32 << 10;   // Of data, for each core.
   int64_t l2_bytes = 512 << 10;  // For each core.
+  // Multiply-adds that must be under way to keep a core busy: two units, of four cycles each.
+  int sums_in_flight = 8;
   int threads = 1;
+
+  bool has(std::string_view feature) const;
 };
 
-// GPUs of one family have the same matrix instructions. Each vendor's are in order of age.
-enum class GpuFamily {
-  Vega,
-  Cdna1,
-  Cdna2,
-  Cdna3,
-  Cdna4,
-  Rdna1,
-  Rdna2,
-  Rdna3,
-  Rdna4,
-  Volta,
-  Turing,
-  Ampere,
-  Ada,  // And all later.
+// What a GPU's kernels are compiled to.
+enum class Isa { Amdgpu, Ptx };
+
+// Which rows of matrix.cc a GPU has.
+enum class MatrixUnit {
+  None,
+  PackedDots,
+  MfmaCdna1,
+  MfmaCdna2,
+  MfmaCdna3,
+  MfmaCdna4,
+  WmmaRdna3,
+  WmmaRdna4,
+  MmaTuring,
+  MmaAmpere,
 };
 
-struct Gpu {
-  std::string name;  // Such as "gfx1100" or "sm_90".
-  GpuFamily family = GpuFamily::Vega;
+// Choices that change speed, and never results beyond the order of a sum.
+struct GpuTuning {
+  // The most results in a tile of a 16-bit or 8-bit product on matrix cores, whose sums must leave
+  // a thread the registers for its operands.
+  int largest_tile = 256 * 256;
+  // How much of a product's next panels a thread fetches at once, if its sums take half of its
+  // registers.
+  int fetch_bytes_beside_full_tile = 128;
+  // How many ordinary workgroups of a product should fit in a compute unit's shared memory, so that
+  // one works while another waits.
+  int groups_in_shared_memory = 2;
+  int attention_threads = 512;  // The most, on matrix cores: registers bound it.
+};
+
+// Dense matrix products, for each compute unit and cycle, by the vendor's figures. A multiply-add
+// is two. 0 where there is no instruction, or the rate differs between products made of one chip.
+struct PeakOperations {
+  int f32 = 0, f16 = 0, bf16 = 0, i8 = 0;
+};
+
+struct GpuFamily {
+  std::string_view family;  // Cards of one share an encoding, though some have more instructions.
+  Isa isa = Isa::Amdgpu;
   int wave_size = 64;
   int64_t shared_bytes = 64 << 10;  // For each workgroup.
-  int compute_units = 1;
+  MatrixUnit matrix_unit = MatrixUnit::None;
+  PeakOperations peak;
+  int units_per_chiplet = 0;  // That share an L2 cache. 0 if all do.
 
-  bool is_nvidia() const { return family >= GpuFamily::Volta; }
+  bool loads_unaligned_vectors = true;
+  bool has_async_copies = false;  // From global memory to shared, past the registers.
+  bool has_row_xor = false;       // DPP's row_xmask, and permlanex16.
+  bool sums_need_agprs = false;   // A matrix instruction accumulates in registers of their own.
+  // Before Linux 6.14 the L2 cache holds host memory, and so the arguments of earlier launches.
+  bool caches_kernel_arguments = false;
+  // Hardware ends a packet, and the firmware does not move the queue's read index for each.
+  bool read_index_lags = false;
+
+  GpuTuning tuning;
+};
+
+struct Gpu : GpuFamily {
+  std::string name;  // Such as "gfx1100" or "sm_90".
+  int compute_units = 1;
+  // For each cycle of the memory clock that the driver reports. 0 for an integrated card, whose
+  // memory may be of any kind.
+  int memory_transfers = 0;
 };
 
 std::span<const Gpu> known_gpus();

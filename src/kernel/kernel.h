@@ -45,6 +45,7 @@ enum class Op {
   // F16 and BF16 appear only in Convert, Bitcast and Select.
   Math,
   MulAdd,  // a * b + c, fused where the target can.
+  Matrix,  // (left, right, sums): the new sums, by the instruction `name` of matrix.h.
 
   // Index arithmetic, which never overflows. Quotients and remainders have a non-negative
   // dividend and a positive divisor.
@@ -85,7 +86,6 @@ enum class Op {
   CompareExchange,  // (offset, expected, desired) on `array`, by bits, atomically: the old value.
   AtomicExchange,   // (offset, value) on `array`, whose elements have 32 or 64 bits: the old value.
   AtomicAdd,        // (offset, value) on `array`, whose elements have 32 or 64 bits.
-  Matrix,           // (left, right, sums): the new sums, by the instruction `name` of matrix.h.
   // (offset, load): a Store to a shared `array` of what an unmasked Load of an argument gives. The
   // target may move it in the background, past the registers, until this thread's AwaitCopies.
   Copy,

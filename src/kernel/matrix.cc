@@ -7,7 +7,6 @@ namespace {
 
 using ir::ElementType;
 using enum ir::ElementType;
-using enum GpuFamily;
 using Instructions = std::vector<MatrixInstruction>;
 
 // CDNA. Each quarter of the wave has a quarter of the depth, and four rows of the sums.
@@ -58,10 +57,40 @@ MatrixInstruction in_lanes(const Gpu& gpu, std::string_view name, ElementType op
 }
 
 Instructions packed_dots(const Gpu& gpu) {
-  if (gpu.family != Rdna2 && gpu.name != "gfx906" && gpu.name != "gfx1011" && gpu.name != "gfx1012")
-    return {};
   return {in_lanes(gpu, "fdot2", F16, F32, 2), in_lanes(gpu, "sdot4", I8, I32, 4),
           in_lanes(gpu, "udot4", U8, I32, 4)};
+}
+
+// The host. A vector has one row of sums, and a 32-bit word of each operand for each of them.
+MatrixInstruction in_words(std::string_view name, ElementType operand, ElementType sum,
+                           int vector_bytes) {
+  int columns = vector_bytes / byte_size(sum), depth = byte_size(sum) / byte_size(operand);
+  return {name,
+          operand,
+          sum,
+          1,
+          columns,
+          depth,
+          {{}, across(depth) + copies(columns)},
+          {{}, across(depth) + down(columns)},
+          {{}, across(columns)}};
+}
+
+struct HostRow {
+  std::string_view feature, name;
+  int vector_bytes;
+  ElementType operand, sum;
+};
+
+constexpr HostRow kHostRows[] = {
+    {"sse2", "sse2.pmadd.wd", 16, I16, I32},
+    {"avx2", "avx2.pmadd.wd", 32, I16, I32},
+    {"avx512bw", "avx512.pmaddw.d.512", 64, I16, I32},
+};
+
+// Whether every value of an integer type is one of `wide` too.
+bool fits_in(ElementType type, ElementType wide) {
+  return type == wide || (is_integer(type) && is_signed(wide) && byte_size(type) < byte_size(wide));
 }
 
 }  // namespace
@@ -101,16 +130,17 @@ Layout::Place Layout::place(const ir::Index& lane, int element) const {
 }
 
 Instructions matrix_instructions(const Gpu& gpu) {
-  switch (gpu.family) {
-    case Vega:
-    case Rdna1:
-    case Rdna2:
+  switch (gpu.matrix_unit) {
+    using enum MatrixUnit;
+    case None:
+      break;
+    case PackedDots:
       return packed_dots(gpu);
-    case Cdna1:
+    case MfmaCdna1:
       return {mfma("mfma.f32.16x16x16f16", F16, F32, 16),
               mfma("mfma.f32.16x16x8bf16", BF16, F32, 8), mfma("mfma.i32.16x16x16i8", I8, I32, 16),
               mfma("mfma.f32.16x16x4f32", F32, F32, 4)};
-    case Cdna2:
+    case MfmaCdna2:
       return {mfma("mfma.f32.16x16x16f16", F16, F32, 16),
               mfma("mfma.f32.16x16x16bf16.1k", BF16, F32, 16),
               mfma("mfma.i32.16x16x16i8", I8, I32, 16),
@@ -119,7 +149,7 @@ Instructions matrix_instructions(const Gpu& gpu) {
               mfma32("mfma.f32.32x32x8f16", F16, F32, 8),
               mfma32("mfma.f32.32x32x8bf16.1k", BF16, F32, 8),
               mfma32("mfma.i32.32x32x8i8", I8, I32, 8)};
-    case Cdna3:
+    case MfmaCdna3:
       return {mfma("mfma.f32.16x16x16f16", F16, F32, 16),
               mfma("mfma.f32.16x16x16bf16.1k", BF16, F32, 16),
               mfma("mfma.i32.16x16x32.i8", I8, I32, 32),
@@ -132,7 +162,7 @@ Instructions matrix_instructions(const Gpu& gpu) {
               mfma32("mfma.i32.32x32x16.i8", I8, I32, 16),
               mfma32("mfma.f32.32x32x16.fp8.fp8", F8E4M3FNUZ, F32, 16),
               mfma32("mfma.f32.32x32x16.bf8.bf8", F8E5M2FNUZ, F32, 16)};
-    case Cdna4:
+    case MfmaCdna4:
       return {mfma("mfma.f32.16x16x32.f16", F16, F32, 32),
               mfma("mfma.f32.16x16x32.bf16", BF16, F32, 32),
               mfma("mfma.i32.16x16x64.i8", I8, I32, 64),
@@ -145,24 +175,21 @@ Instructions matrix_instructions(const Gpu& gpu) {
               mfma32("mfma.i32.32x32x32.i8", I8, I32, 32),
               mfma32("mfma.f32.32x32x16.fp8.fp8", F8E4M3FN, F32, 16),
               mfma32("mfma.f32.32x32x16.bf8.bf8", F8E5M2, F32, 16)};
-    case Rdna3:
+    case WmmaRdna3:
       return {wmma3("wmma.f32.16x16x16.f16", F16, F32), wmma3("wmma.f32.16x16x16.bf16", BF16, F32),
               wmma3("wmma.i32.16x16x16.iu8", I8, I32), wmma3("wmma.i32.16x16x16.iu8", U8, I32)};
-    case Rdna4:
+    case WmmaRdna4:
       return {wmma4("wmma.f32.16x16x16.f16", F16, F32),
               wmma4("wmma.f32.16x16x16.bf16", BF16, F32),
               wmma4("wmma.i32.16x16x16.iu8", I8, I32),
               wmma4("wmma.i32.16x16x16.iu8", U8, I32),
               wmma4("wmma.f32.16x16x16.fp8.fp8", F8E4M3FN, F32),
               wmma4("wmma.f32.16x16x16.bf8.bf8", F8E5M2, F32)};
-    case Volta:  // Its one instruction works on quarters of a warp.
-      break;
-    case Turing:
+    case MmaTuring:
       return {mma("mma.m16n8k8.row.col.f32.f32", F16, F32, 16, 8),
               mma("mma.m8n8k16.row.col.s8", I8, I32, 8, 16),
               mma("mma.m8n8k16.row.col.u8", U8, I32, 8, 16)};
-    case Ampere:
-    case Ada:
+    case MmaAmpere:
       return {mma("mma.m16n8k16.row.col.f32.f32", F16, F32, 16, 16),
               mma("mma.m16n8k16.row.col.bf16", BF16, F32, 16, 16),
               mma("mma.m16n8k32.row.col.s8", I8, I32, 16, 32),
@@ -182,6 +209,17 @@ MatrixInstruction matrix_instruction(const Gpu& gpu, ElementType operand, Elemen
     if (found != all.end()) return *found;
   }
   return in_lanes(gpu, "", sum, sum, 1);
+}
+
+std::optional<MatrixInstruction> matrix_instruction(const Cpu& cpu, ElementType operand,
+                                                    ElementType sum) {
+  for (const HostRow& row : kHostRows) {
+    if (row.vector_bytes == cpu.vector_bytes && fits_in(operand, row.operand) && sum == row.sum &&
+        cpu.has(row.feature)) {
+      return in_words(row.name, row.operand, row.sum, row.vector_bytes);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace kermes::kernel

@@ -7,6 +7,7 @@
 // serves cards with matrix cores and cards without.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ir/index.h"
@@ -58,5 +59,10 @@ std::vector<MatrixInstruction> matrix_instructions(const Gpu& gpu);
 // The card's fastest way to sum products of `operand` as `sum`, which has 32 or 64 bits. If it has
 // none for that type, this is a multiply-add whose operands are of type `sum`.
 MatrixInstruction matrix_instruction(const Gpu& gpu, ir::ElementType operand, ir::ElementType sum);
+
+// The host's, whose "wave" is one lane that holds whole vectors. Its operands may be wider than
+// `operand`. None if there is nothing better than a multiply-add.
+std::optional<MatrixInstruction> matrix_instruction(const Cpu& cpu, ir::ElementType operand,
+                                                    ir::ElementType sum);
 
 }  // namespace kermes::kernel

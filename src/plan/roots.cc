@@ -21,18 +21,15 @@ constexpr int64_t kManyTiles = 1024;  // In rows or columns of a Dot.
 // Inlined ops are walked by recursion, and a chain of views has no cost to end it.
 constexpr int kLongestChain = 256;
 
+// In the same simple instructions.
+constexpr int kFunctionCost = 10, kDivisionCost = 5;
+constexpr int kCostForEachSource = 4;  // Of a pad, concatenation or gather: tests and addresses.
+
 int own_cost(const Op& op) {
-  switch (kind(op.opcode)) {
-    case OpKind::Function:
-      return 10;
-    case OpKind::Arithmetic:
-    case OpKind::Comparison:
-      return op.opcode == Opcode::Div ? 5 : 1;
-    case OpKind::Movement:
-      return op.opcode == Opcode::DynamicSlice ? 0 : 4 * std::ssize(op.operands);
-    default:
-      return 0;
-  }
+  if (kind(op.opcode) == OpKind::Function) return kFunctionCost;
+  if (is_elementwise(op.opcode)) return op.opcode == Opcode::Div ? kDivisionCost : 1;
+  bool chooses = kind(op.opcode) == OpKind::Movement && op.opcode != Opcode::DynamicSlice;
+  return chooses ? kCostForEachSource * std::ssize(op.operands) : 0;
 }
 
 bool is_generated(const Op& op) {

@@ -29,10 +29,10 @@ constexpr const char* kUnusedInputs[] = {
     "workitem-id-y", "workitem-id-z"};
 
 // The DPP control with which each lane reads lane ^ `lane_xor`, if there is one.
-std::optional<int> dpp_control(int lane_xor, bool is_rdna) {
+std::optional<int> dpp_control(int lane_xor, bool has_row_xor) {
   constexpr int kSameInQuad = 0b11'10'01'00, kRotateRow = 0x120, kXorInRow = 0x160;
   if (lane_xor < 4) return kSameInQuad ^ lane_xor * 0b01'01'01'01;
-  if (lane_xor < 16 && is_rdna) return kXorInRow + lane_xor;
+  if (lane_xor < 16 && has_row_xor) return kXorInRow + lane_xor;
   if (lane_xor == 8) return kRotateRow + 8;
   return std::nullopt;
 }
@@ -105,14 +105,13 @@ class AmdTarget : public TargetLowering {
   // By the cheapest way that reaches: a modifier of the instruction that reads the value, an
   // instruction of its own, or the shared memory's crossbar, with a fixed pattern or an address.
   Value* exchange_lanes(LlvmBuilder& b, Value* word, int lane_xor) override {
-    const bool is_rdna = gpu_.family >= kernel::GpuFamily::Rdna1;
     Value* unused = llvm::PoisonValue::get(word->getType());
-    if (std::optional<int> control = dpp_control(lane_xor, is_rdna)) {
+    if (std::optional<int> control = dpp_control(lane_xor, gpu_.has_row_xor)) {
       Value* all = b.getInt32(0xf);  // Rows, and banks within them.
       return b.CreateIntrinsic(word->getType(), intrinsic::amdgcn_update_dpp,
                                {unused, word, b.getInt32(*control), all, all, b.getTrue()});
     }
-    if (is_rdna) {
+    if (gpu_.has_row_xor) {
       const uint64_t picks = 0xfedcba9876543210 ^ 0x1111111111111111U * (lane_xor % 16);
       return b.CreateIntrinsic(word->getType(), intrinsic::amdgcn_permlanex16,
                                {unused, word, b.getInt32(static_cast<uint32_t>(picks)),
@@ -146,8 +145,7 @@ class AmdTarget : public TargetLowering {
   Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix, LlvmValues operands) override {
     // From CDNA2 on, sums may be in ordinary registers. Unless told so, LLVM sets half of the
     // register file aside for them, and spills from the other half.
-    if (gpu_.family != kernel::GpuFamily::Cdna1)
-      b.GetInsertBlock()->getParent()->addFnAttr("amdgpu-agpr-alloc", "0");
+    if (!gpu_.sums_need_agprs) b.GetInsertBlock()->getParent()->addFnAttr("amdgpu-agpr-alloc", "0");
     return emit_matrix(b, matrix, operands);
   }
 

@@ -90,6 +90,13 @@ class HostTarget : public TargetLowering {
     return has_f16c ? F16Support::Conversions : F16Support::None;
   }
 
+  // These instructions only sum a word's products, so the running sums take an addition.
+  Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix, LlvmValues operands) override {
+    llvm::Intrinsic::ID id =
+        llvm::Intrinsic::lookupIntrinsicID("llvm.x86." + std::string(matrix.name));
+    return b.CreateAdd(operands[2], b.CreateIntrinsic(id, {}, {operands[0], operands[1]}));
+  }
+
  private:
   static Value* call_scalar(LlvmBuilder& b, const std::string& name, LlvmValues operands) {
     llvm::Type* type = operands[0]->getType();

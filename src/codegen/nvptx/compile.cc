@@ -44,8 +44,7 @@ int64_t variable_bytes(const kernel::Block& block) {
 
 class NvidiaTarget : public TargetLowering {
  public:
-  explicit NvidiaTarget(const kernel::Gpu& gpu)
-      : copies_in_background_(gpu.family >= kernel::GpuFamily::Ampere) {}
+  explicit NvidiaTarget(const kernel::Gpu& gpu) : copies_in_background_(gpu.has_async_copies) {}
 
   std::vector<Value*> begin(LlvmBuilder& b, llvm::Module& module,
                             const kernel::Kernel& kernel) override {

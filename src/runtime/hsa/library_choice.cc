@@ -151,7 +151,7 @@ std::vector<std::string> unknown_targets(const std::string& path,
 std::vector<std::string> beyond_bundled_library() {
   std::vector<std::string> targets;
   for (const kernel::Gpu& gpu : kernel::known_gpus()) {
-    if (!gpu.is_nvidia()) targets.push_back(gpu.name);
+    if (gpu.isa == kernel::Isa::Amdgpu) targets.push_back(gpu.name);
   }
   return unknown_targets(bundled_path(), targets);
 }

@@ -27,17 +27,10 @@ constexpr uint16_t header(hsa_packet_type_t type, hsa_fence_scope_t acquire,
          release << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
 }
 
-// Before Linux 6.14, RDNA4's L2 cache holds host memory, and so the arguments of earlier launches.
-// HIP acquires at system scope for every kernel on these cards too.
+// HIP too acquires at system scope for every kernel on cards that may cache stale arguments.
 hsa_fence_scope_t usual_acquire(const Card& card) {
-  bool is_rdna4 = kernel::find_gpu(card.target).family == kernel::GpuFamily::Rdna4;
-  return is_rdna4 ? HSA_FENCE_SCOPE_SYSTEM : HSA_FENCE_SCOPE_AGENT;
-}
-
-// From CDNA3 on, hardware ends a packet, and the firmware does not move the read index for each.
-bool read_index_lags(const Card& card) {
-  kernel::GpuFamily family = kernel::find_gpu(card.target).family;
-  return family == kernel::GpuFamily::Cdna3 || family == kernel::GpuFamily::Cdna4;
+  return kernel::find_gpu(card.target).caches_kernel_arguments ? HSA_FENCE_SCOPE_SYSTEM
+                                                               : HSA_FENCE_SCOPE_AGENT;
 }
 
 }  // namespace
@@ -46,7 +39,7 @@ Queue::Queue(const Card& card, double timeout_seconds)
     : card_(card),
       timeout_seconds_(timeout_seconds),
       usual_acquire_(usual_acquire(card)),
-      read_index_lags_(read_index_lags(card)),
+      read_index_lags_(kernel::find_gpu(card.target).read_index_lags),
       own_failure_(new Failure{card.target}) {
   allocate_pinned(card, kSections * kMostSlots * sizeof(void*), arguments_);
   for (Timeline* timeline : {&submitter_, &completer_}) {

@@ -11,13 +11,18 @@
 namespace kermes::schedule::gpu {
 namespace {
 
-using kernel::GpuFamily;
 using kernel::MatrixInstruction;
 using kernel::Step;
 
 // Of a thread's 256, for what lasts through a product. The rest are for fragments and addresses.
 constexpr int kRegisters = 192;
 constexpr int kRegisterBytes = 4;
+constexpr int kSimds = 4;  // Of a compute unit. Fewer waves than that leave some idle.
+
+// Costs for each key, in queries' worth of multiplying. A wave reads the key from shared memory,
+// with its queries too if it has no matrix core, and a workgroup fetches it.
+constexpr int kReadingAKey = 8, kReadingAKeyAndQueries = 32, kFetchingAKey = 32;
+constexpr int kRescaling = 16;  // What is done once for each block, in keys' worth.
 
 // Whether a lane has the same columns of the sums as of the right operand.
 bool keeps_columns(const MatrixInstruction& x) {
@@ -55,10 +60,8 @@ class Chooser {
     features.interleave = std::min(used & -used, kVectorBytes / bytes_);
   }
 
-  // Older CDNA cards, and NVIDIA's, have the registers for only so many threads.
   int max_threads() const {
-    bool is_roomy = base_.holds_queries() && !gpu_.is_nvidia() && gpu_.family != GpuFamily::Cdna1;
-    return (is_roomy ? 2 : 1) * kGroupThreads;
+    return base_.holds_queries() ? gpu_.tuning.attention_threads : kGroupThreads;
   }
 
   std::optional<AttentionTiling> tiling(int keys, int waves, int fragments) const {
@@ -81,16 +84,13 @@ class Chooser {
   // The registers that it lacks, and then the time of the busiest compute unit.
   std::pair<int, int64_t> cost(const AttentionTiling& t) const {
     const Tiling::Side& queries = t.scores.columns;
-    // In queries' worth of work: a wave reads each key from shared memory, and a workgroup fetches
-    // it.
-    int read = t.holds_queries() ? 8 : 32, fetch = 32;
-    // And in keys' worth, what is done once for each block.
-    int rescale = 16;
+    int read = t.holds_queries() ? kReadingAKey : kReadingAKeyAndQueries;
     int64_t groups = a_.batches * ceil_div(a_.queries, queries.size);
-    int64_t each_key = std::max(queries.waves, 4) * (queries.size / queries.waves + read) + fetch;
+    int64_t each_key =
+        std::max(queries.waves, kSimds) * (queries.size / queries.waves + read) + kFetchingAKey;
     return {std::max(registers(t) - kRegisters, 0), ceil_div(groups, gpu_.compute_units) *
                                                         each_key * ceil_div(a_.keys, t.keys()) *
-                                                        (t.keys() + rescale)};
+                                                        (t.keys() + kRescaling)};
   }
 
  private:

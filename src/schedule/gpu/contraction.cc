@@ -115,7 +115,7 @@ class Tile {
   }
 
   void synchronise() {
-    if (has_background_copies(c_.gpu)) b_.await_copies();
+    if (c_.gpu.has_async_copies) b_.await_copies();
     b_.barrier();
   }
 

@@ -81,9 +81,8 @@ void for_groups(Context& c, int64_t count, int threads, const GroupBody& body) {
 }
 
 Index by_chiplet(Builder& b, const kernel::Gpu& gpu, const Index& group, int64_t groups) {
-  int64_t chiplets = gpu.family == kernel::GpuFamily::Cdna3   ? ceil_div(gpu.compute_units, 38)
-                     : gpu.family == kernel::GpuFamily::Cdna4 ? ceil_div(gpu.compute_units, 32)
-                                                              : 1;
+  int64_t chiplets =
+      gpu.units_per_chiplet > 0 ? ceil_div(gpu.compute_units, gpu.units_per_chiplet) : 1;
   if (chiplets == 1 || groups <= chiplets) return group;
   Index chiplet = group % chiplets;
   Index longer_before = Clamped(b, chiplet, groups % chiplets + 1).index;

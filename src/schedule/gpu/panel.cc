@@ -32,14 +32,11 @@ Reading choose_reading(const kernel::Gpu& gpu, const Tiling& t, int size,
   // A thread that transposes needs enough of k to write whole words.
   if (!along_depth) share /= std::max(kWordBytes / bytes, 1);
   int lanes = std::clamp(share, 1, kVectorBytes / bytes);
-  // AMD reads a vector at any address, so an axis that is all one run may be of any length.
+  // If a vector may lie at any address, an axis that is all one run may be of any length.
   int64_t run = along_depth ? runs.depth : runs.outer, extent = along_depth ? depth : outer;
-  bool is_free = !gpu.is_nvidia() && run == extent && extent >= (along_depth ? t.depth : size);
+  bool is_free =
+      gpu.loads_unaligned_vectors && run == extent && extent >= (along_depth ? t.depth : size);
   return {along_depth, is_free ? lanes : static_cast<int>(std::gcd(run, lanes))};
-}
-
-bool has_background_copies(const kernel::Gpu& gpu) {
-  return gpu.family >= kernel::GpuFamily::Ampere;
 }
 
 Panel::Panel(Context& c, const Tiling& t, Role role, Operand operand, Index thread)
@@ -57,7 +54,7 @@ Panel::Panel(Context& c, const Tiling& t, Role role, Operand operand, Index thre
                piece_depth_ * byte_size(t.instruction.operand)),
       shared_(c.b.shared(role == Role::Left ? "left" : "right", t.instruction.operand,
                          int64_t{t.buffers} * side_.size * t.depth)),
-      is_copied_(has_background_copies(c.gpu) && t.buffers == 2 && depth_lanes() == cell() &&
+      is_copied_(c.gpu.has_async_copies && t.buffers == 2 && depth_lanes() == cell() &&
                  operand_.value.is(ir::Opcode::Parameter) &&
                  operand_.value.element() == t.instruction.operand) {}
 

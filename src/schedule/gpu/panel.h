@@ -28,8 +28,6 @@ struct Reading {
 Reading choose_reading(const kernel::Gpu& gpu, const Tiling& tiling, int size,
                        const OperandShape& shape);
 
-bool has_background_copies(const kernel::Gpu& gpu);
-
 class Panel {
  public:
   enum class Role { Left, Right };

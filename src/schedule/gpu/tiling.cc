@@ -10,12 +10,25 @@
 namespace kermes::schedule::gpu {
 namespace {
 
-using kernel::GpuFamily;
-
 constexpr int kMinSums = 8;     // For a thread: with fewer it mostly waits for shared memory.
 constexpr int kMaxSums = 128;   // Half of a thread's registers.
 constexpr int kMaxLoads = 16;   // That a thread has in flight, each with an address.
 constexpr size_t kChoices = 4;  // Sizes of tile that are offered.
+
+// The largest tiles, in results, where registers must also hold wide sums, totals or an operand's
+// fused work. GpuTuning has that of the other products.
+constexpr int kOrdinaryTile = 128 * 128, kF64Tile = 64 * 64, kF64MatrixCoreTile = 128 * 64;
+constexpr int kFullTile = 256 * 256;  // Its sums take half of a compute unit's registers.
+
+// Fetching an element costs as much as so many multiply-adds: on the fast matrix cores, and else.
+constexpr int kFetchBesideFastCores = 64, kFetchBesideSlowCores = 16;
+
+// Of the next panels, what a thread has in flight. Slow instructions take many registers for their
+// fragments, and need less to hide the wait.
+constexpr int kFetchBytes = 128, kSlowFetchBytes = 64;
+// A panel's row along k is from half a cache line to two. That of a small tile on slow instructions
+// is at least a whole one, or its barriers would come too often.
+constexpr int kLineBytes = 128, kSmallPerimeter = 128;
 
 // Longest first. A side of 16 reads parts of cache lines, so it is only for what fits in one.
 std::vector<int> side_lengths(int64_t extent) {
@@ -42,15 +55,14 @@ class Chooser {
   // The registers bound a tile's area. Only the fastest instructions are worth all of them.
   int largest_area() const {
     if (byte_size(instruction_.sum) == 8)
-      return instruction_.uses_matrix_core() ? 128 * 64 : 64 * 64;
+      return instruction_.uses_matrix_core() ? kF64MatrixCoreTile : kF64Tile;
     bool is_lean = is_copy(gemm_.left_value()) && is_copy(gemm_.right_value());
-    if (!is_fast() || !is_lean || is_blocked()) return 128 * 128;
-    return gpu_.is_nvidia() || gpu_.family == GpuFamily::Cdna1 ? 256 * 128 : 256 * 256;
+    return is_fast() && is_lean && !is_blocked() ? gpu_.tuning.largest_tile : kOrdinaryTile;
   }
 
   // None if the operands come in such small pieces that a thread could not hold them.
   std::optional<Tiling> tiling(int rows, int columns) const {
-    const kernel::MatrixInstruction& x = rows * columns == 256 * 256 ? largest_ : instruction_;
+    const kernel::MatrixInstruction& x = rows * columns == kFullTile ? largest_ : instruction_;
     Tiling t{x, {rows, x.rows}, {columns, x.columns}};
     t.is_blocked = is_blocked();
     share_among_waves(t);
@@ -67,7 +79,8 @@ class Chooser {
   // The time of the busiest compute unit, for each k. Fetching an element costs as much as many
   // multiply-adds, so large tiles win until they leave units idle or are mostly padding.
   int64_t cost(const Tiling& t) const {
-    int rows = t.rows.size, columns = t.columns.size, fetch = is_fast() ? 64 : 16;
+    int rows = t.rows.size, columns = t.columns.size;
+    int fetch = is_fast() ? kFetchBesideFastCores : kFetchBesideSlowCores;
     int64_t groups = gemm_.batches * ceil_div(gemm_.rows, rows) * ceil_div(gemm_.columns, columns);
     return ceil_div(groups, gpu_.compute_units) * (rows * columns + fetch * (rows + columns));
   }
@@ -117,20 +130,23 @@ class Chooser {
            t.threads();
   }
 
-  void choose_depth(Tiling& t) const {
-    // A small workgroup leaves room for a second, which works while the first waits.
-    bool is_alone = t.threads() > kGroupThreads || gpu_.is_nvidia();
-    int64_t room = gpu_.shared_bytes / (is_alone ? 1 : 2);
-    // Bytes in flight for each thread: fewer where sums or fragments crowd the registers.
-    bool is_crowded =
-        !is_fast() || (t.sums_per_thread() == kMaxSums && gpu_.family == GpuFamily::Rdna3);
-    int fetched = (is_crowded ? 64 : 128) * t.threads() / (t.rows.size + t.columns.size);
-    int row_bytes = std::clamp<int>(std::bit_floor<unsigned>(fetched), 64, 256);
-    if (!is_fast() && t.rows.size + t.columns.size <= 128) row_bytes = std::max(row_bytes, 128);
+  // The length of a panel's rows that keeps the most bytes in flight that registers allow.
+  int wanted_row_bytes(const Tiling& t) const {
+    int in_flight = !is_fast()                        ? kSlowFetchBytes
+                    : t.sums_per_thread() == kMaxSums ? gpu_.tuning.fetch_bytes_beside_full_tile
+                                                      : kFetchBytes;
+    int perimeter = t.rows.size + t.columns.size;
+    int least = !is_fast() && perimeter <= kSmallPerimeter ? kLineBytes : kLineBytes / 2;
+    return std::clamp<int>(std::bit_floor<unsigned>(in_flight * t.threads() / perimeter), least,
+                           2 * kLineBytes);
+  }
 
-    t.depth = std::max(power_of_two(gemm_.depth, row_bytes / bytes_), least_depth(t));
-    t.buffers = has_background_copies(gpu_) ? 2 : 1;
-    auto is_mostly_padding = [&] {
+  void choose_depth(Tiling& t) const {
+    bool is_large = t.threads() > kGroupThreads;  // So that registers leave room for no other.
+    int64_t room = gpu_.shared_bytes / (is_large ? 1 : gpu_.tuning.groups_in_shared_memory);
+    t.depth = std::max(power_of_two(gemm_.depth, wanted_row_bytes(t) / bytes_), least_depth(t));
+    t.buffers = gpu_.has_async_copies ? 2 : 1;
+    auto is_mostly_padding = [&] {  // An eighth more work than half the depth would be.
       return 8 * round_up(gemm_.depth, t.depth) > 9 * round_up(gemm_.depth, t.depth / 2);
     };
     while (t.depth > least_depth(t) &&

@@ -16,10 +16,29 @@ namespace {
 
 constexpr int64_t kLineBytes = 64;
 
+// A matrix instruction takes several neighbours along k in each 32-bit word. So the operands are
+// packed as such words, and the product is scheduled as one of words, with a shorter sum.
+Gemm in_words(Gemm gemm, int per_word) {
+  gemm.depth /= per_word;
+  for (Gemm::Walk* walk : {&gemm.left_walks.depth, &gemm.right_walks.depth}) {
+    *walk = walk->run % per_word == 0 ? Gemm::Walk{walk->run / per_word, walk->step * per_word}
+                                      : Gemm::Walk{};
+  }
+  for (Gemm::Runs* runs : {&gemm.left_runs, &gemm.right_runs})
+    runs->depth = runs->depth % per_word == 0 ? runs->depth / per_word : 1;
+  return gemm;
+}
+
 class Contraction {
  public:
-  Contraction(Context& c, const Gemm& gemm)
-      : c_(c), b_(c.b), gemm_(gemm), t_(choose_tiling(gemm, c.cpu)) {
+  // With an instruction, `gemm` is in its words.
+  Contraction(Context& c, const Gemm& gemm,
+              std::optional<kernel::MatrixInstruction> instruction = {})
+      : c_(c),
+        b_(c.b),
+        gemm_(gemm),
+        instruction_(std::move(instruction)),
+        t_(choose_tiling(gemm, c.cpu)) {
     if (t_.packs_right) right_.emplace(b_, "right", gemm_.accumulator, t_);
     int64_t lines = t_.left.along_depth ? t_.block_rows : t_.block_depth;
     left_ = b_.shared("left", gemm_.accumulator, lines * left_pitch() + margin());
@@ -49,11 +68,28 @@ class Contraction {
 
  private:
   int64_t depth_blocks() const { return ceil_div(gemm_.depth, t_.block_depth); }
+  int per_word() const { return instruction_ ? instruction_->depth : 1; }
+
   Value left(const Index& m, const Index& k) {
-    return b_.convert(gemm_.left(c_.elements, batch_, m, k), gemm_.accumulator);
+    return word(k, [&](const Index& i) { return gemm_.left(c_.elements, batch_, m, i); });
   }
   Value right(const Index& k, const Index& n) {
-    return b_.convert(gemm_.right(c_.elements, batch_, k, n), gemm_.accumulator);
+    return word(k, [&](const Index& i) { return gemm_.right(c_.elements, batch_, i, n); });
+  }
+
+  Value word(const Index& k, const std::function<Value(const Index&)>& element) {
+    using ir::Opcode;
+    ir::ElementType type = gemm_.accumulator;
+    if (!instruction_) return b_.convert(element(k), type);
+    int bytes = byte_size(instruction_->operand);
+    Value word = b_.constant(type, 0);
+    for (int i = 0; i < per_word(); ++i) {
+      Value part = b_.convert(element(k * per_word() + i), instruction_->operand);
+      Value bits = b_.convert(b_.bitcast(part, ir::unsigned_type(bytes)), type);
+      word = b_.math(Opcode::Or,
+                     {word, b_.math(Opcode::ShiftLeft, {bits, b_.constant(type, 8 * bytes * i)})});
+    }
+    return word;
   }
 
   // The left is packed in the order that it is read in, with margins if cover_runs needs them.
@@ -96,13 +132,15 @@ class Contraction {
       int64_t share = ceil_div(t_.block_depth / line + 1, tiles);
       b_.loop(share, [&](const Index& i) {
         Index k = depth_.begin() + (tile * share + i) * line;
-        for (int m = 0; m < t_.block_rows; ++m) gemm_.left(ahead, batch_, first_row + m, k);
+        for (int m = 0; m < t_.block_rows; ++m)
+          gemm_.left(ahead, batch_, first_row + m, k * per_word());
       });
     } else if (gemm_.left_runs.outer == gemm_.rows && t_.block_rows < gemm_.rows) {
       int64_t share = ceil_div(t_.block_depth, tiles);
       b_.loop(share, [&](const Index& i) {
         for (int64_t m = t_.block_rows - 1; m >= 0; m -= line)
-          gemm_.left(ahead, batch_, first_row + m, depth_.begin() + tile * share + i);
+          gemm_.left(ahead, batch_, first_row + m,
+                     (depth_.begin() + tile * share + i) * per_word());
       });
     }
   }
@@ -155,14 +193,17 @@ class Contraction {
     auto factor = [&](const Index& row, const Index& k) {
       return b_.load(left_, left_at(m + row, k));
     };
-    add_products(b_, tile, depth_, right_ ? Panels::kUnroll : 1, factor, [&](const Index& k) {
-      Values row;
-      for (const Index& column : columns) {
-        row.push_back(right_ ? right_->load(k, column)
-                             : right(depth_.begin() + k, columns_.begin() + column));
-      }
-      return row;
-    });
+    add_products(
+        b_, tile, depth_, right_ ? Panels::kUnroll : 1, factor,
+        [&](const Index& k) {
+          Values row;
+          for (const Index& column : columns) {
+            row.push_back(right_ ? right_->load(k, column)
+                                 : right(depth_.begin() + k, columns_.begin() + column));
+          }
+          return row;
+        },
+        instruction_);
     auto store = [&](bool adds) {
       for (size_t i = 0; i < tile.size(); ++i) {
         Value sum = b_.convert(b_.get(tile[i]), b_.array(sums_).element);
@@ -177,6 +218,7 @@ class Contraction {
   Context& c_;
   kernel::Builder& b_;
   const Gemm& gemm_;
+  std::optional<kernel::MatrixInstruction> instruction_;
   Tiling t_;
   std::optional<Panels> right_;
   kernel::ArrayRef left_, sums_;
@@ -188,7 +230,12 @@ class Contraction {
 
 void contraction(Context& c) {
   Gemm gemm(c.fusion);
-  if (!try_inner_products(c, gemm)) Contraction(c, gemm).emit();
+  if (try_inner_products(c, gemm)) return;
+  auto instruction = matrix_instruction(c.cpu, gemm.left_value().element(), gemm.accumulator);
+  // The instruction takes whole vectors, which only a packed right operand always gives.
+  if (instruction && gemm.depth % instruction->depth == 0 && choose_tiling(gemm, c.cpu).packs_right)
+    return Contraction(c, in_words(gemm, instruction->depth), instruction).emit();
+  Contraction(c, gemm).emit();
 }
 
 }  // namespace kermes::schedule::host

@@ -97,7 +97,15 @@ void Panels::multiply(const Values& tile, const Part& depth, const Index& n, con
 }
 
 void add_products(kernel::Builder& b, const Values& tile, const Part& depth, int unroll,
-                  const Panels::Element& left, const std::function<Values(const Index&)>& right) {
+                  const Panels::Element& left, const std::function<Values(const Index&)>& right,
+                  const std::optional<kernel::MatrixInstruction>& instruction) {
+  auto add_product = [&](Value factor, Value vector, Value sum) {
+    if (!instruction) return b.mul_add(factor, vector, sum);
+    auto parts = [&](Value words) {
+      return b.bitcast(b.splat(words, sum->type.lanes), instruction->operand);
+    };
+    return b.multiply(*instruction, parts(factor), parts(vector), sum);
+  };
   unroll = std::gcd<int64_t>(std::gcd(depth.total, depth.size), unroll);
   b.loop(whole_steps(b, depth, unroll), [&](const Index& step) {
     for (int u = 0; u < unroll; ++u) {
@@ -107,7 +115,7 @@ void add_products(kernel::Builder& b, const Values& tile, const Part& depth, int
         Value factor = left(row, k);
         for (size_t v = 0; v < vectors.size(); ++v) {
           Value sum = tile[row * vectors.size() + v];
-          b.set(sum, b.mul_add(factor, vectors[v], b.get(sum)));
+          b.set(sum, add_product(factor, vectors[v], b.get(sum)));
         }
       }
     }

@@ -2,6 +2,7 @@
 // each one tile wide, and the loop that multiplies a tile of registers by one of them.
 #pragma once
 
+#include "kernel/matrix.h"
 #include "schedule/host/loops.h"
 #include "schedule/host/tiling.h"
 
@@ -44,10 +45,12 @@ class Panels {
 };
 
 // Adds left(row, k) * right(k)[v] to the variables of `tile`, which lie row by row, for each k of a
-// block. It counts from the start of the block.
+// block. It counts from the start of the block. With an instruction, each element is a word of its
+// operands.
 void add_products(kernel::Builder& b, const kernel::Values& tile, const Part& depth, int unroll,
                   const Panels::Element& left,
-                  const std::function<kernel::Values(const Index& k)>& right);
+                  const std::function<kernel::Values(const Index& k)>& right,
+                  const std::optional<kernel::MatrixInstruction>& instruction = {});
 
 // Runs the fused work on a block of finished sums, which `sum` counts from the block's corner.
 void finish_block(Context& c, const Gemm& gemm, const Index& batch, const Part& rows,

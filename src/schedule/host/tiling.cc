@@ -9,13 +9,16 @@
 namespace kermes::schedule::host {
 namespace {
 
-constexpr int64_t kMaxDepthBytes = 2048;     // Of a packed row.
-constexpr int64_t kMaxLeftBytes = 16 << 10;  // Of a tile's rows: half of L1.
+constexpr int64_t kMaxDepthBytes = 2048;  // Of a packed row.
 constexpr int64_t kMinBlockRows = 24;
 constexpr int64_t kMaxTaskRows = 4096;  // Bounds the partial sums; the right is repacked for each.
 // A right operand that is not packed is read a few rows at a time, which the prefetchers can follow
 // and the ways of the L1 cache can hold, each for a page or so.
 constexpr int64_t kMaxRowsInPlace = 16, kStreams = 8, kStreamBytes = 4096;
+// The largest tile in registers. Each row takes a general register for its address.
+constexpr int kMaxTileRows = 14, kMaxTileVectors = 4;
+// With so many tasks for each thread, unequal shares matter little, and then not at all.
+constexpr int64_t kEnoughTasks = 4, kPlentyOfTasks = 8;
 
 // The size of the equal parts, multiples of `unit`, that cut `total` into at most `parts`.
 int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
@@ -25,8 +28,12 @@ int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
 // Roughly the instructions that it takes to read an element along an axis of `extent`.
 double reading_cost(Gemm::Walk walk, int64_t extent, int lanes) {
   constexpr int kFindingARun = 8, kFarStep = 16;
+  constexpr int kCopyingAVector = 3;  // A load, a store and the loop's share.
+  constexpr int kInsertingALane = 2;
   int64_t width = std::min<int64_t>(walk.run, lanes);
-  int64_t vector = walk.step <= 1 ? 3 : walk.step == 2 ? 6 : 1 + 2 * width;
+  // Every second element is two vectors and a shuffle. Any longer step is a load for each lane.
+  int64_t vector = walk.step <= 2 ? kCopyingAVector * std::max<int64_t>(walk.step, 1)
+                                  : 1 + kInsertingALane * width;
   if (walk.step > kFarStep) vector *= 2;  // Each element has a cache line of its own.
   return static_cast<double>(ceil_div(walk.run, width) * vector +
                              (walk.run < extent ? kFindingARun : 0)) /
@@ -48,12 +55,13 @@ bool should_pack_right(const Gemm& gemm, int lanes) {
   return gemm.rows > kMaxRowsInPlace || step != 1 || (run != gemm.columns && run % lanes != 0);
 }
 
-int64_t choose_block_depth(const Gemm& gemm, const Tiling& tiling) {
+int64_t choose_block_depth(const Gemm& gemm, const Tiling& tiling, const kernel::Cpu& cpu) {
   int bytes = byte_size(gemm.accumulator);
-  int64_t most = std::min(kMaxDepthBytes, kMaxLeftBytes / tiling.tile_rows) / bytes;
+  int64_t left_bytes = cpu.l1_bytes / 2;  // Of a tile's rows.
+  int64_t most = std::min(kMaxDepthBytes, left_bytes / tiling.tile_rows) / bytes;
   // Such a block has several tiles' rows, and should still stay in the L1 cache.
   if (!tiling.left.along_depth) most /= 2;
-  if (!tiling.packs_right) most = std::clamp(kMaxLeftBytes / bytes / gemm.columns, kStreams, most);
+  if (!tiling.packs_right) most = std::clamp(left_bytes / bytes / gemm.columns, kStreams, most);
   if (gemm.depth <= most) return gemm.depth;
   // Blocks of whole runs are the quickest to pack. Of two runs, one divides the other.
   int64_t unit = 1;
@@ -73,15 +81,17 @@ int64_t choose_block_rows(const Gemm& gemm, const Tiling& tiling) {
 }  // namespace
 
 void choose_tile(int64_t height, int64_t width, const kernel::Cpu& cpu, Tiling& tiling) {
-  constexpr int kLatencyBound = 8;  // Two units, four cycles: fewer sums in flight leave them idle.
+  // In eighths of an issue slot. Loads and the loop's own instructions are not quite free, and the
+  // right operand comes from L2.
+  constexpr int kSlot = 8, kLeftLoad = 1, kRightLoad = 3, kLoop = 2;
   int64_t best = INT64_MAX;
-  for (int vectors = 1; vectors <= 4; ++vectors) {
+  for (int vectors = 1; vectors <= kMaxTileVectors; ++vectors) {
     int spare = vectors + (cpu.has_fma ? 1 : 2);  // For a row of the right, and one of the left.
-    for (int rows = 1; rows * vectors + spare <= cpu.vector_registers && rows <= 14; ++rows) {
+    for (int rows = 1; rows * vectors + spare <= cpu.vector_registers && rows <= kMaxTileRows;
+         ++rows) {
       int64_t tiles = ceil_div(height, rows) * ceil_div(width, vectors * tiling.lanes);
-      // Loads and the loop's own instructions are not quite free, and the right comes from L2.
-      int64_t cost = tiles * (8 * std::max({rows * vectors, rows + vectors, kLatencyBound}) + rows +
-                              3 * vectors + 2);
+      int slots = std::max({rows * vectors, rows + vectors, cpu.sums_in_flight});
+      int64_t cost = tiles * (kSlot * slots + kLeftLoad * rows + kRightLoad * vectors + kLoop);
       if (cost >= best) continue;
       best = cost;
       tiling.tile_rows = rows;
@@ -103,7 +113,7 @@ Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
   tiling.packs_right = should_pack_right(gemm, tiling.lanes);
   if (tiling.packs_right)
     tiling.right = right_reading(gemm.right_walks, gemm.depth, gemm.columns, tiling.lanes);
-  tiling.block_depth = choose_block_depth(gemm, tiling);
+  tiling.block_depth = choose_block_depth(gemm, tiling, cpu);
   tiling.block_rows = choose_block_rows(gemm, tiling);
 
   int64_t work = gemm.batches * gemm.rows * ceil_div(gemm.columns, tiling.lanes) * gemm.depth;
@@ -113,9 +123,9 @@ Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
   int64_t column_parts = ceil_div(gemm.columns * bytes, row_bytes);
   // Every cut repacks an operand, so cut the longer side, and only until threads have equal shares.
   int64_t threads = std::min<int64_t>(tiling.groups, cpu.threads);
-  for (int attempt = 0; attempt < 4 * threads; ++attempt) {
+  for (int attempt = 0; attempt < kEnoughTasks * threads; ++attempt) {
     int64_t tasks = gemm.batches * row_parts * column_parts;
-    if (tasks % threads == 0 || tasks >= 8 * threads) break;
+    if (tasks % threads == 0 || tasks >= kPlentyOfTasks * threads) break;
     ++(gemm.rows / row_parts > gemm.columns / column_parts ? row_parts : column_parts);
   }
   tiling.task_rows = part_size(gemm.rows, row_parts, tiling.block_rows);
@@ -123,7 +133,7 @@ Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
   int64_t unit =
       std::lcm<int64_t>(tiling.right.along_depth ? 1 : tiling.right.run, tiling.tile_columns);
   int64_t even = part_size(gemm.columns, column_parts, tiling.tile_columns);
-  bool has_many_tasks = gemm.batches * row_parts * column_parts >= 4 * threads;
+  bool has_many_tasks = gemm.batches * row_parts * column_parts >= kEnoughTasks * threads;
   tiling.task_columns =
       has_many_tasks && unit <= even + even / 2 ? std::max(even / unit, int64_t{1}) * unit : even;
   return tiling;

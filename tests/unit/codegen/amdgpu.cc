@@ -114,7 +114,7 @@ TEST_P(Card, ThreadsCooperateOnEveryType) {
 TEST(EveryTarget, ExchangesLanesAtEveryDistance) {
   constexpr int kThreads = 128;
   for (const kernel::Gpu& gpu : kernel::known_gpus()) {
-    if (gpu.is_nvidia()) continue;
+    if (gpu.isa == kernel::Isa::Ptx) continue;
     Builder b("exchange", ElementType::I32);
     ArrayRef x = b.argument("x", ElementType::I32, gpu.wave_size * kThreads);
     Index thread = b.thread_id(kThreads);
