@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernel/matrix.h"
+#include "kernel/verifier.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 
@@ -36,7 +37,10 @@ std::optional<Scalar> constant_value(Value value) {
 Builder::Builder(std::string name, ElementType index_type)
     : kernel_{std::move(name), index_type}, open_{&kernel_.body} {}
 
-Kernel Builder::finish() { return std::move(kernel_); }
+Kernel Builder::finish() {
+  verify(kernel_);
+  return std::move(kernel_);
+}
 
 ArrayRef Builder::argument(std::string name, ElementType element, int64_t size) {
   KERMES_CHECK(kernel_.arrays.empty() || kernel_.arrays.back().space == Space::Argument);

@@ -18,7 +18,7 @@ namespace {
 constexpr double kVanishing = 256;  // exp(-x) is zero well before this.
 
 // Along the second and the third dimension.
-Gemm::Runs runs_of(const plan::Fusion& fusion, ir::Value x) {
+Runs runs_of(const plan::Fusion& fusion, ir::Value x) {
   Probe probe(fusion, x.dims(), [&](Elements& elements, const Indices& at) { elements.at(x, at); });
   auto run = [&](size_t dim) {
     Probe::Axis axis = probe.axes(dim, dim + 1)[0];

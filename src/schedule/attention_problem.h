@@ -23,10 +23,10 @@ class AttentionProblem {
 
   int64_t batches, queries, keys, depth, features;
   ir::Value query, key, value;
-  Gemm::Runs query_runs, key_runs, value_runs;  // As operands of the two products.
-  int64_t result_run = 1;                       // Along the features.
-  int result_bytes = 1;                         // Of an element of the widest result.
-  int loaded_inputs = 0;                        // Arrays that are read beside the scores.
+  Runs query_runs, key_runs, value_runs;  // As operands of the two products.
+  int64_t result_run = 1;                 // Along the features.
+  int result_bytes = 1;                   // Of an element of the widest result.
+  int loaded_inputs = 0;                  // Arrays that are read beside the scores.
 
   // A place is {batch, query, key}. All numbers are F32.
   kernel::Value logit(Elements& elements, const Indices& place, kernel::Value score) const;

@@ -24,7 +24,7 @@ Gemm::Walk walk_of(const Probe::Axis& axis) {
   return {axis.size, axis.scattered > 0 ? axis.stride : std::min(axis.contiguous, 1)};
 }
 
-Gemm::Runs runs_of(const Gemm::Walks& walks) {
+Runs runs_of(const Gemm::Walks& walks) {
   auto run = [](Gemm::Walk walk) { return walk.step == 1 ? walk.run : 1; };
   return {run(walks.outer), run(walks.depth)};
 }

@@ -5,6 +5,7 @@
 
 #include "ir/dot.h"
 #include "schedule/elements.h"
+#include "schedule/runs.h"
 
 namespace kermes::schedule {
 
@@ -17,14 +18,8 @@ class Gemm {
   int64_t batches = 1, rows = 1, columns = 1, depth = 1;
   ir::ElementType accumulator;
 
-  // How many elements in a row are neighbours in memory along each axis; 1 if none are. Runs
-  // begin at multiples of their length.
-  struct Runs {
-    int64_t outer = 1;  // Along m for the left operand, and along n for the right.
-    int64_t depth = 1;
-  };
   Runs left_runs, right_runs;
-  // Likewise for elements that are any one `step` apart, as those of a strided window are.
+  // As Runs, but of elements that are any one `step` apart, as those of a strided window are.
   struct Walk {
     int64_t run = 1, step = 1;
   };

@@ -35,16 +35,16 @@ class Tile {
         queries_(b_, tile, t.queries(), a.queries),
         depth_(b_, 0, t.scores.depth, a.depth),
         features_(b_, 0, t.sums.rows.size, a.features),
-        keys_(c, t.scores, Panel::Role::Left,
-              {a.key,
-               [this](const Index& n, const Index& k) { return Indices{batch_, n, k}; },
-               {a.key_runs, a.keys, a.depth}},
-              thread),
-        values_(c, t.sums, Panel::Role::Left,
-                {a.value,
-                 [this](const Index& f, const Index& n) { return Indices{batch_, n, f}; },
-                 {a.value_runs, a.features, a.keys}},
-                thread),
+        keys_(
+            b_, c.gpu, t.scores, Panel::Role::Left,
+            fused_operand(c, a.key, {a.key_runs, a.keys, a.depth},
+                          [this](const Index& n, const Index& k) { return Indices{batch_, n, k}; }),
+            thread),
+        values_(
+            b_, c.gpu, t.sums, Panel::Role::Left,
+            fused_operand(c, a.value, {a.value_runs, a.features, a.keys},
+                          [this](const Index& f, const Index& n) { return Indices{batch_, n, f}; }),
+            thread),
         weights_(b_, t, thread),
         sums_(b_, t, t.sums, a.features) {
     for (int query : own_queries(t.scores)) {
@@ -149,10 +149,10 @@ class Tile {
   }
 
   void share_queries() {
-    Panel::Operand operand{a_.query,
-                           [this](const Index& m, const Index& k) { return Indices{batch_, m, k}; },
-                           {a_.query_runs, a_.queries, a_.depth}};
-    shared_queries_.emplace(c_, t_.scores, Panel::Role::Right, operand, thread_)
+    Panel::Operand operand =
+        fused_operand(c_, a_.query, {a_.query_runs, a_.queries, a_.depth},
+                      [this](const Index& m, const Index& k) { return Indices{batch_, m, k}; });
+    shared_queries_.emplace(b_, c_.gpu, t_.scores, Panel::Role::Right, operand, thread_)
         .store_to_shared({queries_, depth_, 0});
   }
 

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "schedule/blocked_sum.h"
-#include "schedule/gpu/panel.h"
+#include "schedule/gpu/tile/panel.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 

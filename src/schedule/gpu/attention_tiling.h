@@ -3,7 +3,7 @@
 #pragma once
 
 #include "schedule/attention_problem.h"
-#include "schedule/gpu/tiling.h"
+#include "schedule/gpu/tile/tiling.h"
 
 namespace kermes::schedule::gpu {
 

@@ -1,32 +1,15 @@
 // What GPU schedules are made of: a grid of threads, and the ragged edge where the work ends.
 #pragma once
 
+#include "kernel/builder.h"
 #include "kernel/hardware.h"
-#include "schedule/analysis.h"
 
 namespace kermes::schedule::gpu {
 
+using ir::Index;
+
 inline constexpr int kGroupThreads = 256;  // A wave or two for each SIMD of a compute unit.
 inline constexpr int kVectorBytes = 16;    // The most that a thread moves in one instruction.
-
-// The loops of one fusion, being written.
-struct Context {
-  Context(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& arguments,
-          const kernel::Gpu& gpu, std::optional<Index> resident_thread = std::nullopt);
-
-  // The lanes of a thread's vectors along an axis. They divide it, so that none is ragged.
-  int lanes_along(const Probe::Axis& axis) const;
-
-  const plan::Fusion& fusion;
-  const kernel::Gpu& gpu;
-  kernel::Builder& b;
-  Elements elements;
-  int max_elements;  // How many a thread may work on at once, in straight-line code.
-  int max_lanes;
-  // Within a Resident, the one workgroup that is already running does all the groups' work in turn.
-  std::optional<Index> resident_thread;
-  int group_threads;  // The usual size of a workgroup, or that one's.
-};
 
 using Body = std::function<void(const Index&)>;
 
@@ -49,15 +32,9 @@ using GroupBody = std::function<void(const Index& item, const Index& thread)>;
 
 // One workgroup for each of `count` items. All its threads run `body` together.
 void launch_groups(kernel::Builder& b, int64_t count, int threads, const GroupBody& body);
-// The same, or its equivalent within a Resident. There, a body with barriers needs all
-// group_threads.
-void for_groups(Context& c, int64_t count, int threads, const GroupBody& body);
 
 // Workgroups go to a card's chiplets in turn, and each has an L2 cache of its own. This gives each
 // chiplet a consecutive share of the tiles.
 Index by_chiplet(kernel::Builder& b, const kernel::Gpu& gpu, const Index& group, int64_t groups);
-
-// One thread for each of `count` items.
-void for_threads(Context& c, int64_t count, const Body& body);
 
 }  // namespace kermes::schedule::gpu

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "schedule/gpu/attention_tiling.h"
-#include "schedule/gpu/panel.h"
+#include "schedule/gpu/tile/panel.h"
 
 namespace kermes::schedule::gpu {
 

@@ -1,7 +1,7 @@
 // The schedule for each anchor, on any GPU.
 #pragma once
 
-#include "schedule/gpu/grid.h"
+#include "schedule/gpu/context.h"
 
 namespace kermes::schedule::gpu {
 

@@ -2,7 +2,7 @@
 // strip of neighbouring results, and loads what they have in common once.
 #pragma once
 
-#include "schedule/gpu/grid.h"
+#include "schedule/gpu/context.h"
 
 namespace kermes::schedule::gpu {
 

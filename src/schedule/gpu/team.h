@@ -2,7 +2,7 @@
 // a workgroup. Its members never part ways, so they may always shuffle and wait for each other.
 #pragma once
 
-#include "schedule/gpu/grid.h"
+#include "schedule/gpu/context.h"
 
 namespace kermes::schedule::gpu {
 

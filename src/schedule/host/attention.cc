@@ -30,7 +30,7 @@ struct Blocking {
     int bytes = byte_size(kF32), lanes = scores.lanes = cpu.vector_bytes / bytes;
     choose_tile(a.queries, a.features, cpu, scores);
     sums = scores;
-    auto reading = [&](Gemm::Runs runs, int64_t depth, int64_t columns) {
+    auto reading = [&](Runs runs, int64_t depth, int64_t columns) {
       return right_reading({{runs.outer}, {runs.depth}}, depth, columns, lanes);
     };
     scores.right = reading(a.key_runs, a.depth, a.keys);

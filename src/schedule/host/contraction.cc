@@ -24,7 +24,7 @@ Gemm in_words(Gemm gemm, int per_word) {
     *walk = walk->run % per_word == 0 ? Gemm::Walk{walk->run / per_word, walk->step * per_word}
                                       : Gemm::Walk{};
   }
-  for (Gemm::Runs* runs : {&gemm.left_runs, &gemm.right_runs})
+  for (Runs* runs : {&gemm.left_runs, &gemm.right_runs})
     runs->depth = runs->depth % per_word == 0 ? runs->depth / per_word : 1;
   return gemm;
 }

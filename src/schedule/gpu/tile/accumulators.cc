@@ -1,4 +1,4 @@
-#include "schedule/gpu/accumulators.h"
+#include "schedule/gpu/tile/accumulators.h"
 
 namespace kermes::schedule::gpu {
 

@@ -1,7 +1,7 @@
 // A tile of a product while it is being summed, in the registers of a workgroup's threads.
 #pragma once
 
-#include "schedule/gpu/panel.h"
+#include "schedule/gpu/tile/panel.h"
 
 namespace kermes::schedule::gpu {
 

@@ -4,9 +4,9 @@
 // contiguous; and from there to each wave, as the fragments that its matrix instruction takes.
 #pragma once
 
-#include "schedule/gpu/span.h"
-#include "schedule/gpu/swizzle.h"
-#include "schedule/gpu/tiling.h"
+#include "schedule/gpu/tile/span.h"
+#include "schedule/gpu/tile/swizzle.h"
+#include "schedule/gpu/tile/tiling.h"
 
 namespace kermes::schedule::gpu {
 
@@ -14,11 +14,6 @@ namespace kermes::schedule::gpu {
 // instruction sets apart along k hold consecutive runs of Tiling::lane_step elements. That need not
 // be the instruction's own order, but it is the same for both operands.
 using Fragments = std::vector<kernel::Values>;
-
-struct OperandShape {
-  Gemm::Runs runs;
-  int64_t outer = 1, depth = 1;
-};
 
 // The vectors in which a panel of `size` rows is read from global memory.
 struct Reading {
@@ -31,10 +26,13 @@ Reading choose_reading(const kernel::Gpu& gpu, const Tiling& tiling, int size,
 class Panel {
  public:
   enum class Role { Left, Right };
+  // Gives elements whose loads have been started. To compute with them is to wait for those.
+  using Pending = std::function<kernel::Value()>;
   struct Operand {
-    ir::Value value;
-    std::function<Indices(const Index& outer, const Index& k)> indices;
+    // One of the two indices may have lanes.
+    std::function<Pending(const Index& outer, const Index& k)> load;
     OperandShape shape;
+    std::optional<ir::ElementType> stored;  // Its type, if it is an array in memory as it is.
   };
   // A part of the operand, and the buffer that it goes to.
   struct Block {
@@ -42,12 +40,13 @@ class Panel {
     Index buffer;
   };
 
-  Panel(Context& c, const Tiling& tiling, Role role, Operand operand, Index thread);
+  Panel(kernel::Builder& b, const kernel::Gpu& gpu, const Tiling& tiling, Role role,
+        Operand operand, Index thread);
 
   // Starts the loads. With two buffers it may also write the block's, which must be free.
   void fetch(const Block& block);
-  // Computes and writes what was fetched, with zeros for each k that the block does not own. It may
-  // be read after Builder::await_copies and a barrier.
+  // Writes the block, which need not have been fetched, with zeros for each k that the block does
+  // not own. It may be read after Builder::await_copies and a barrier.
   void store_to_shared(const Block& block);
   Fragments read(const Index& step, const Index& buffer) const;
 
@@ -58,12 +57,11 @@ class Panel {
   int choose_piece_depth() const;
   kernel::Layout deal_pieces() const;
   kernel::Steps readers(Role role) const;
-  Indices indices(const Block& block, const kernel::Layout::Place& piece, int k) const;
-  void start_loads(ir::Value value, const Indices& indices);
-  void write(const Block& block);
+  std::vector<Pending> load(const Block& block) const;
+  void write(const Block& block, const std::vector<Pending>& loaded);
   kernel::Value operand(const kernel::Values& runs, int instruction) const;
 
-  Context& c_;
+  kernel::Builder& b_;
   const Tiling& t_;
   const Tiling::Side& side_;
   const kernel::Layout& layout_;  // Of the instruction's operand.
@@ -77,6 +75,7 @@ class Panel {
   Swizzle swizzle_;
   kernel::ArrayRef shared_;
   bool is_copied_;
+  std::vector<Pending> fetched_;
 };
 
 }  // namespace kermes::schedule::gpu

@@ -1,4 +1,4 @@
-#include "schedule/gpu/panel.h"
+#include "schedule/gpu/tile/panel.h"
 
 #include <algorithm>
 #include <bit>
@@ -39,24 +39,24 @@ Reading choose_reading(const kernel::Gpu& gpu, const Tiling& t, int size,
   return {along_depth, is_free ? lanes : static_cast<int>(std::gcd(run, lanes))};
 }
 
-Panel::Panel(Context& c, const Tiling& t, Role role, Operand operand, Index thread)
-    : c_(c),
+Panel::Panel(kernel::Builder& b, const kernel::Gpu& gpu, const Tiling& t, Role role,
+             Operand operand, Index thread)
+    : b_(b),
       t_(t),
       side_(role == Role::Left ? t.rows : t.columns),
       layout_(role == Role::Left ? t.instruction.left : t.instruction.right),
       operand_(std::move(operand)),
       thread_(std::move(thread)),
-      reading_(choose_reading(c.gpu, t, side_.size, operand_.shape)),
+      reading_(choose_reading(gpu, t, side_.size, operand_.shape)),
       piece_depth_(choose_piece_depth()),
       pieces_(deal_pieces()),
       readers_(readers(role)),
       swizzle_(side_.size, t.depth, byte_size(t.instruction.operand), readers_, pieces_.lane_bits,
                piece_depth_ * byte_size(t.instruction.operand)),
-      shared_(c.b.shared(role == Role::Left ? "left" : "right", t.instruction.operand,
-                         int64_t{t.buffers} * side_.size * t.depth)),
-      is_copied_(c.gpu.has_async_copies && t.buffers == 2 && depth_lanes() == cell() &&
-                 operand_.value.is(ir::Opcode::Parameter) &&
-                 operand_.value.element() == t.instruction.operand) {}
+      shared_(b.shared(role == Role::Left ? "left" : "right", t.instruction.operand,
+                       int64_t{t.buffers} * side_.size * t.depth)),
+      is_copied_(gpu.has_async_copies && t.buffers == 2 && depth_lanes() == cell() &&
+                 operand_.stored == t.instruction.operand) {}
 
 int Panel::choose_piece_depth() const {
   if (reading_.along_depth) return reading_.lanes;
@@ -87,58 +87,50 @@ Steps Panel::readers(Role role) const {
                             : steps + waves + copies(t_.rows.waves);
 }
 
-Indices Panel::indices(const Block& block, const Layout::Place& piece, int k) const {
-  return operand_.indices(block.outer.at(piece.row, outer_lanes()),
-                          block.k.at(piece.column + k, depth_lanes()));
-}
-
-// To compute with an element is to wait for it, so that is left for later. Elements remembers.
-void Panel::start_loads(ir::Value value, const Indices& indices) {
-  if (is_elementwise(value.op->opcode)) {
-    for (ir::Value operand : value.op->operands) start_loads(operand, indices);
-  } else if (value.is(ir::Opcode::Reshape)) {
-    ir::Value flat = value.operand(0);
-    start_loads(flat, ir::delinearize(ir::linearize(indices, value.dims()), flat.dims()));
-  } else {
-    c_.elements.at(value, indices);
+std::vector<Panel::Pending> Panel::load(const Block& block) const {
+  std::vector<Pending> loaded;
+  for (int turn = 0; turn < pieces_.elements(); ++turn) {
+    Layout::Place piece = pieces_.place(thread_, turn);
+    for (int k = 0; k < piece_depth_; k += depth_lanes()) {
+      loaded.push_back(operand_.load(block.outer.at(piece.row, outer_lanes()),
+                                     block.k.at(piece.column + k, depth_lanes())));
+    }
   }
+  return loaded;
 }
 
 void Panel::fetch(const Block& block) {
-  if (is_copied_) return write(block);
-  for (int turn = 0; turn < pieces_.elements(); ++turn) {
-    for (int k = 0; k < piece_depth_; k += depth_lanes()) {
-      start_loads(operand_.value, indices(block, pieces_.place(thread_, turn), k));
-    }
-  }
+  if (is_copied_) return write(block, load(block));
+  fetched_ = load(block);
 }
 
 void Panel::store_to_shared(const Block& block) {
-  if (!is_copied_) write(block);
+  if (!is_copied_) write(block, fetched_.empty() ? load(block) : std::exchange(fetched_, {}));
 }
 
-void Panel::write(const Block& block) {
-  kernel::Builder& b = c_.b;
+void Panel::write(const Block& block, const std::vector<Pending>& loaded) {
+  auto next = loaded.begin();
   ir::ElementType type = t_.instruction.operand;
   for (int turn = 0; turn < pieces_.elements(); ++turn) {
     Layout::Place piece = pieces_.place(thread_, turn);
     Values vectors;
     for (int k = 0; k < piece_depth_; k += depth_lanes()) {
-      Value x = b.convert(c_.elements.at(operand_.value, indices(block, piece, k)), type);
+      Value x = b_.convert((*next++)(), type);
       // Both operands are zeroed: zero times a stray infinity would be NaN.
       if (Value is_owned = block.k.owns(piece.column + k, depth_lanes()))
-        x = b.math(ir::Opcode::Select, {is_owned, x, b.constant(ir::Scalar{type})});
-      vectors.push_back(b.splat(x, reading_.lanes));
+        x = b_.math(ir::Opcode::Select, {is_owned, x, b_.constant(ir::Scalar{type})});
+      vectors.push_back(b_.splat(x, reading_.lanes));
     }
     for (int row = 0; row < outer_lanes(); ++row) {
       Values parts;
-      for (Value vector : vectors) parts.push_back(b.extract(vector, row, depth_lanes()));
+      for (Value vector : vectors) parts.push_back(b_.extract(vector, row, depth_lanes()));
       Index offset = swizzle_.offset(
-          b,
+          b_,
           {{pieces_.lane_bits, thread_}, {pieces_.element_bits, turn}, {down(outer_lanes()), row}},
           piece_depth_);
       offset = offset + block.buffer * side_.size * t_.depth;
-      is_copied_ ? b.copy(shared_, offset, b.join(parts)) : b.store(shared_, offset, b.join(parts));
+      is_copied_ ? b_.copy(shared_, offset, b_.join(parts))
+                 : b_.store(shared_, offset, b_.join(parts));
     }
   }
 }
@@ -146,7 +138,7 @@ void Panel::write(const Block& block) {
 // One instruction's share of a lane's `runs` along k, which are one for each of the lane's rows.
 Value Panel::operand(const Values& runs, int instruction) const {
   int first = instruction * t_.lane_depth();
-  if (runs.size() == 1) return c_.b.extract(runs[0], first, t_.lane_depth());
+  if (runs.size() == 1) return b_.extract(runs[0], first, t_.lane_depth());
   std::vector<int> taken(runs.size());
   Values elements;
   for (int element = 0; element < layout_.elements(); ++element) {
@@ -154,9 +146,9 @@ Value Panel::operand(const Values& runs, int instruction) const {
     for (int bit = std::ssize(layout_.element_bits); bit-- > 0;) {
       if (layout_.element_bits[bit].row > 0) run = 2 * run + (element >> bit & 1);
     }
-    elements.push_back(c_.b.extract(runs[run], first + taken[run]++));
+    elements.push_back(b_.extract(runs[run], first + taken[run]++));
   }
-  return c_.b.join(elements);
+  return b_.join(elements);
 }
 
 Fragments Panel::read(const Index& step, const Index& buffer) const {
@@ -173,16 +165,16 @@ Fragments Panel::read(const Index& step, const Index& buffer) const {
     for (int row = 0; row < 1 << lane_rows.size(); ++row) {
       Values parts;
       for (int part = 0; part < cells; ++part) {
-        Index offset = swizzle_.offset(c_.b,
+        Index offset = swizzle_.offset(b_,
                                        {{readers_, thread_},
                                         {across(t_.steps(), t_.step_depth()), step},
                                         {by_fragment, fragment},
                                         {lane_rows, row},
                                         {across(cells, cell()), part}},
                                        cell());
-        parts.push_back(c_.b.load(shared_, offset + buffer * side_.size * t_.depth));
+        parts.push_back(b_.load(shared_, offset + buffer * side_.size * t_.depth));
       }
-      runs.push_back(c_.b.join(parts));
+      runs.push_back(b_.join(parts));
     }
     for (int i = 0; i < t_.lane_step() / t_.lane_depth(); ++i) {
       fragments[fragment].push_back(operand(runs, i));

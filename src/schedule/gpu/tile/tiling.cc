@@ -1,10 +1,10 @@
-#include "schedule/gpu/tiling.h"
+#include "schedule/gpu/tile/tiling.h"
 
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
-#include "schedule/gpu/panel.h"
+#include "schedule/gpu/tile/panel.h"
 #include "support/arithmetic.h"
 
 namespace kermes::schedule::gpu {
@@ -41,10 +41,10 @@ std::vector<int> side_lengths(int64_t extent) {
 // What the tilings of one product on one card have in common.
 class Chooser {
  public:
-  Chooser(const Gemm& gemm, const kernel::Gpu& gpu)
-      : gemm_(gemm),
+  Chooser(const ProductShape& shape, const kernel::Gpu& gpu)
+      : shape_(shape),
         gpu_(gpu),
-        instruction_(matrix_instruction(gpu, gemm.left_value().element(), gemm.accumulator)),
+        instruction_(matrix_instruction(gpu, shape.operand, shape.accumulator)),
         largest_(instruction_),
         bytes_(byte_size(instruction_.operand)) {
     for (const kernel::MatrixInstruction& x : matrix_instructions(gpu)) {
@@ -56,21 +56,21 @@ class Chooser {
   int largest_area() const {
     if (byte_size(instruction_.sum) == 8)
       return instruction_.uses_matrix_core() ? kF64MatrixCoreTile : kF64Tile;
-    bool is_lean = is_copy(gemm_.left_value()) && is_copy(gemm_.right_value());
-    return is_fast() && is_lean && !is_blocked() ? gpu_.tuning.largest_tile : kOrdinaryTile;
+    return is_fast() && shape_.is_lean && !shape_.is_blocked ? gpu_.tuning.largest_tile
+                                                             : kOrdinaryTile;
   }
 
   // None if the operands come in such small pieces that a thread could not hold them.
   std::optional<Tiling> tiling(int rows, int columns) const {
     const kernel::MatrixInstruction& x = rows * columns == kFullTile ? largest_ : instruction_;
     Tiling t{x, {rows, x.rows}, {columns, x.columns}};
-    t.is_blocked = is_blocked();
+    t.is_blocked = shape_.is_blocked;
     share_among_waves(t);
     choose_depth(t);
     if (t.sums_per_thread() == kMaxSums && loads(t) > kMaxLoads / 2) return std::nullopt;
     // A lane stores a vector of columns, and writes its piece of a transposed panel in few places.
     t.columns.interleave = static_cast<int>(std::gcd(
-        gemm_.result_run, std::min(t.columns.fragments(), kVectorBytes / gemm_.result_bytes)));
+        shape_.result_run, std::min(t.columns.fragments(), kVectorBytes / shape_.result_bytes)));
     if (!left_reading(t).along_depth)
       t.rows.interleave = std::min(t.rows.fragments(), kVectorBytes / bytes_);
     return t;
@@ -81,7 +81,8 @@ class Chooser {
   int64_t cost(const Tiling& t) const {
     int rows = t.rows.size, columns = t.columns.size;
     int fetch = is_fast() ? kFetchBesideFastCores : kFetchBesideSlowCores;
-    int64_t groups = gemm_.batches * ceil_div(gemm_.rows, rows) * ceil_div(gemm_.columns, columns);
+    int64_t groups =
+        shape_.batches * ceil_div(shape_.rows, rows) * ceil_div(shape_.columns, columns);
     return ceil_div(groups, gpu_.compute_units) * (rows * columns + fetch * (rows + columns));
   }
 
@@ -89,21 +90,12 @@ class Chooser {
   std::optional<Tiling> rebuffered(Tiling t) const {
     if (t.buffers == 1) t.depth /= 2;
     t.buffers = 3 - t.buffers;
-    bool differs = t.depth >= least_depth(t) && gemm_.depth > t.depth;
+    bool differs = t.depth >= least_depth(t) && shape_.depth > t.depth;
     return differs ? std::optional(t) : std::nullopt;
   }
 
  private:
   bool is_fast() const { return instruction_.uses_matrix_core() && bytes_ <= 2; }
-
-  bool is_blocked() const { return gemm_.is_too_long(gemm_.depth); }
-
-  // Whether an operand's elements are in memory as they are, so that each takes one register.
-  static bool is_copy(ir::Value x) {
-    bool only_moves = kind(x.op->opcode) == ir::OpKind::View || x.is(ir::Opcode::Pad) ||
-                      x.is(ir::Opcode::Bitcast);
-    return only_moves ? is_copy(x.operand(0)) : x.is(ir::Opcode::Parameter);
-  }
 
   // A wave's rectangle is as square as it can be, which makes the most of each fragment it reads.
   static void share_among_waves(Tiling& t) {
@@ -119,12 +111,11 @@ class Chooser {
   }
 
   Reading left_reading(const Tiling& t) const {
-    return choose_reading(gpu_, t, t.rows.size, {gemm_.left_runs, gemm_.rows, gemm_.depth});
+    return choose_reading(gpu_, t, t.rows.size, shape_.left());
   }
 
   int loads(const Tiling& t) const {
-    Reading right =
-        choose_reading(gpu_, t, t.columns.size, {gemm_.right_runs, gemm_.columns, gemm_.depth});
+    Reading right = choose_reading(gpu_, t, t.columns.size, shape_.right());
     return (t.rows.size * t.depth / left_reading(t).lanes +
             t.columns.size * t.depth / right.lanes) /
            t.threads();
@@ -144,20 +135,20 @@ class Chooser {
   void choose_depth(Tiling& t) const {
     bool is_large = t.threads() > kGroupThreads;  // So that registers leave room for no other.
     int64_t room = gpu_.shared_bytes / (is_large ? 1 : gpu_.tuning.groups_in_shared_memory);
-    t.depth = std::max(power_of_two(gemm_.depth, wanted_row_bytes(t) / bytes_), least_depth(t));
+    t.depth = std::max(power_of_two(shape_.depth, wanted_row_bytes(t) / bytes_), least_depth(t));
     t.buffers = gpu_.has_async_copies ? 2 : 1;
     auto is_mostly_padding = [&] {  // An eighth more work than half the depth would be.
-      return 8 * round_up(gemm_.depth, t.depth) > 9 * round_up(gemm_.depth, t.depth / 2);
+      return 8 * round_up(shape_.depth, t.depth) > 9 * round_up(shape_.depth, t.depth / 2);
     };
     while (t.depth > least_depth(t) &&
            (t.shared_bytes() > room || loads(t) > kMaxLoads || is_mostly_padding())) {
       t.depth /= 2;
     }
     t.buffers = 2;
-    if (t.shared_bytes() > room || gemm_.depth <= t.depth) t.buffers = 1;
+    if (t.shared_bytes() > room || shape_.depth <= t.depth) t.buffers = 1;
   }
 
-  const Gemm& gemm_;
+  const ProductShape& shape_;
   const kernel::Gpu& gpu_;
   kernel::MatrixInstruction instruction_;
   // For the tile that takes all the registers. LLVM updates the sums of a large MFMA in place, but
@@ -180,12 +171,12 @@ int64_t Tiling::shared_bytes() const {
   return int64_t{buffers} * (rows.size + columns.size) * depth * byte_size(instruction.operand);
 }
 
-std::vector<Tiling> choose_tilings(const Gemm& gemm, const kernel::Gpu& gpu) {
-  Chooser chooser(gemm, gpu);
+std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu& gpu) {
+  Chooser chooser(shape, gpu);
   std::vector<Tiling> tilings;
   // Of two that cost the same, the wider is first: it stores longer runs.
-  for (int columns : side_lengths(gemm.columns)) {
-    for (int rows : side_lengths(gemm.rows)) {
+  for (int columns : side_lengths(shape.columns)) {
+    for (int rows : side_lengths(shape.rows)) {
       if (rows * columns > chooser.largest_area()) continue;
       if (std::optional<Tiling> t = chooser.tiling(rows, columns)) tilings.push_back(*t);
     }

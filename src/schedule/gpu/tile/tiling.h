@@ -5,9 +5,30 @@
 #pragma once
 
 #include "kernel/matrix.h"
-#include "schedule/gemm.h"
+#include "schedule/gpu/grid.h"
+#include "schedule/runs.h"
 
 namespace kermes::schedule::gpu {
+
+struct OperandShape {
+  Runs runs;
+  int64_t outer = 1, depth = 1;
+};
+
+// What a choice of tiling depends on, of result[b, m, n] = sum over k of left[b, m, k] * right[b,
+// k, n].
+struct ProductShape {
+  int64_t batches = 1, rows = 1, columns = 1, depth = 1;
+  ir::ElementType operand = ir::ElementType::F32, accumulator = ir::ElementType::F32;
+  Runs left_runs, right_runs;
+  int64_t result_run = 1;   // Along n.
+  int result_bytes = 4;     // Of an element.
+  bool is_lean = true;      // The operands are only loaded, so each element takes one register.
+  bool is_blocked = false;  // See Tiling::is_blocked.
+
+  OperandShape left() const { return {left_runs, rows, depth}; }
+  OperandShape right() const { return {right_runs, columns, depth}; }
+};
 
 struct Tiling {
   // One side of the tile: its rows, or its columns.
@@ -44,6 +65,6 @@ struct Tiling {
 };
 
 // A few good tilings, of which the first is reckoned to be the fastest.
-std::vector<Tiling> choose_tilings(const Gemm& gemm, const kernel::Gpu& gpu);
+std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu& gpu);
 
 }  // namespace kermes::schedule::gpu

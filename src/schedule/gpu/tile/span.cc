@@ -1,4 +1,4 @@
-#include "schedule/gpu/span.h"
+#include "schedule/gpu/tile/span.h"
 
 #include <numeric>
 

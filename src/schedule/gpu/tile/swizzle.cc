@@ -1,4 +1,4 @@
-#include "schedule/gpu/swizzle.h"
+#include "schedule/gpu/tile/swizzle.h"
 
 #include <algorithm>
 #include <bit>
