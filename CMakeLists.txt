@@ -42,6 +42,7 @@ if(KERMES_TESTS)
   find_package(GTest CONFIG REQUIRED)
 endif()
 
+find_package(nlohmann_json CONFIG REQUIRED)
 add_subdirectory(src)
 add_subdirectory(sim/amd)
 include(cmake/package.cmake)

@@ -12,7 +12,7 @@ kermes_layer(codegen kermes_kernel)
 kermes_layer(compiler kermes_import kermes_partition kermes_passes kermes_schedule kermes_codegen)
 kermes_layer(runtime kermes_compiler)
 target_include_directories(kermes_runtime SYSTEM PRIVATE ${KERMES_TOOLCHAIN}/include)
-target_link_libraries(kermes_runtime PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(kermes_runtime PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # Stored machine code is tied to this digest of the file that generated it.
 target_link_options(kermes_compiler INTERFACE LINKER:--build-id=fast)
 kermes_glob(cuda_sources runtime/cuda)
@@ -25,6 +25,7 @@ set_source_files_properties(${tcp_sources} PROPERTIES
 add_subdirectory(pjrt)
 include(${PROJECT_SOURCE_DIR}/cmake/llvm.cmake)
 target_link_libraries(kermes_codegen PRIVATE kermes_llvm)
+target_link_libraries(kermes_compiler PRIVATE kermes_llvm)  # For its checksum.
 # Its time goes into LLVM's own code, and LLVM's headers compile much faster like this.
 target_compile_options(kermes_codegen PRIVATE -O1)
 set_source_files_properties(codegen/amdgpu/ocml.cc PROPERTIES

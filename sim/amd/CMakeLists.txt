@@ -6,6 +6,7 @@ add_subdirectory(isa)
 kermes_glob(sources machine)
 add_library(sim_machine STATIC ${sources})
 target_include_directories(sim_machine PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(sim_machine PRIVATE nlohmann_json::nlohmann_json)
 
 kermes_glob(sources driver preload)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map)

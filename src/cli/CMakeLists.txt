@@ -1,5 +1,4 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
 
 kermes_glob(sources ${CMAKE_CURRENT_SOURCE_DIR})
 add_executable(kermes ${sources})

@@ -1,5 +1,6 @@
 #include "compiler/disk_cache.h"
 
+#include "compiler/checksum.h"
 #include "support/error.h"
 
 namespace kermes::compiler {
@@ -9,7 +10,7 @@ DiskCache::DiskCache(const Options& options, const Target& target, bool autotune
       made_for_(cat(target.processor(), ", ", target.tuning(), autotuned ? ", autotuned" : "")) {}
 
 std::string DiskCache::file_name(std::string_view signature) const {
-  return to_string(std::hash<std::string>{}(cat(build_id(), made_for_, signature)));
+  return checksum(cat(build_id(), made_for_, signature));
 }
 
 KernelCodePtr DiskCache::find(std::string_view signature) const {

@@ -3,6 +3,7 @@
 #include "codegen/amdgpu/compile.h"
 #include "codegen/host/compile.h"
 #include "codegen/nvptx/compile.h"
+#include "compiler/checksum.h"
 #include "kernel/matrix.h"
 #include "schedule/schedule.h"
 #include "support/text.h"
@@ -15,7 +16,7 @@ Target Target::named(std::string_view name) {
 
 std::string Target::processor() const {
   if (gpu()) return gpu()->name;
-  return cat("host ", cpu().name, " with features ", std::hash<std::string>{}(cpu().features));
+  return cat("host ", cpu().name, " with features ", checksum(cpu().features));
 }
 
 std::string Target::tuning() const {

@@ -1,5 +1,6 @@
 #include "pjrt/serialization.h"
 
+#include "compiler/checksum.h"
 #include "support/error.h"
 #include "support/protobuf.h"
 
@@ -9,7 +10,7 @@ namespace kermes::pjrt {
 namespace {
 
 constexpr std::string_view kMagic = "Kermes executable\n";
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 
 enum Field {
   kVersion = 1,
@@ -20,12 +21,17 @@ enum Field {
   kDeterministic = 6
 };
 
-}  // namespace
-
-// libstdc++'s MurmurHash, which is linked in, and which its ABI keeps the same.
-std::string fingerprint(const Recipe& recipe) {
+// Version 1 differs only in its checksums, which were libstdc++'s std::hash.
+std::string fingerprint_in_version_1(const Recipe& recipe) {
   std::hash<std::string> hash;
   return cat(hash(recipe.program), '-', hash(recipe.options),
+             recipe.deterministic ? "-deterministic" : "");
+}
+
+}  // namespace
+
+std::string fingerprint(const Recipe& recipe) {
+  return cat(compiler::checksum(recipe.program), '-', compiler::checksum(recipe.options),
              recipe.deterministic ? "-deterministic" : "");
 }
 
@@ -41,16 +47,20 @@ StoredExecutable deserialize(std::string_view bytes) try {
   using protobuf::field;
   if (!bytes.starts_with(kMagic)) invalid_argument("Kermes did not write it");
   bytes.remove_prefix(kMagic.size());
-  if (int64_t version = protobuf::integer_field(bytes, kVersion).value_or(0);
-      version != kFormatVersion) {
-    invalid_argument("its format is version ", version, ", and this Kermes reads ", kFormatVersion);
+  int64_t version = protobuf::integer_field(bytes, kVersion).value_or(0);
+  if (version < 1 || version > kFormatVersion) {
+    invalid_argument("its format is version ", version, ", and this Kermes reads up to ",
+                     kFormatVersion);
   }
   Recipe recipe{std::string(field(bytes, kProgram)), std::string(field(bytes, kOptions)),
                 protobuf::integer_field(bytes, kDeterministic).value_or(0) != 0};
-  if (field(bytes, kFingerprint) != fingerprint(recipe)) invalid_argument("its checksum is wrong");
-  std::string_view code = field(bytes, kCode);
-  if (code.empty()) return {std::move(recipe)};
-  return {std::move(recipe), compiler::decode_machine_code(code)};
+  bool is_current = version == kFormatVersion;
+  if (field(bytes, kFingerprint) !=
+      (is_current ? fingerprint(recipe) : fingerprint_in_version_1(recipe)))
+    invalid_argument("its checksum is wrong");
+  // Another build's machine code is never used, so an older version's need not be read.
+  return {std::move(recipe),
+          is_current ? compiler::decode_machine_code(field(bytes, kCode)) : std::nullopt};
 } catch (const Error& error) {
   invalid_argument("The executable cannot be loaded: ", error.what(), ". Compile it again");
 }

@@ -22,7 +22,7 @@ struct StoredExecutable {
 };
 
 std::string serialize(const Recipe& recipe, const compiler::MachineCode& code);
-// Throws InvalidArgument for bytes that are foreign, damaged, or of another format.
+// Throws InvalidArgument for bytes that are foreign, damaged, or of a later format.
 StoredExecutable deserialize(std::string_view bytes);
 
 }  // namespace kermes::pjrt

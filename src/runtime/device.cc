@@ -2,13 +2,14 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
+#include <future>
 #include <cstring>
 
 #include "runtime/backend.h"
 #include "runtime/executor/kernel_cache.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/process/fork.h"
+#include "runtime/process/open_at_exit.h"
 #include "runtime/profile/profile.h"
 #include "runtime/stream.h"
 
@@ -27,21 +28,18 @@ Stream::Length length_of_transfer(int64_t bytes) {
   return bytes <= 8 << 20 ? Stream::Length::Brief : Stream::Length::Long;
 }
 
+void await_job(std::shared_future<void>& done) { done.wait(); }
+using OpenJobs = OpenAtExit<std::shared_future<void>, await_job>;
+
 // On a thread of its own. Exit waits for it, before the libraries that it needs are torn down.
 void run_before_exit(std::function<void()> job) {
-  static std::atomic<int> running = 0;
-  static std::atomic<pid_t> process = 0;  // A forked child has the count, but not the threads.
-  process = getpid();
-  ++running;
-  std::thread([job = std::move(job)] {
-    job();
-    --running;
+  std::packaged_task<void()> task(std::move(job));
+  auto done = std::make_unique<std::shared_future<void>>(task.get_future());
+  OpenJobs::add(*done);
+  std::thread([task = std::move(task), done = std::move(done)]() mutable {
+    task();
+    OpenJobs::remove(*done);
   }).detach();
-  std::atexit([] {
-    while (running > 0 && process == getpid()) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-  });
 }
 
 }  // namespace

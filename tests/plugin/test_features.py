@@ -188,7 +188,7 @@ def test_an_executable_survives_serialisation():
     ("old", "new", "message"),
     [
         (b"Kermes executable", b"Hermes executable", "Kermes did not write it"),
-        (b"executable\n\x08\x01", b"executable\n\x08\x02", "format is version 2"),
+        (b"executable\n\x08\x02", b"executable\n\x08\x03", "format is version 3"),
         (b"add_v1", b"and_v1", "checksum is wrong"),
     ],
 )

@@ -1,14 +1,11 @@
 // The file of `kermes sim --stats`.
 //
-// Any number of processes add to it, and any of them may be killed. So each launch updates its
-// kernel's line in place, under a file lock: numbers have a fixed width and lines never move. The
-// first line is for copies, and is blank until there has been one.
+// Any number of processes add to it, and any of them may be killed. So each launch rewrites it
+// under a file lock, in one write. It never shrinks, and so is always whole.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <mutex>
 #include <string>
 
@@ -29,8 +26,6 @@ using Totals = std::array<uint64_t, kStatsFields.size()>;
 inline constexpr std::array kCopyFields = {"from_host", "to_host", "between_cards"};
 using CopiedBytes = std::array<uint64_t, kCopyFields.size()>;
 
-class LockedFile;
-
 class StatsFile {
  public:
   // Writes a file that lists no kernel. Throws std::system_error.
@@ -42,11 +37,11 @@ class StatsFile {
   void add_copy(CopiedBytes bytes);
 
  private:
-  void update(const std::function<void(const LockedFile&)>& change);
+  template <typename Change>
+  void update(const Change& change);
 
   std::string path_;
   std::mutex mutex_;
-  std::map<std::string, size_t> offsets_;  // from the start of a line to where its totals lie
   bool has_failed_ = false;
 };
 

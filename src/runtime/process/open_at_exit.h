@@ -1,4 +1,5 @@
-// Objects with threads of their own, which are to be closed if they still exist at exit.
+// The one way to clean up at exit: objects that are to be closed if they still exist then, before
+// the libraries that they need are torn down.
 #pragma once
 
 #include <unistd.h>

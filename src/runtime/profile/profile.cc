@@ -2,10 +2,11 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <map>
+
+#include "runtime/process/open_at_exit.h"
 
 namespace kermes::runtime {
 namespace {
@@ -21,12 +22,8 @@ OpenProfiles& open_profiles() {
   return *profiles;
 }
 
-void write_open_profiles() {
-  std::lock_guard lock(open_profiles().mutex);
-  for (const auto& [folder, open] : open_profiles().by_folder) {
-    if (std::shared_ptr<Profile> profile = open.lock()) profile->write();
-  }
-}
+void write_profile(Profile& profile) { profile.write(); }
+using UnwrittenProfiles = OpenAtExit<Profile, write_profile>;
 
 void write_file(const std::string& path, std::string_view contents) {
   std::FILE* file = std::fopen(path.c_str(), "wbe");
@@ -48,12 +45,18 @@ std::shared_ptr<Profile> Profile::open(const std::string& folder) {
 
   OpenProfiles& profiles = open_profiles();
   std::lock_guard lock(profiles.mutex);
-  if (profiles.opened == 0) std::atexit(write_open_profiles);
   std::weak_ptr<Profile>& open = profiles.by_folder[place];
   if (std::shared_ptr<Profile> profile = open.lock()) return profile;
   auto made = std::make_shared<Profile>(place / cat(getpid(), '-', profiles.opened++));
   open = made;
   return made;
+}
+
+Profile::Profile(std::string path) : path_(std::move(path)) { UnwrittenProfiles::add(*this); }
+
+Profile::~Profile() {
+  UnwrittenProfiles::remove(*this);
+  write();
 }
 
 // A program's number is that of its row for copies, which those of its kernels follow.

@@ -18,9 +18,9 @@ class Profile {
   // be made.
   static std::shared_ptr<Profile> open(const std::string& folder);
 
-  explicit Profile(std::string path) : path_(std::move(path)) {}  // Less the files' endings.
+  explicit Profile(std::string path);  // Less the files' endings.
   Profile(const Profile&) = delete;
-  ~Profile() { write(); }
+  ~Profile();
 
   // Returns the number that `record` knows the program by.
   int add_program(const std::string& name, const std::vector<plan::Fusion>& fusions,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <nlohmann/json.hpp>
 
 #include "support/text.h"
 
@@ -16,15 +17,6 @@ std::string fixed(double number, int decimals) {
   std::snprintf(text.data(), text.size(), "%.*f", decimals, number);
   std::ranges::replace(text, ',', '.');  // The process may have any locale.
   return text.data();
-}
-
-std::string in_quotes(std::string_view text) {
-  std::string json = "\"";
-  for (char c : text) {
-    if (c == '"' || c == '\\') json += '\\';
-    json += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
-  }
-  return json + '"';
 }
 
 using Line = std::array<std::string, 8>;
@@ -57,17 +49,17 @@ void ProfileReport::add(const Launch& launch) {
 std::string ProfileReport::table() const {
   std::vector<std::string> tables;
   for (const auto& [device, kind] : devices) {
-    std::multimap<double, const Row*, std::greater<>> dearest_first;
+    std::multimap<double, const Row*, std::greater<>> slowest_first;
     Row total;
     for (const Row& row : rows) {
       if (row.device != device || row.launches == 0) continue;
-      dearest_first.emplace(row.seconds, &row);
+      slowest_first.emplace(row.seconds, &row);
       total.launches += row.launches;
       total.seconds += row.seconds;
     }
     std::vector<Line> lines = {
         {"Share", "Total ms", "Launches", "Mean us", "Program", "Kernel", "Result", "Source"}};
-    for (auto [seconds, row] : dearest_first) {
+    for (auto [seconds, row] : slowest_first) {
       lines.push_back({fixed(seconds > 0 ? 100 * seconds / total.seconds : 0, 1) + '%',
                        fixed(seconds * 1e3, 3), to_string(row->launches),
                        fixed(seconds * 1e6 / static_cast<double>(row->launches), 1), row->program,
@@ -83,13 +75,20 @@ std::string ProfileReport::table() const {
 }
 
 std::string ProfileReport::trace() const {
-  // Perfetto takes thread 0 for the kernel's idle task.
-  auto track = [](int device) { return cat(R"("pid":1,"tid":)", device + 1); };
-  std::string json = R"({"traceEvents":[{"ph":"M","name":"process_name","pid":1,)"
-                     R"("args":{"name":"Kermes"}})";
+  using Json = nlohmann::ordered_json;
+  // One event at a time, since a tree of them all would take several times the text's memory.
+  std::vector<std::string> events;
+  auto add = [&](Json event, int device) {
+    event["pid"] = 1;
+    event["tid"] = device + 1;  // Perfetto takes thread 0 for the kernel's idle task.
+    events.push_back(event.dump(-1, ' ', false, Json::error_handler_t::replace));
+  };
+  add({{"ph", "M"}, {"name", "process_name"}, {"args", {{"name", "Kermes"}}}}, 0);
   for (const auto& [device, kind] : devices) {
-    json += cat(",\n", R"({"ph":"M","name":"thread_name",)", track(device), R"(,"args":{"name":)",
-                in_quotes(cat("Device ", device, ", ", kind)), "}}");
+    add({{"ph", "M"},
+         {"name", "thread_name"},
+         {"args", {{"name", cat("Device ", device, ", ", kind)}}}},
+        device);
   }
   // In whole nanoseconds, and in order: a viewer drops a slice that overlaps the one before. They
   // are one apart, because older releases of Perfetto round a time down as they read it.
@@ -99,12 +98,14 @@ std::string ProfileReport::trace() const {
     int64_t start = std::max(ends[row.device], static_cast<int64_t>(launch.start * 1e9));
     auto length = static_cast<int64_t>(launch.seconds * 1e9);
     ends[row.device] = start + length + 1;
-    json += cat(",\n", R"({"ph":"X","name":)", in_quotes(cat(row.program, '/', row.kernel)), ',',
-                track(row.device), R"(,"ts":)", fixed(static_cast<double>(start) / 1e3, 3),
-                R"(,"dur":)", fixed(static_cast<double>(length) / 1e3, 3), R"(,"args":{"result":)",
-                in_quotes(row.result), R"(,"source":)", in_quotes(row.source), "}}");
+    add({{"ph", "X"},
+         {"name", cat(row.program, '/', row.kernel)},
+         {"ts", static_cast<double>(start) / 1e3},
+         {"dur", static_cast<double>(length) / 1e3},
+         {"args", {{"result", row.result}, {"source", row.source}}}},
+        row.device);
   }
-  return json + "]}\n";
+  return cat("{\"traceEvents\":[", join(events, ",\n"), "]}\n");
 }
 
 }  // namespace kermes::runtime

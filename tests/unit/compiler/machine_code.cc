@@ -2,8 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include <cstring>
-
+#include "compiler/checksum.h"
 #include "support/error.h"
 
 namespace kermes::compiler {
@@ -37,20 +36,16 @@ TEST(MachineCode, AnyChangeIsNoticed) {
   }
 }
 
-TEST(MachineCode, AnotherBuildsIsNotUsed) {
-  std::string bytes = example(), other(build_id().size(), 'x');
-  bytes.replace(bytes.find(build_id()), other.size(), other);
-  size_t checksum = std::hash<std::string>{}(bytes.substr(sizeof checksum));
-  std::memcpy(bytes.data(), &checksum, sizeof checksum);
-  EXPECT_FALSE(decode_machine_code(bytes));
+TEST(MachineCode, AnotherBuildsIsNotUsedWhateverFollowsItsId) {
+  for (const std::string& id : {std::string("abc"), build_id() + '0'}) {
+    std::string rest = id + '\n' + std::string(20, '\xff');
+    EXPECT_FALSE(decode_machine_code(checksum(rest) + rest));
+  }
 }
 
-TEST(MachineCode, AnotherBuildsIsNotUsedWhateverFollowsItsId) {
-  std::string rest = std::string("\3\0\0\0\0\0\0\0", 8) + "abc" + std::string(20, '\xff');
-  size_t checksum = std::hash<std::string>{}(rest);
-  EXPECT_FALSE(
-      decode_machine_code(std::string(reinterpret_cast<char*>(&checksum), sizeof checksum) + rest));
-}
+// Stored executables hold it, so it may never change. This is BLAKE3's published value for no
+// input.
+TEST(Checksum, IsBlake3) { EXPECT_EQ(checksum(""), "af1349b9f5f9a1a6a0404dea36dcc949"); }
 
 }  // namespace
 }  // namespace kermes::compiler
