@@ -1,4 +1,4 @@
-# Each layer uses only those above it.
+# Each layer uses only those above it, and tools/layers.py checks that.
 kermes_layer(support)
 kermes_layer(ir kermes_support)
 kermes_layer(expand kermes_ir)

@@ -1,4 +1,4 @@
-"""Lint the project, or the chosen files: clang-format, clang-tidy, ruff and mypy.
+"""Lint the project, or the chosen files: clang-format, layers, clang-tidy, ruff and mypy.
 
 clang-tidy is slow, so its passes are remembered in the user's cache under a digest of all that
 it read. Nothing in the digest depends on where the checkout is, so clones share their passes.
@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import layers
 import toolchain
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -136,7 +137,11 @@ def lint_cpp(files: list[Path], jobs: int) -> list[bool]:
     formatted = passes(tools / "clang-format", "--dry-run", "--Werror", *files)
     # Sources are globbed, so the list of compile commands is out of date after any is added.
     configured = passes(Path(sys.executable).with_name("ninja"), "-C", BUILD, "build.ninja")
+    violations = layers.violations(files)
+    for violation in violations:
+        print(violation)
     return [
+        report("layers", not violations, f"{len(files)} files"),
         report("clang-format", formatted, f"{len(files)} files"),
         configured and tidy(tools / "clang-tidy", units_covering(files), jobs),
     ]

@@ -69,5 +69,9 @@ def fresh(*command, cards=None, **variables):
         if not name.startswith(("KERMES_", "JAX_", "HSA_", "ROCR_", "HIP_", "LD_PRELOAD"))
     }
     inherited["KERMES_CACHE_DIR"] = "off"  # Tests leave nothing in the user's home.
+    # For a test's file that is run as a script, and imports this one.
+    inherited["PYTHONPATH"] = os.pathsep.join(
+        filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")])
+    )
     prefix = [KERMES, "sim", *cards.replace(" ", " --set ").split(), "--"] if cards else []
     return {"args": [*prefix, *command], "env": inherited | variables, "text": True}

@@ -24,6 +24,8 @@ target_compile_definitions(codegen_test PRIVATE KERMES_TOOLCHAIN="${KERMES_TOOLC
 # It loads the library as any C client does.
 kermes_unit_tests(pjrt pjrt_c_api kermes_support ${CMAKE_DL_LIBS})
 target_compile_definitions(pjrt_test PRIVATE KERMES_PLUGIN="$<TARGET_FILE:kermes_plugin>")
+set_source_files_properties(pjrt/program.cc PROPERTIES
+  COMPILE_DEFINITIONS KERMES_STORED="${PROJECT_SOURCE_DIR}/tests/stored")
 add_dependencies(pjrt_test kermes_plugin)
 add_test(NAME pjrt_on_cards
   COMMAND kermes sim gfx1100:2 -- $<TARGET_FILE:pjrt_test> --gtest_filter=ProgramTest.*:DevicesTest.*)

@@ -8,6 +8,7 @@
 #include "codegen/harness.h"
 #include "ir/builder.h"
 #include "kernel/matrix.h"
+#include "schedule/gpu/tile/product.h"
 #include "schedule/schedule.h"
 #include "sim_isa/card.h"
 #include "support/text.h"
@@ -125,6 +126,54 @@ TEST_P(GpuContraction, KeepsEveryLaneInProductsSmallerThanATile) {
   for (int i = 0; const ir::Dims& sizes : {ir::Dims{2, 2, 2}, {3, 70, 5}, {130, 7, 33}}) {
     check({F16, F32, sizes, layout(i++)});
     check({I8, I32, sizes, layout(i)});
+  }
+}
+
+// As a kernel that a user has written would: result = 2 * left * right^T, with no tensor IR.
+TEST_P(GpuContraction, TheTileLayerNeedsNoFusion) {
+  namespace gpu = schedule::gpu;
+  constexpr int64_t kRows = 70, kColumns = 50, kDepth = 200;
+  gpu::ProductShape shape{.rows = kRows,
+                          .columns = kColumns,
+                          .depth = kDepth,
+                          .operand = F16,
+                          .left_runs = {1, kDepth},
+                          .right_runs = {1, kDepth},
+                          .result_run = kColumns};
+  gpu::Tiling t = choose_tilings(shape, gpu_)[0];
+  Builder b("by_hand", I32);
+  auto operand = [&](const char* name, const gpu::OperandShape& its) {
+    auto load = [&, array = b.argument(name, F16, its.outer * kDepth)](const Index& i,
+                                                                        const Index& k) {
+      return [x = b.load(array, i * kDepth + k)] { return x; };
+    };
+    return gpu::Panel::Operand{load, its, F16};
+  };
+  gpu::Panel::Operand left = operand("left", shape.left()), right = operand("right", shape.right());
+  ArrayRef out = b.argument("out", F32, kRows * kColumns);
+  gpu::launch_groups(
+      b, gpu::TileProduct::count(shape, t), t.threads(),
+      [&](const Index& group, const Index& thread) {
+        gpu::TileProduct tile(b, gpu_, t, gpu::TileProduct::place(b, gpu_, shape, t, group), left,
+                              right, thread);
+        tile.multiply();
+        tile.store(true, [&](const Index& m, const Index& n, Value sums, Value is_owned) {
+          b.when(is_owned,
+                 [&] { b.store(out, m * kColumns + n, b.math(Opcode::Add, {sums, sums})); });
+        });
+      });
+  kernel::Kernel kernel = b.finish();
+
+  Product product{F16, F32, {kRows, kColumns, kDepth}, layout(1)};
+  Factor x(product, product.labels.lhs), y(product, product.labels.rhs);
+  std::span<float> result = card_.upload(std::vector<float>(kRows * kColumns));
+  card_.load(amdgpu::compile(kernel, gpu_));
+  ASSERT_TRUE(
+      card_.runs(kernel.name, sim::isa::Grid(kernel.groups * kernel.threads, kernel.threads),
+                 {card_.upload(x.bytes).data(), card_.upload(y.bytes).data(), result.data()}));
+  for (int64_t i = 0; i < kRows * kColumns; ++i) {
+    const int* row = x.row(i / kColumns);
+    ASSERT_EQ(result[i], 2 * std::inner_product(row, row + kDepth, y.row(i % kColumns), 0)) << i;
   }
 }
 

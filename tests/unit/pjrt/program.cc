@@ -1,5 +1,6 @@
 // What clients other than JAX do with programs. These also run on two simulated cards.
 
+#include <fstream>
 #include <future>
 
 #include "pjrt/program_test.h"
@@ -61,16 +62,19 @@ TEST_F(ProgramTest, RunsOnTheDeviceThatIsNamed) {
   EXPECT_FAILS(run(program, first, device(1)), INVALID_ARGUMENT, "argument 0 is on device 0");
 }
 
-// The first release wrote the same fields, and ended after the program.
-TEST_F(ProgramTest, LoadsAnExecutableWithoutMachineCode) {
-  std::string bytes = serialize(describe(compile(kDouble)));
-  bytes.resize(bytes.find(kDouble) + kDouble.size());
-  auto args =
-      call(api().PJRT_Executable_DeserializeAndLoad, {.client = client,
-                                                      .serialized_executable = bytes.data(),
-                                                      .serialized_executable_size = bytes.size()});
-  auto* loaded = keep(api().PJRT_LoadedExecutable_Destroy, args.loaded_executable);
-  EXPECT_EQ(download(run(loaded, upload())), doubled);
+TEST_F(ProgramTest, LoadsWhatAnEarlierReleaseStoredUnlessItIsDamaged) {
+  std::ifstream file(KERMES_STORED "/v1.executable", std::ios::binary);
+  std::string bytes(std::istreambuf_iterator<char>(file), {});
+  auto load = [&] {
+    auto args = call(api().PJRT_Executable_DeserializeAndLoad,
+                     {.client = client,
+                      .serialized_executable = bytes.data(),
+                      .serialized_executable_size = bytes.size()});
+    return keep(api().PJRT_LoadedExecutable_Destroy, args.loaded_executable);
+  };
+  EXPECT_EQ(download(run(load(), upload())), doubled);
+  bytes.replace(bytes.find("stablehlo.add"), 13, "stablehlo.and");
+  EXPECT_FAILS(load(), INVALID_ARGUMENT, "checksum is wrong");
 }
 
 TEST_F(ProgramTest, ReadsAViewButNeverWritesIt) {

@@ -1,0 +1,65 @@
+// Each row of the host's table of matrix instructions. One that this machine lacks is only
+// compiled.
+
+#include <random>
+
+#include "codegen/harness.h"
+#include "ir/builder.h"
+#include "schedule/schedule.h"
+
+namespace kermes::codegen {
+namespace {
+
+using enum ElementType;
+
+struct Row {
+  kernel::Cpu cpu;
+  const char* feature;
+  const char* assembly;
+};
+
+template <typename T>
+void check(const Row& row, ElementType type, const ir::Contraction& labels) {
+  const ir::Dims sizes{37, 53, 1030};  // m, n and k.
+  ir::Builder b;
+  ir::Values in =
+      b.parameters({{type, ir::pick(sizes, labels.lhs)}, {type, ir::pick(sizes, labels.rhs)}});
+  ir::Value dot = b.dot(in[0], in[1], labels, {I32, {sizes[0], sizes[1]}});
+  kernel::Kernel kernel =
+      schedule::for_host(plan::make_plan({"product", b.finish({dot})}).fusions[0], row.cpu);
+  EXPECT_GT(count(assembly(kernel, row.cpu), row.assembly), 0) << row.feature;
+  if (!host::detect_cpu().has(row.feature)) return;
+
+  // The extremes are common, since only two lowest values overflow a pair's sum.
+  std::mt19937 random(1);
+  auto draw = [&](ir::Value x) {
+    std::vector<T> values(x.type().size());
+    for (T& value : values) value = random() % 2 ? std::numeric_limits<T>::min() : T(random());
+    return values;
+  };
+  std::vector<T> left = draw(in[0]), right = draw(in[1]);
+  std::vector<uint32_t> result(sizes[0] * sizes[1]), expected(result.size());
+  run(kernel, {row.cpu}, {left.data(), right.data(), result.data()});
+  for (ir::Dims at(3); at[0] < sizes[0]; ++at[0]) {
+    auto offset = [&](const ir::Dims& own) { return at[own[0]] * sizes[own[1]] + at[own[1]]; };
+    for (at[1] = 0; at[1] < sizes[1]; ++at[1]) {
+      for (at[2] = 0; at[2] < sizes[2]; ++at[2])
+        expected[offset({0, 1})] += left[offset(labels.lhs)] * right[offset(labels.rhs)];
+    }
+  }
+  EXPECT_EQ(result, expected) << row.feature << ' ' << to_string(type);
+}
+
+TEST(HostMatrix, MultipliesShortIntegersInPairs) {
+  kernel::Cpu with_bytes = avx512();
+  with_bytes.features += ",+avx512bw";
+  for (const Row& row : {Row{sse2(), "sse2", "pmaddwd"}, Row{avx2(), "avx2", "vpmaddwd"},
+                         Row{with_bytes, "avx512bw", "vpmaddwd"}}) {
+    check<int8_t>(row, I8, {{0, 2}, {2, 1}});
+    check<uint8_t>(row, U8, {{2, 0}, {1, 2}});
+    check<int16_t>(row, I16, {{0, 2}, {1, 2}});
+  }
+}
+
+}  // namespace
+}  // namespace kermes::codegen
