@@ -6,8 +6,12 @@
 namespace kermes::compiler {
 
 std::string checksum(std::string_view bytes) {
-  return llvm::toHex(llvm::BLAKE3::hash<kChecksumDigits / 2>(llvm::arrayRefFromStringRef(bytes)),
-                     /*LowerCase=*/true);
+  return hex(llvm::toStringRef(
+      llvm::BLAKE3::hash<kChecksumDigits / 2>(llvm::arrayRefFromStringRef(bytes))));
+}
+
+std::string hex(std::string_view bytes) {
+  return llvm::toHex(llvm::StringRef(bytes), /*LowerCase=*/true);
 }
 
 }  // namespace kermes::compiler

@@ -9,5 +9,6 @@ namespace kermes::compiler {
 inline constexpr size_t kChecksumDigits = 32;
 
 std::string checksum(std::string_view bytes);  // 128 bits of BLAKE3, in hexadecimal.
+std::string hex(std::string_view bytes);
 
 }  // namespace kermes::compiler

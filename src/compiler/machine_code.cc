@@ -15,7 +15,7 @@ namespace {
 
 enum Field { kProcessor = 1, kKernel, kSignature, kName, kGroups, kThreads, kScratch, kCode };
 
-// From the linker's digest of a file, which is among its notes.
+// The linker's digest of a file, from among its notes.
 std::string find_build_id(const dl_phdr_info& file) {
   for (const Elf64_Phdr& segment : std::span(file.dlpi_phdr, file.dlpi_phnum)) {
     if (segment.p_type != PT_NOTE) continue;
@@ -23,7 +23,7 @@ std::string find_build_id(const dl_phdr_info& file) {
     for (const char* end = at + segment.p_memsz; at < end;) {
       const auto& note = *reinterpret_cast<const Elf64_Nhdr*>(at);
       const char* contents = at + sizeof note + round_up(note.n_namesz, 4);
-      if (note.n_type == NT_GNU_BUILD_ID) return checksum({contents, note.n_descsz});
+      if (note.n_type == NT_GNU_BUILD_ID) return hex({contents, note.n_descsz});
       at = contents + round_up(note.n_descsz, 4);
     }
   }

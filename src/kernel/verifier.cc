@@ -11,7 +11,7 @@ namespace {
 using ir::ElementType;
 using ir::Opcode;
 
-constexpr int kMaxThreads = 1024;
+constexpr int kMaxThreads = 1024, kMaxWave = 64;
 constexpr Type kCondition{ElementType::Bool};
 
 bool is_short_float(ElementType type) { return is_float(type) && byte_size(type) == 2; }
@@ -119,8 +119,8 @@ class Verifier {
       case Op::Larger:
         return require(takes({type, type}) && type.element == ElementType::F32, "it takes two f32");
       case Op::ExchangeLanes:
-        return require(takes({type}) && std::has_single_bit<uint64_t>(x_->number),
-                       "it takes a value, and one bit of the lane");
+        return require(takes({type}) && x_->number > 0 && x_->number < kMaxWave,
+                       "it takes a value, and a distance within a wave");
       case Op::Get:
         return require(takes({type}) && is_variable(), "it takes a variable");
       case Op::Set:

@@ -82,8 +82,8 @@ def test_the_plugin_exports_only_its_entry_points(plugin, readelf):
         "kermes_cancel_on_interrupt",
         "kermes_follow_determinism",
         "kermes_restart_seeds",
-        "kermes_survey",
-        "kermes_workbench",
+        "kermes_doctor_report",
+        "kermes_commands",
     }
 
 

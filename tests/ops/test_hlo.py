@@ -176,4 +176,4 @@ def test_errors_name_the_users_line():
 
     computation = jax.jit(function).lower(small(3)).compiler_ir("hlo")
     with pytest.raises(RefusedError, match=r"no_such_target .* at .*test_hlo\.py:\d+"):
-        run_serialized(computation.as_serialized_hlo_module_proto())
+        run_serialized(computation.as_serialized_hlo_module_proto(), small(3))

@@ -132,7 +132,7 @@ def test_skewed_scatters_in_other_guises():
             return table[:, 0].at[ids].add(x)
 
         def trip(_, table):
-            return table.at[ids[:2000]].add(x[:2000])
+            return table + (0 * table).at[ids[:2000]].add(x[:2000])
 
         windows = lax.ScatterDimensionNumbers((1,), (), (0,))
         return {

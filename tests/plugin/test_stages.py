@@ -9,7 +9,7 @@ PROGRAM = """
     from jax import lax
 
     def program(x):
-        images, filters = x.reshape(1, 4, 8, 8), x[:9, :4].reshape(1, 4, 3, 3)
+        images, filters = x.reshape(1, 4, 8, 8), x.reshape(16, 4, 2, 2)
         return (
             lax.dot(x, x, precision=lax.DotAlgorithmPreset.BF16_BF16_F32_X3),
             lax.dot(x, x.T, precision=lax.DotAlgorithmPreset.TF32_TF32_F32),

@@ -13,7 +13,7 @@ def test_auto_leaves_the_driver_alone(tmp_path):
 
 @pytest.mark.parametrize("timeout", ["0", "600"])
 def test_the_runtime_passes_its_unit_tests(timeout):
-    done = run_fresh(BUILD.parent / "runtime_test", **NVIDIA, KERMES_TIMEOUT=timeout)
+    done = run_fresh(BUILD.parents[1] / "tests" / "runtime_test", **NVIDIA, KERMES_TIMEOUT=timeout)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -28,7 +28,7 @@ def test_the_runtime_passes_its_unit_tests(timeout):
 )
 def test_cards_copy_directly_if_the_driver_gives_them_access(machine, direct, tmp_path):
     calls = tmp_path / "calls"
-    command = BUILD.parent / "runtime_test", "--gtest_filter=Peers.*"
+    command = BUILD.parents[1] / "tests" / "runtime_test", "--gtest_filter=Peers.*"
     done = run_fresh(*command, **NVIDIA, **machine, STAND_IN_CALLS=str(calls))
     assert done.returncode == 0, done.stdout + done.stderr
     assert ("cuMemcpyPeerAsync" in calls.read_text().split()) == direct

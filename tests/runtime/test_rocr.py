@@ -100,11 +100,11 @@ def test_amds_pip_package_is_taken_for_gfx1151_alone(found_by, tmp_path):
 
 
 def test_the_cards_said_to_need_a_newer_one_are_those_that_it_cannot_open():
-    table = (ROOT / "src" / "kernel" / "target.cc").read_text()
+    table = (ROOT / "src" / "kernel" / "hardware.cc").read_text()
     script = ROOT / "build" / "tests" / "sim" / "hsa_script"
     unlisted = [
         target
-        for target in dict.fromkeys(re.findall(r'\{"(gfx\w+)"', table))
+        for target in dict.fromkeys(re.findall(r', "(gfx\w+)"', table))
         if target not in run_fresh("sh", "-c", f"echo list | {script}", cards=target).stdout
     ]
     report = json.loads(run_fresh(KERMES, "doctor", "--json").stdout)

@@ -115,4 +115,4 @@ def test_dump_dir_gets_every_stage(machine, tmp_path):
         ".s",
         ".o",
     }
-    assert [path.name for path in failed.iterdir()] == ["00-input.mlir"]
+    assert sorted(path.name for path in failed.iterdir()) == ["00-input.mlir", "01-import.ir"]

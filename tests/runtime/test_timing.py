@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from cuda.stand_in import NVIDIA
 from fresh_process import KERMES, run_fresh, run_jax
+from stand_in import NVIDIA
 
 HOST = {"KERMES_BACKEND": "host"}
 AMD = {"cards": "gfx1100"}

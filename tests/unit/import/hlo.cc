@@ -82,7 +82,7 @@ TEST(Hlo, TransfersToTheHostAndBack) {
                            {"recv-done", tuple_shape({vector(), token}), {4}, channel(6)}}));
   std::vector<std::string> transfers;
   for (const auto& op : program.main->ops) {
-    if (ir::kind(op->opcode) != ir::OpKind::Control) continue;
+    if (ir::kind(op->opcode) != ir::OpKind::Communication) continue;
     transfers.push_back(cat(op->opcode, ' ', op->get<ir::Channel>().id));
   }
   EXPECT_EQ(join(transfers), "send 5, recv 6");

@@ -6,7 +6,9 @@
 
 #include "ir/builder.h"
 #include "passes/keep_loops_resident.h"
+#include "passes/simplify.h"
 #include "passes/simplify_control.h"
+#include "passes/split_long_sums.h"
 #include "support/text.h"
 
 namespace kermes::passes {
@@ -106,7 +108,7 @@ TEST(SplitLongSums, GivesEachPartOfAScatterItsOwnCopyOfASmallResult) {
   auto work = [](int64_t size) {
     Builder b;
     Value sums = scatter_into_zeros(b, b.parameter({kI32, {65536, 1}}), size);
-    return work_of(optimized(b, {sums}, 4096));
+    return work_of(simplify(*split_long_sums(*b.finish({sums}), {.parallel_results = 4096})));
   };
   EXPECT_EQ(work(100), "reshape reshape scatter reduce add");
   EXPECT_EQ(work(65536), "scatter");
@@ -148,10 +150,10 @@ TEST(SimplifyControl, CountsTripsAndCarriesOnlyWhatChanges) {
 
 TEST(KeepLoopsResident, ReturnsToTheRuntimeOnlyInALongLoop) {
   EXPECT_EQ(work_of(keep_loops_resident(*counted_loop(0, 1000, 1))),
-            "reshape reshape each reshape");
+            "reshape reshape resident reshape");
   RegionPtr region = keep_loops_resident(*counted_loop(0, 1 << 30, 1));
   const Op& outer = *region->results[0].op;
-  EXPECT_EQ(work_of(outer.regions.at(1)), "reshape reshape each reshape");
+  EXPECT_EQ(work_of(outer.regions.at(1)), "reshape reshape resident reshape");
   EXPECT_LT(outer.get<Trips>().count, 1 << 14);
 }
 
