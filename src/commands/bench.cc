@@ -91,7 +91,7 @@ double steady_seconds(const Trial& trial, double guess, bool waits_for_each) {
   return rounds[kRounds / 2];
 }
 
-// Its unit and its peak.
+// A measurement with only its unit and the card's peak rate filled in.
 Measurement blank(const runtime::Backend& backend, const Workload& workload) {
   const kernel::Gpu* gpu = backend.target().gpu();
   Measurement measurement{.unit = "us"};

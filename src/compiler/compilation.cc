@@ -104,7 +104,7 @@ class Compilation {
     std::vector<KernelCodePtr> kernels;
     std::vector<std::pair<size_t, std::string>> missing;
     for (const plan::Fusion& fusion : fusions) {
-      // Every cache goes by this, so none offers a kernel that was chosen by timing.
+      // Every cache is keyed by this, so a deterministic program gets no autotuned kernel.
       std::string signature = plan::signature(fusion) + (deterministic_ ? "\ndeterministic" : "");
       kernels.push_back(loader_ && !dump_ ? loader_->find(signature) : nullptr);
       if (!kernels.back()) missing.emplace_back(kernels.size() - 1, std::move(signature));
@@ -149,7 +149,7 @@ class Compilation {
     for (int choice = 0; choice < choices; ++choice) binaries.push_back(generate(fusion, choice));
     std::optional<int> fastest = loader_->fastest(fusion, binaries);
     if (!fastest) return std::nullopt;
-    // Again for a dump, which holds the last that was generated.
+    // A dump holds the kernel that was generated last, so generate the winner again.
     return dump_ ? generate(fusion, *fastest) : std::move(binaries[*fastest]);
   }
 

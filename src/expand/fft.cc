@@ -1,7 +1,7 @@
-// Stockham's algorithm. A batch of signals has the shape [outer, n, inner], and each stage takes
-// one factor r out of n: a transform of r points, then twiddle factors. The r
-// frequencies that it finds join `inner`, so the last stage leaves all in their natural order.
-// Bluestein's algorithm turns a length with a large prime factor into a power of two.
+// Stockham's FFT. A batch of signals has the shape [outer, n, inner], and each stage takes one
+// factor r out of n: a transform of r points, then twiddle factors. The r frequencies that it finds
+// join `inner`, so the last stage leaves all in their natural order. Bluestein's algorithm turns a
+// length with a large prime factor into a power of two.
 #include "expand/fft.h"
 
 #include <bit>

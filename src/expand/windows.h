@@ -1,5 +1,6 @@
-// The ops that slide a window, expanded onto the Windows view: a convolution is a Dot over
-// windows, and a pooling is a Reduce over them. Each throws InvalidArgument for bad attributes.
+// The ops that slide a window, expanded onto the Windows view: a convolution is a Dot over windows
+// (an implicit GEMM: the im2col matrix is only a view), and a pooling is a Reduce over them. Each
+// throws InvalidArgument for bad attributes.
 #pragma once
 
 #include "ir/convolution.h"

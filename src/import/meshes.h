@@ -2,7 +2,7 @@
 //   mesh      {axes: [{name, size}], device_ids: tensor}
 //   axis      {name, part: {before, size}}, where a part is Shardy's sub-axis
 //   sharding  {mesh: its name or itself, dims: [{axes, is_closed}], replicated, unreduced,
-//   combiner}
+//              combiner}
 #pragma once
 
 #include <map>

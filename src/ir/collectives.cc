@@ -11,7 +11,7 @@ namespace {
 
 using enum Routing::Pattern;
 
-// What a member may receive in one round before a second, with less in it, is quicker.
+// If a member would receive more than this in one round, two rounds that move less are quicker.
 constexpr int64_t kOneRoundBytes = 32 << 10;
 
 Value annotate(Builder& b, Opcode opcode, Value x, Dims dims, Sharding sharding) {

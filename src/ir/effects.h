@@ -1,7 +1,7 @@
-// Send and Recv have effects, as may a CustomCall. The two name a channel of the client's in their
-// attribute. Send hands its one operand to the host, and has no result; Recv has no operand, and
-// gives the one array that the host supplies. Every pass keeps them, and keeps them in order, so
-// tokens need not tie them.
+// A CustomCall may have effects. Send and Recv always do, and name a channel of the client's in
+// their attribute. Send hands its one operand to the host, and has no result; Recv has no operand,
+// and gives the one array that the host supplies. Every pass keeps ops with effects, and keeps them
+// in order, so they need no tokens.
 #pragma once
 
 #include "ir/op.h"

@@ -13,8 +13,8 @@ using RewriteRule = std::function<Values(Builder&, Op)>;
 // The rule that changes nothing.
 Values keep(Builder& b, Op op);
 
-// Adds the ops that the region's results need to `b`, with `arguments` for its parameters. So do
-// those that `also_needed` needs.
+// Adds to `b` the ops that the region's results or `also_needed` depend on, with `arguments` for
+// its parameters. Dead ops are not copied, so every rewrite is also dead code elimination (DCE).
 Values inline_region(Builder& b, const Region& region, const Values& arguments,
                      const RewriteRule& rule = keep, const Values& also_needed = {});
 

@@ -7,8 +7,8 @@
 namespace kermes::ir {
 namespace {
 
-// So few terms are rounded at each step, as the program says. StableHLO's tests expect that of
-// scans up to the second length.
+// Sums of up to kFewTerms are rounded at each step, as the program says. StableHLO's tests expect
+// the same of scans of up to kShortScan.
 constexpr int64_t kFewTerms = 4, kShortScan = 8;
 
 bool is_below(ElementType type, ElementType wide) {

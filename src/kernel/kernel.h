@@ -56,8 +56,7 @@ enum class Op {
 
   Splat,    // (scalar)
   Lanes,    // 0, 1, 2, ...
-  Shuffle,  // (a, b) of one vector type: lane i is lane picks[i] of both joined. One pick: a
-            // scalar.
+  Shuffle,  // (a, b) of one type: lane i is lane picks[i] of both joined. One pick gives a scalar.
   Join,     // (parts...) of one element type: the lanes of each in turn.
 
   Load,      // (offset [, mask]): consecutive elements of `array`.

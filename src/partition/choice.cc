@@ -11,8 +11,8 @@ using namespace ir;
 
 namespace {
 
-// In bytes that could be moved in the same time: waiting for the other devices, and leaving an
-// array in a sharding that nothing has asked for.
+// The costs of waiting for the other devices, and of leaving an array in a sharding that nothing
+// has asked for. Both are in bytes that could be moved in the same time.
 constexpr int64_t kRoundCost = 1 << 10;
 constexpr int64_t kDetourCost = 16 << 10;
 

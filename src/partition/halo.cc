@@ -191,7 +191,7 @@ class Halo {
   Sharding result_;
   Values sources_;
   int views_ = 0;
-  Cuts cuts_;  // For each dimension, as are
+  Cuts cuts_;  // For each dimension, as are the next two.
   Dims steps_, lengths_;
 };
 

@@ -1,7 +1,7 @@
-// Shifts and sliding windows along a dimension that is cut, for which a device needs only the edges
-// of other blocks. A padded or sliced array seldom has equal blocks, so such ops are looked
-// through, back to arrays that have. That takes in rolls, stencils, and "same" convolutions and
-// pooling.
+// Halo exchange: for shifts and sliding windows along a dimension that is cut, a device needs only
+// the edges of other blocks. A padded or sliced array seldom has equal blocks, so such ops are
+// looked through, back to arrays that have. That covers rolls, stencils, and "same" convolutions
+// and pooling.
 #pragma once
 
 #include <functional>
@@ -19,7 +19,8 @@ struct Arrays {
   std::unordered_set<ir::Value> shifted;  // Made by with_halo, and so not to be looked through.
 };
 
-// The nearest array that an op spans in this way, and the rule for that and the op's result.
+// The nearest array behind a shift or a window whose dimensions the op's result spans exactly (size
+// times stride), and the sharding rule that links that array to the result.
 std::optional<std::pair<ir::Value, ShardingRule>> spanned_by(const ir::Op& op);
 
 // Nothing unless `op` shifts or slides along a cut dimension, and spans as much as it reads.

@@ -157,10 +157,10 @@ class LocalOp {
   Values reduce() {
     if (choice_.combined.empty()) return add_as_it_is();
     RegionPtr& combiner = op_.regions[0];
-    // The positions in a block are no longer a plain Iota, which that pass looks for.
+    // A block's positions are no longer the plain Iota that passes/order_by_position.h looks for.
     if (carries_positions(whole_)) combiner = in_order_of_position(*combiner);
     Values inits(op_.operands.begin() + op_.types.size(), op_.operands.end());
-    // The initial value of these two counts once. That of any other may count often.
+    // The initial value of a Mul or an Xor must count once. Any other may count on every device.
     if (auto opcode = binary_opcode(*combiner); opcode == Opcode::Mul || opcode == Opcode::Xor) {
       Value identity = b_.constant_like(inits[0], opcode == Opcode::Mul ? 1 : 0);
       Value is_first = device_.offset(choice_.combined, 1) == 0;

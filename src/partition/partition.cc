@@ -94,9 +94,9 @@ class RegionPartitioner {
 
   void define(Value value, Block block) { forms_[value] = {{std::move(block)}}; }
 
-  // An op may have moved axes to other dimensions. Its users are to see them where they are
-  // preferred, or one awkward op would change how all the rest are cut. If none needs that, the
-  // move is dead.
+  // An op may have moved axes to other dimensions. This moves them back to where they are
+  // preferred, or one awkward op would change how all the rest are cut. If no user needs that, the
+  // move is dead code.
   void end_detour(Value value) {
     // These may be many times the size of what they view, and are never stored.
     if (value.is(Opcode::Windows) || value.is(Opcode::Reshape)) return;

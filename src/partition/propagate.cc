@@ -98,7 +98,7 @@ class Propagation {
     tie(value, other);
   }
 
-  // The op that makes a value does best to make it as it is wanted at once.
+  // If the value's own sharding is undecided, its op makes it as `wanted`, which saves resharding.
   void constrain(Value value, Sharding* wanted) {
     Sharding* own = of(value);
     bool is_made =

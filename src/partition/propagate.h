@@ -21,7 +21,7 @@ struct PreferredShardings {
 
 PreferredShardings propagate(const ir::Program& program);
 
-// What is made anew for each use, in the sharding that the use wants, and so is never moved.
+// Whether an op is rematerialised for each use, in the sharding that it wants, and so never moved.
 bool is_made_on_demand(const ir::Op& op);
 
 }  // namespace kermes::partition

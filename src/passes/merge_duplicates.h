@@ -1,4 +1,4 @@
-// Computes equal ops once, then drops the barriers whose job was to prevent that.
+// Common subexpression elimination (CSE). Then drops the barriers whose job was to prevent it.
 #pragma once
 
 #include "ir/op.h"

@@ -17,9 +17,10 @@ namespace {
 
 // Below this many terms in all, a second kernel costs more than it gains.
 constexpr int64_t kMinTerms = 1 << 15;
-// The least depth at which a Dot is split: in itself, and against the side of its result.
+// A Dot is split only if its depth is at least kMinDepth, and kMinSkinniness times the side of a
+// square with as many elements as its result.
 constexpr double kMinDepth = 2048, kMinSkinniness = 8;
-// A part of a Scatter needs a copy of the result, and this many updates for each element to pay.
+// Each part of a Scatter needs a copy of the result, which pays from this many updates an element.
 constexpr int64_t kMinUpdatesOfACopy = 4;
 constexpr int64_t kMaxContenders = 256;  // For each element of a copy.
 

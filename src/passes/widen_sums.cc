@@ -53,8 +53,8 @@ Term first_equal(Term keys, int64_t limit, int64_t table_size) {
   return first.convert(kPosition);
 }
 
-// Of a further array. A scatter costs what its updates do, however large its target, and must go on
-// doing so.
+// The most elements that an extra array may have. A scatter's cost must stay in proportion to its
+// updates, however large its target.
 int64_t affordable_size(const ScatterRows& rows) {
   return std::max(rows.count() * std::max(rows.width(), kTableEntriesPerKey), kSmallArray);
 }

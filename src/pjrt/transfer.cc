@@ -30,7 +30,8 @@ void upload(PJRT_Client_BufferFromHostBuffer_Args& args) {
   Strides strides =
       read_strides(*type, list(args.byte_strides, args.num_byte_strides, "byte_strides"));
 
-  // Whatever the semantics: jaxlib promises not to change the array, but cannot stop its user.
+  // The array is copied now, whatever host buffer semantics were asked for: jaxlib promises not to
+  // change it, but cannot stop its user.
   runtime::Buffer contents;
   if (is_row_major(*type, strides)) {
     contents = memory.store().upload_now(args.data, type->bytes());

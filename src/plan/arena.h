@@ -1,4 +1,4 @@
-// Temporaries whose lives do not overlap share memory.
+// Offsets for temporaries, by liveness: those whose lives do not overlap share memory.
 #pragma once
 
 #include "plan/plan.h"

@@ -1,5 +1,5 @@
-// Gives every value a buffer. Loop carries, donated arguments and the targets of updates are
-// written in place wherever the old value is no longer needed; a Copy is the fallback.
+// Buffer assignment. Loop carries, donated arguments and the targets of updates are written in
+// place wherever the old value is no longer needed; a Copy is the fallback.
 
 #include "plan/plan.h"
 

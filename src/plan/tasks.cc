@@ -15,7 +15,7 @@ using namespace ir;
 namespace {
 
 constexpr int64_t kMaxCodeSize = 1000;  // Of a kernel: LLVM's time grows faster than that.
-// Over a row. Each computes again what it needs of those before it.
+// The most passes over a row. Each recomputes what it needs of those before it.
 constexpr int kMaxPasses = 6;
 constexpr size_t kMaxArguments = 48;  // Each is a stream for the prefetchers, and a register.
 constexpr int64_t kMinRowLength = 8;  // Shorter rows are better spread over lanes.
@@ -31,7 +31,7 @@ struct Group {
   std::map<int, const Op*> ops;   // By id: the roots, and all that is inlined in them.
   std::vector<Cone::Read> reads;  // Of other groups' roots.
   int64_t code_size = 0;
-  std::unordered_map<const Op*, int> passes;  // Over a row, that each root takes to be known.
+  std::unordered_map<const Op*, int> passes;  // The passes over a row that each root needs.
 };
 
 // Roughly the instructions that an op takes, if a simple one takes 1.
@@ -43,7 +43,7 @@ int64_t code_size(const Op& op) {
   return is_long ? 3 * kPolynomial : kPolynomial;
 }
 
-// How many passes over a row `guest` would take to be known, as a part of `host`.
+// How many passes over a row it would take to compute `guest` as a part of `host`.
 int passes_within(const Group& guest, const Group& host) {
   int before = 0;
   for (const Cone::Read& read : guest.reads) {

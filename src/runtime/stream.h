@@ -105,12 +105,12 @@ class Stream {
   std::thread worker_;  // Started by the first task that needs it.
 };
 
-// Two tasks that each span streams could wait for each other for ever if they were in one order on
-// one stream and in the other on another. So such a task is submitted while one of these exists,
-// and only one does at a time. That includes a task whose input is another stream's.
+// A process-wide lock, held while submitting a task that spans streams or whose input is another
+// stream's. Two such tasks could deadlock if they were in one order on one stream and in the
+// opposite order on another.
 class JointSubmission {
  public:
-  // Waits for room in the streams first, since the callbacks that make room may need one too.
+  // Waits for room in the streams first, since the callbacks that make room may need the lock too.
   explicit JointSubmission(const std::vector<Stream*>& streams);
   JointSubmission(const JointSubmission&) = delete;
   ~JointSubmission();

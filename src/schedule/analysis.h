@@ -8,7 +8,7 @@ namespace kermes::schedule {
 // The op that a fusion is anchored on, or the first of them. A Loop has none.
 const ir::Op& anchor_of(const plan::Fusion& fusion);
 
-// The Reduce ops of a Rows fusion, by the pass over the row that each can run in.
+// The Reduce ops of a RowReduction fusion, by the pass over the row that each can run in.
 std::vector<std::vector<const ir::Op*>> row_passes(const plan::Fusion& fusion);
 
 // Roughly how many simple instructions one element takes, from the loads to the stores.
@@ -58,7 +58,7 @@ using Visit = std::function<void(Elements&, const Index& offset)>;
 std::vector<Probe::Axis> nest_axes(const plan::Fusion& fusion, const Dims& dims,
                                    const Visit& visit);
 
-// The axes within one row of a Rows fusion.
+// The axes within one row of a RowReduction fusion.
 std::vector<Probe::Axis> row_axes(const plan::Fusion& fusion);
 
 // The axes of a Reduction fusion's results, and of the terms of each.

@@ -1,5 +1,5 @@
 // A loop nest whose results are contiguous along its last axis, and some of whose inputs are
-// contiguous along another. Those are read along their own axis, and turned in a tile.
+// contiguous along another. Those are read along their own axis, and transposed in a tile.
 #pragma once
 
 #include "schedule/analysis.h"

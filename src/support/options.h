@@ -49,8 +49,8 @@ struct Options {
 struct OptionInfo {
   std::string_view name, type, default_value, help;
   bool (*parse)(std::string_view text, Options& options);  // False if `text` is not a `type`.
-  bool is_xlas =
-      false;  // A name from XLA's plugins. It has no default, and wins over Kermes's own.
+  // A name from XLA's plugins. It has no default, and wins over Kermes's own.
+  bool is_xlas = false;
 };
 
 std::span<const OptionInfo> option_table();

@@ -45,7 +45,7 @@ std::vector<int64_t> widen(const Type& type, const void* data) {
   return widen<int64_t>(data, type.size());
 }
 
-// The C API gives its callbacks no argument of ours, so the op's name finds the vendor.
+// The C API gives its callbacks no argument of ours, so a kernel's factory is found by its op.
 auto& vendors() {
   static auto& by_op = *new std::map<std::string, std::function<Kernel(const Node&)>, std::less<>>;
   return by_op;

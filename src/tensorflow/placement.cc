@@ -109,7 +109,7 @@ void adopt_on_demand(const Registration& kernel, Definition definition) {
 void adjust_default(const Registration& kernel, Definition definition) {
   bool is_list_op = has(definition.op, "TensorList");
   if (is_list_op && definition.types.contains("element_dtype")) {
-    // It would take a tensor's handle for its address, and crash. So lists live on the CPU.
+    // The kernel would take a tensor's handle for its address, and crash. So lists live on the CPU.
     definition.types["element_dtype"] = {Unused};
     internals::redefine_kernel(kernel, definition.serialize());
   } else if (definition.op == "VarHandleOp" && definition.allows(Float)) {

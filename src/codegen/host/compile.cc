@@ -55,7 +55,7 @@ class HostTarget : public TargetLowering {
       } else {
         arrays.push_back(b.CreatePtrAdd(scratch, b.getInt64(scratch_bytes_), array.name));
         scratch_bytes_ += round_up(array.size * byte_size(array.element), kScratchAlignment);
-        // Arrays that are walked together must not lie a whole number of pages apart, in one set.
+        // Arrays that lie a whole number of pages apart would compete for the same cache sets.
         if (array.size * byte_size(array.element) % kCacheWayBytes == 0)
           scratch_bytes_ += kScratchAlignment;
       }

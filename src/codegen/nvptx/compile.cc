@@ -66,8 +66,7 @@ class NvidiaTarget : public TargetLowering {
     if (variable_bytes(kernel.body) >= kLargeTileBytes) function->addFnAttr("nvvm.minctasm", "1");
     // Plain branches, even among the many loops of a bundle: the driver sees where each one goes.
     function->addFnAttr("no-jump-tables", "true");
-    // Without this, LLVM turns masking a float's bits into `abs` and `neg`, which lose those of a
-    // NaN.
+    // Otherwise LLVM turns masking a float's bits into `abs` and `neg`, which lose a NaN's bits.
     function->addFnAttr(llvm::Attribute::NoImplicitFloat);
     b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "entry", function));
     group_ = read_id(b, intrinsic::nvvm_read_ptx_sreg_ctaid_x, kernel.groups);

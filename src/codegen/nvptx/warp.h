@@ -11,7 +11,7 @@ class Warp {
  public:
   Warp(LlvmBuilder& b, llvm::Value* thread, int threads);
 
-  // As in Target.
+  // As in TargetLowering.
   void fork(LlvmBuilder& b, const kernel::Instruction& branch, llvm::Value* condition);
   void leave_side() { masks_.pop_back(); }
   llvm::Value* exchange_lanes(LlvmBuilder& b, llvm::Value* word, int lane_xor) const;

@@ -262,7 +262,7 @@ std::vector<Test> kernel_tests(const Setup& setup) {
     if (setup.is_quick) break;
   }
   if (setup.is_quick) return tests;
-  // Only so many sums earn the tiles that take all of a thread's registers.
+  // Only a result this large gets the tiles that take all of a thread's registers.
   for (ElementType element : {F16, BF16, I8}) {
     tests.push_back(program_test(setup, kGroup, cat("product ", element, ", 4096 x 128"),
                                  text_of({.text = kProduct}, element, 4096, 128)));

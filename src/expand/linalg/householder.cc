@@ -32,7 +32,8 @@ Array eliminate(Array& a, Array& taus, Array j, Array own) {
 }
 
 // The panel's diagonal starts in row `first`, and the rows above that are left alone. Reflection j
-// takes its vector times row j of y from the panel, but a column pays only when its turn comes.
+// subtracts its vector times row j of y from the panel, but each column is updated only when it is
+// the next to be reflected.
 Reflected factor_panel(Array a, Array first) {
   Array taus;
   for_each_matrix({&a}, {&a, &taus}, [&] {

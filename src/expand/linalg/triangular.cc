@@ -48,7 +48,7 @@ Array cholesky_block(Array a) {
   return u;
 }
 
-// Each block of rows first takes what it owes to all those above it, in one product.
+// Left-looking: each block of rows takes the updates from all those above it, in one product.
 Array cholesky_blocked(Array a) {
   int64_t n = a.height();
   Array u = a.zeros(n, n);

@@ -1,10 +1,10 @@
-// Tensors whose sizes only the run decides. The IR has static shapes, so such a tensor is stored at
-// its bounds, with its elements at the start of each dimension and anything at all in the rest,
-// the padding. Its sizes are scalars that are computed beside it.
+// Bounded dynamic shapes: tensors whose sizes only the run decides. The IR has static shapes, so
+// such a tensor is stored at its bounds, with its elements at the start of each dimension and
+// anything at all in the rest, the padding. Its sizes are scalars that are computed beside it.
 //
 // While a program is read, the two travel as one value, so that calls and tuples need not know of
 // them. That value is a Barrier on the tensor and its sizes. No op ever takes it as an operand,
-// and so it goes with the first pass.
+// and so the first pass drops it as dead code.
 #pragma once
 
 #include "ir/term.h"

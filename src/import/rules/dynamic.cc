@@ -75,7 +75,7 @@ Values reshape_to(Site& site, const Sizes& sizes) {
 
 Values reshape(Site& site) { return reshape_to(site, sizes_from_shape(site, 1)); }
 
-// HLO's has an operand for each size.
+// HLO's dynamic reshape has an operand for each size.
 Values hlo_reshape(Site& site) {
   Sizes sizes(site.result_type().rank());
   for (int64_t dim : bounded_dims(site)) {
@@ -92,8 +92,7 @@ Values pad(Site& site) {
   return as_static(site, "pad", 2, {"edge_padding_low", "edge_padding_high", "interior_padding"});
 }
 
-// Where the slice starts need not be known: the result's shape and the strides tell how far it
-// goes.
+// The start need not be known on import: the result's shape and the strides give the extent.
 Values slice(Site& site) {
   Value x = site.operand(0), starts = site.operand(1);
   if (known_integers(starts) && known_integers(site.operand(2))) {

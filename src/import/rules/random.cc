@@ -171,7 +171,8 @@ Values rng(Site& site) {
   return {(x + y * sqrt(-2 * log(1 - u)) * angle.apply(ir::Opcode::Cos)).convert(type.element)};
 }
 
-// HLO's. The magnitude goes up if the random bits, read as a fraction, are below its own.
+// An op of HLO. The magnitude is rounded up if the random bits, read as a fraction, are below its
+// fractional part.
 Values stochastic_convert(Site& site) {
   Term x(site.b, site.operand(0)), bits(site.b, site.operand(1));
   ir::ElementType to = site.result_type().element;

@@ -21,7 +21,8 @@ bool is_partitioned(const Site& site) {
   return true;
 }
 
-// The layout of a value inside a program is only a wish, so it can lose what cannot be had.
+// A sharding inside a program is only a preference, so axes that do not divide a dimension are
+// dropped, as is the order of devices.
 Value constrain(Site& site, Value x, Sharding sharding) {
   if (x.rank() == 0 && sharding.unreduced.empty()) return x;  // It may be in a combiner.
   for (int64_t dim = 0; dim < x.rank(); ++dim) {

@@ -17,12 +17,12 @@ using enum ElementType;
 namespace {
 
 constexpr int64_t kMinLength = 16;  // One fragment of a matrix instruction.
-constexpr int64_t kShortLength =
-    512;  // Of keys that one workgroup gets through in a few launches' time.
+// The keys that one workgroup gets through in a few launches' time.
+constexpr int64_t kShortLength = 512;
 constexpr int64_t kMinHead = 8;
 constexpr int64_t kMaxHead = 128;  // A GPU's registers hold a query and its result.
-// Finding the blocks that a mask hides takes launches of its own. This is a length of the keys,
-// and a number of scores for each result that the device works on at once.
+// Finding the blocks that a mask hides takes launches of its own. It pays from this many keys, and
+// this many scores for each result that the device works on at once.
 constexpr int64_t kMinSkipping = 512;
 
 bool pays(const AttentionPattern& p, int64_t parallel_results) {

@@ -1,6 +1,6 @@
-// Where the devices of one run meet for its exchanges. A sender offers its bytes, each receiver
-// takes them, and the sender goes on when all have. Devices of other processes are reached through
-// the transport.
+// The rendezvous through which the devices of one run do its exchanges. A sender offers its bytes,
+// each receiver takes them, and the sender goes on when all have. Devices of other processes are
+// reached through the transport.
 #pragma once
 
 #include <condition_variable>

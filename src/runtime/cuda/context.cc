@@ -8,7 +8,7 @@
 namespace kermes::runtime::cuda {
 namespace {
 
-// Those after which, by NVIDIA's account, the process must be started again.
+// The errors after which, by NVIDIA's account, the process must be started again.
 bool is_fatal(CUresult result) {
   switch (result) {
     case CUDA_ERROR_ECC_UNCORRECTABLE:

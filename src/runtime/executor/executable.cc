@@ -26,7 +26,7 @@ void list_collectives(const plan::Steps& steps, std::vector<std::string>& names)
   }
 }
 
-// The same in every process, and another for another program or device.
+// The same in every process, but different for each program and device.
 uint64_t seed_sequence(const compiler::MachineCode& code, const Device& device, int rank) {
   std::string identity = cat(device.info().hardware_id, ' ', rank);
   for (const compiler::KernelCodePtr& kernel : code.kernels) identity += kernel->signature;

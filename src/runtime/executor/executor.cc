@@ -10,7 +10,7 @@
 namespace kermes::runtime {
 namespace {
 
-// Beyond this, waking two threads in turn costs a run no more than a few percent.
+// For a longer run than this, waking two threads in turn costs no more than a few percent.
 constexpr std::chrono::milliseconds kBriefRun{2};
 
 using StepRange = std::span<const plan::Step>;

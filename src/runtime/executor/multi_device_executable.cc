@@ -62,8 +62,9 @@ std::vector<Execution> MultiDeviceExecutable::execute(
   auto start = [&](size_t i) { return runs[i].start(channels[i], {rendezvous, ranks_[i]}); };
 
   if (parts_[0]->has_effects() && group_->members.size() > 1) {
-    // These hold their threads to the end, and their streams only while they do not wait. None has
-    // the caller's, whose context may hold a mesh that a callback's own work does not fit.
+    // Runs with effects hold a thread to the end, and their streams only while they do not wait.
+    // None uses the caller's thread, whose context may hold a mesh that a callback's own work does
+    // not fit.
     std::vector<std::future<Execution>> pending;
     pending.reserve(runs.size());
     for (size_t i = 0; i < runs.size(); ++i) {

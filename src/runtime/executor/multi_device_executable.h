@@ -12,8 +12,8 @@ class MultiDeviceExecutable {
  public:
   using Part = std::shared_ptr<const Executable>;
 
-  // `program` is in any format that import::read_program knows. See compiler::Request for the last
-  // two.
+  // `program` is in any format that import::read_program knows. See compiler::Request for
+  // `deterministic` and `known`.
   MultiDeviceExecutable(DeviceGroup group, std::string_view program,
                         const import::DeviceConfig& device_config, bool deterministic,
                         const compiler::MachineCode* known = nullptr);

@@ -113,7 +113,7 @@ void Run::place_temporary(plan::BufferId id, const plan::Buffer& buffer) {
   }
 }
 
-// A run that waits for others must not take the thread that is to start them.
+// A run with a rendezvous never runs on the caller's thread, which has yet to start its peers.
 Event Run::submit(const Participant& participant) {
   const auto& loaded = program_.loaded_;
   bool is_brief = loaded->was_brief && !participant.rendezvous;

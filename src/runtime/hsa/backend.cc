@@ -111,7 +111,7 @@ class CardBackend final : public Backend {
   void when_done(Event::Callback callback) override { queue_.when_done(std::move(callback)); }
   void drain() override { queue_.drain(); }
   void abandon(const Error& reason) override {
-    // Otherwise the driver would reset the card, under the desktop and every other process.
+    // Without preemption the driver would reset the card, under the desktop and all other users.
     if (preempts_) queue_.abandon(reason);
   }
   void resume() override { queue_.resume(); }

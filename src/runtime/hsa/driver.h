@@ -29,7 +29,7 @@ Driver inspect_driver();
 // Whether it is new enough to say which cards can reach one another over PCIe.
 bool driver_lists_pcie_peers();
 
-// Whether it can take a kernel off a card before its end. Some are told to turn that off.
+// Whether the driver can take a kernel off a card before its end. That may have been turned off.
 bool driver_preempts();
 
 // "gfx90a" for 9, 0 and 10.

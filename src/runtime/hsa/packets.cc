@@ -27,8 +27,7 @@ Packets::Packets(Queue& queue, Copier& copier, const std::vector<Command>& comma
     bool is_first = true;
     for (const Command* command : wave) {
       for (const Piece& piece : copier.pieces(*command)) {
-        // ROCr may have to replace the queue's scratch memory for this, and then none may be in
-        // use.
+        // ROCr may have to replace the queue's scratch memory, so no other kernel may be using it.
         bool needs_scratch = piece.packet.private_segment_size > 0;
         add(*command, piece, std::exchange(is_first, false) || needs_scratch);
       }

@@ -74,7 +74,8 @@ void Queue::create_ring() {
   KERMES_HSA(hsa_queue_create, card_.agent, std::min(kPackets, card_.largest_queue),
              HSA_QUEUE_TYPE_MULTI, on_queue_error, own_failure_.get(), UINT32_MAX, UINT32_MAX,
              ring.receiver());
-  // Now, since a card may not notice it later. It touches only packets with a completion signal.
+  // Profiling is turned on now, since a card may not notice a later change. It touches only packets
+  // with a completion signal.
   KERMES_HSA(hsa_amd_profiling_set_profiler_enabled, ring.get(), 1);
   for (Timeline* timeline : {&submitter_, &completer_}) {
     library().hsa_signal_store_screlease(timeline->signal.get(), timeline->last);
@@ -243,7 +244,7 @@ void Queue::check_progress(Clock::time_point since) {
 void Queue::abandon(const Error& reason) {
   std::lock_guard lock(mutex_);
   if (abandoned_) return;
-  // First, so that whoever learns of it may use the kernels' memory for something else.
+  // Stop the kernels first: whoever learns of the abandonment may reuse their memory.
   library().hsa_queue_inactivate(queue_.get());
   abandonment_ = reason;
   abandoned_ = true;

@@ -16,7 +16,8 @@ class OpenAtExit {
   static void add(T& object) {
     std::lock_guard lock(all().mutex_);
     all().owners_[&object] = getpid();
-    // Anew for each: handlers run last to first, and what the object uses may have just added some.
+    // A new handler for each object: handlers run last to first, and the libraries that the object
+    // uses may have just added their own.
     std::atexit([] { for_each(close); });
   }
 

@@ -80,8 +80,7 @@ class Tile {
   }
 
  private:
-  // A query's variables. The lanes that share it have one maximum, and each its own total and
-  // count.
+  // A query's variables. Its lanes share one maximum, and each has its own total and count.
   struct Row {
     Value row_max, total, count;
   };

@@ -14,7 +14,8 @@ namespace {
 using kernel::MatrixInstruction;
 using kernel::Step;
 
-// Of a thread's 256, for what lasts through a product. The rest are for fragments and addresses.
+// How many of a thread's 256 registers may hold what lasts through a product. The rest are for
+// fragments and addresses.
 constexpr int kRegisters = 192;
 constexpr int kRegisterBytes = 4;
 constexpr int kSimds = 4;  // Of a compute unit. Fewer waves than that leave some idle.

@@ -16,7 +16,7 @@ constexpr int kBankBytes = 4;
 constexpr int kMaxTileSide = 64;
 constexpr int64_t kMaxTileBytes = 32 << 10;
 
-// A workgroup takes a tile that is a cache line long on both axes, and turns it in shared memory.
+// A workgroup takes a tile a cache line long on both axes, and transposes it in shared memory.
 class Tiles {
  public:
   Tiles(Context& c, const Transposition& t) : c_(c), t_(t), last_(t.sizes.size() - 1) {
@@ -90,7 +90,7 @@ class Tiles {
   Context& c_;
   const Transposition& t_;
   size_t last_;
-  int64_t bytes_ = 0;  // Of one element of all that is turned.
+  int64_t bytes_ = 0;  // Of one element of all that is transposed.
   int height_, width_, pitch_, threads_ = 1;
 };
 

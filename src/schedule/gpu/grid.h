@@ -1,4 +1,5 @@
-// What GPU schedules are made of: a grid of threads, and the ragged edge where the work ends.
+// What GPU schedules are made of: a grid of threads, and the ragged edge where the work ends. The
+// words are AMD's: a wave is NVIDIA's warp, a workgroup its block, and a compute unit its SM.
 #pragma once
 
 #include "kernel/builder.h"

@@ -11,12 +11,12 @@ using kernel::Values;
 
 namespace {
 
-// Vectors of a strip. Its lines of a turned input stay in the L1 cache until they are used up.
+// Vectors of a strip. Its lines of a transposed input stay in the L1 cache until they are used up.
 constexpr int64_t kStripVectors = 16;
 // So few elements are worked on one by one, at constant indices, which decide every branch.
 constexpr int64_t kMaxScalars = 4;
 
-// Reads squares of each turned value, and transposes them in registers.
+// Reads squares of each transposed input, and transposes them in registers.
 void for_squares(Context& c, const Transposition& t, int64_t groups, const Visit& visit) {
   kernel::Builder& b = c.b;
   int side = c.lanes;

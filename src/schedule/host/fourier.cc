@@ -1,4 +1,4 @@
-// Fourier: a signal for each lane. Columns are side by side already, and rows are turned to be.
+// Fourier: a signal for each lane. Columns are side by side already, and rows are transposed.
 
 #include "schedule/butterflies.h"
 #include "schedule/host/schedules.h"

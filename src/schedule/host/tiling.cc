@@ -17,7 +17,7 @@ constexpr int64_t kMaxTaskRows = 4096;  // Bounds the partial sums; the right is
 constexpr int64_t kMaxRowsInPlace = 16, kStreams = 8, kStreamBytes = 4096;
 // The largest tile in registers. Each row takes a general register for its address.
 constexpr int kMaxTileRows = 14, kMaxTileVectors = 4;
-// With so many tasks for each thread, unequal shares matter little, and then not at all.
+// Tasks for each thread. With enough, unequal shares matter little, and with plenty not at all.
 constexpr int64_t kEnoughTasks = 4, kPlentyOfTasks = 8;
 
 // The size of the equal parts, multiples of `unit`, that cut `total` into at most `parts`.
@@ -40,7 +40,7 @@ double reading_cost(Gemm::Walk walk, int64_t extent, int lanes) {
          static_cast<double>(walk.run);
 }
 
-// `turning` is what a vector along the depth costs on top of its reading.
+// `turning` is the cost of transposing a vector that was read along the depth.
 Reading choose_reading(Gemm::Walks walks, int64_t depth, int64_t outer, int lanes, double turning) {
   int down = std::min<int64_t>(walks.depth.run, lanes);
   if (down > 1 && reading_cost(walks.depth, depth, lanes) + turning / down <=

@@ -33,7 +33,8 @@ class Exchange {
  public:
   Exchange(Network& network, Device& device) : network_(network), device_(device) {}
 
-  // The last piece is never full, even if it is empty, so that any difference in size shows.
+  // A message always ends in a short piece, if need be an empty one, so that a sender and a
+  // receiver that disagree on its size also disagree on some piece's.
   void add(const Message& message, const Transfer& route) {
     if (message.bytes == 0) return;
     for (int64_t at = 0; at <= message.bytes; at += kPieceBytes) {

@@ -20,7 +20,7 @@ constexpr size_t kChoices = 4;  // Sizes of tile that are offered.
 constexpr int kOrdinaryTile = 128 * 128, kF64Tile = 64 * 64, kF64MatrixCoreTile = 128 * 64;
 constexpr int kFullTile = 256 * 256;  // Its sums take half of a compute unit's registers.
 
-// Fetching an element costs as much as so many multiply-adds: on the fast matrix cores, and else.
+// What fetching an element costs, in multiply-adds: with fast matrix cores, and without.
 constexpr int kFetchBesideFastCores = 64, kFetchBesideSlowCores = 16;
 
 // Of the next panels, what a thread has in flight. Slow instructions take many registers for their

@@ -15,8 +15,8 @@ struct OperandShape {
   int64_t outer = 1, depth = 1;
 };
 
-// What a choice of tiling depends on, of result[b, m, n] = sum over k of left[b, m, k] * right[b,
-// k, n].
+// What a choice of tiling depends on, for the product
+// result[b, m, n] = sum over k of left[b, m, k] * right[b, k, n].
 struct ProductShape {
   int64_t batches = 1, rows = 1, columns = 1, depth = 1;
   ir::ElementType operand = ir::ElementType::F32, accumulator = ir::ElementType::F32;
@@ -60,7 +60,7 @@ struct Tiling {
   kernel::MatrixInstruction instruction;
   Side rows, columns;
   int depth = 1;            // How much of k a panel has.
-  int buffers = 1;          // Of each panel. With two, the next is written while this one is read.
+  int buffers = 1;          // Of each panel. Double buffering writes one while the other is read.
   bool is_blocked = false;  // The product is so deep that each sum has a total beside it.
 };
 
