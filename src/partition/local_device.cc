@@ -14,9 +14,9 @@ Term LocalDevice::offset(const Axes& axes, int64_t block) const {
   return index.convert(is_large ? ElementType::I64 : ElementType::I32) * block;
 }
 
-Value LocalDevice::or_nothing(Value holds, const Dims& mapping, Value x) const {
+Value LocalDevice::or_zero(Value holds, const Dims& mapping, Value x) const {
   return b.apply(Opcode::Select, {b.broadcast(holds, x.dims(), mapping), x,
-                                  b.constant(nothing(x.element()), x.dims())});
+                                  b.constant(additive_identity(x.element()), x.dims())});
 }
 
 }  // namespace kermes::partition

@@ -106,7 +106,7 @@ class LocalOp {
   Value dynamic_slice() {
     move_starts(1, whole_.type().dims);
     Value slice = add_as_it_is()[0];
-    return is_held_ ? device_.or_nothing(is_held_, {}, slice) : slice;
+    return is_held_ ? device_.or_zero(is_held_, {}, slice) : slice;
   }
 
   // A device that does not hold the place writes back what it has.
@@ -144,7 +144,7 @@ class LocalOp {
     Value slices = add_as_it_is()[0];
     if (!is_held_) return slices;
     Dims batch = complement(op_.get<Indexing>().window_dims, slices.rank());
-    return device_.or_nothing(b_.reshape(is_held_, pick(slices.dims(), batch)), batch, slices);
+    return device_.or_zero(b_.reshape(is_held_, pick(slices.dims(), batch)), batch, slices);
   }
 
   // An update that belongs to another block is now out of range, and so is dropped.

@@ -33,7 +33,7 @@ class Resharder {
       if (!slice() && !pad_into_terms() && !permute_blocks() && !all_to_all()) all_gather();
     }
     if (Axes added = without(to_.unreduced, now_.unreduced); !added.empty()) {
-      x_ = device_.or_nothing(device_.offset(added, 1) == 0, {}, x_);
+      x_ = device_.or_zero(device_.offset(added, 1) == 0, {}, x_);
     }
     reorder(to_.order);
     return x_;
@@ -99,7 +99,7 @@ class Resharder {
       dims[dim] *= held.back().size;
       Values starts(x_.rank(), b_.constant({ElementType::I32}));
       starts[dim] = device_.offset({held.back()}, x_.dims()[dim]);
-      x_ = b_.update(b_.constant(nothing(x_.element()), dims), x_, starts);
+      x_ = b_.update(b_.constant(additive_identity(x_.element()), dims), x_, starts);
       now_.unreduced.push_back(held.back());
       held.pop_back();
       return true;

@@ -27,21 +27,22 @@ constexpr int64_t kMaxContenders = 256;  // For each element of a copy.
 // What one kind of sum needs: how much of a device 16 of its results can fill, counted in the
 // results of a column reduction; the shortest part worth having; and the longest that one
 // thread or workgroup should take.
-struct Appetite {
+struct SplitPolicy {
   int64_t fill_per_16_results, min_part, max_part;
 };
-constexpr Appetite kColumns{16, 64, 1 << 14};
-constexpr Appetite kRows{16 * 256, 1 << 14, 1 << 16};  // A whole workgroup or thread shares a row.
-constexpr Appetite kTiles{1, 256, 1 << 19};            // Each thread keeps a tile of results.
+constexpr SplitPolicy kColumns{16, 64, 1 << 14};
+constexpr SplitPolicy kRows{16 * 256, 1 << 14,
+                            1 << 16};           // A whole workgroup or thread shares a row.
+constexpr SplitPolicy kTiles{1, 256, 1 << 19};  // Each thread keeps a tile of results.
 
 // How many parts to cut each summed dimension into, outermost first. Empty for no split.
-Dims choose_parts(const Dims& summed, int64_t results, Appetite appetite,
+Dims choose_parts(const Dims& summed, int64_t results, SplitPolicy policy,
                   int64_t parallel_results) {
   int64_t length = product(summed);
   if (results * length < kMinTerms) return {};
-  int64_t to_fill = ceil_div(16 * parallel_results, results * appetite.fill_per_16_results);
-  int64_t wanted = std::max(
-      {std::min(to_fill, length / appetite.min_part), length / appetite.max_part, int64_t{1}});
+  int64_t to_fill = ceil_div(16 * parallel_results, results * policy.fill_per_16_results);
+  int64_t wanted =
+      std::max({std::min(to_fill, length / policy.min_part), length / policy.max_part, int64_t{1}});
   Dims parts;
   for (int64_t size : summed) {
     // Padding costs a test for each term, so it is for long dimensions with no fitting divisor.
@@ -107,9 +108,9 @@ Dims parts_of_scatter(const Op& op, const Options& options) {
   if (map.unique || !identity_of_scatter(op)) return {};
   if (int64_t copies = copies_against_contention(op, options); copies > 1) return {copies};
   if (!map.window_dims.empty() || !map.index_batch_dims.empty()) return {};
-  Appetite appetite{kRows.fill_per_16_results,
-                    std::max(kRows.min_part, kMinUpdatesOfACopy * op.type().size()), INT64_MAX};
-  return choose_parts({op.operands.back().type().size()}, 1, appetite, options.parallel_results);
+  SplitPolicy policy{kRows.fill_per_16_results,
+                     std::max(kRows.min_part, kMinUpdatesOfACopy * op.type().size()), INT64_MAX};
+  return choose_parts({op.operands.back().type().size()}, 1, policy, options.parallel_results);
 }
 
 Dims parts_of(const Op& op, const Options& options) {

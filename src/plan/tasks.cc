@@ -43,14 +43,14 @@ int64_t code_size(const Op& op) {
   return is_long ? 3 * kPolynomial : kPolynomial;
 }
 
-// How many passes over a row it would take to compute `guest` as a part of `host`.
-int passes_within(const Group& guest, const Group& host) {
+// How many passes over a row it would take to compute `candidate` as a part of `owner`.
+int passes_within(const Group& candidate, const Group& owner) {
   int before = 0;
-  for (const Cone::Read& read : guest.reads) {
-    if (auto at = host.passes.find(read.root.op); at != host.passes.end())
+  for (const Cone::Read& read : candidate.reads) {
+    if (auto at = owner.passes.find(read.root.op); at != owner.passes.end())
       before = std::max(before, at->second);
   }
-  return before + (guest.anchor == Anchor::RowReduction);
+  return before + (candidate.anchor == Anchor::RowReduction);
 }
 
 // Whether a Reduce sums runs of elements that are likely to be neighbours in memory.
@@ -108,43 +108,44 @@ Group group_of_one(const Op& op, const Roots& roots) {
   return group;
 }
 
-bool has_room(const Group& guest, const Group& host) {
-  return host.code_size + guest.code_size <= kMaxCodeSize &&
-         host.reads.size() + guest.reads.size() <= kMaxArguments;
+bool has_room(const Group& candidate, const Group& owner) {
+  return owner.code_size + candidate.code_size <= kMaxCodeSize &&
+         owner.reads.size() + candidate.reads.size() <= kMaxArguments;
 }
 
-// Whether `guest` can run in the loop nest of `host`, which then has every element that the
-// guest needs of it at hand.
-bool fits(const Group& guest, const Group& host) {
-  if (!host.anchor || host.anchor == Anchor::Update || host.anchor == Anchor::Scatter) return false;
-  if (!has_room(guest, host) || passes_within(guest, host) > kMaxPasses) return false;
-  bool is_full = guest.size == host.size;
-  if (guest.anchor == Anchor::RowReduction) {
-    if (!is_full || (host.anchor != Anchor::Loop && host.row_length != guest.row_length))
+// Whether `candidate` can run in the loop nest of `owner`, which then has every element that the
+// candidate needs of it at hand.
+bool fits(const Group& candidate, const Group& owner) {
+  if (!owner.anchor || owner.anchor == Anchor::Update || owner.anchor == Anchor::Scatter)
+    return false;
+  if (!has_room(candidate, owner) || passes_within(candidate, owner) > kMaxPasses) return false;
+  bool is_full = candidate.size == owner.size;
+  if (candidate.anchor == Anchor::RowReduction) {
+    if (!is_full || (owner.anchor != Anchor::Loop && owner.row_length != candidate.row_length))
       return false;
-  } else if (guest.anchor != Anchor::Loop ||
-             !(is_full || guest.size * host.row_length == host.size)) {
+  } else if (candidate.anchor != Anchor::Loop ||
+             !(is_full || candidate.size * owner.row_length == owner.size)) {
     return false;
   }
-  return std::ranges::all_of(guest.reads, [&](const Cone::Read& read) {
-    return std::ranges::count(host.roots, read.root.op) == 0 || read.repeat == 1 ||
-           (is_full && host.anchor == Anchor::RowReduction && read.repeat == host.row_length);
+  return std::ranges::all_of(candidate.reads, [&](const Cone::Read& read) {
+    return std::ranges::count(owner.roots, read.root.op) == 0 || read.repeat == 1 ||
+           (is_full && owner.anchor == Anchor::RowReduction && read.repeat == owner.row_length);
   });
 }
 
-void absorb(Group& host, Group guest) {
-  int passes = passes_within(guest, host);
-  for (const Op* root : guest.roots) host.passes[root] = passes;
-  if (guest.anchor == Anchor::RowReduction) {
-    host.anchor = Anchor::RowReduction;
-    host.row_length = guest.row_length;
+void absorb(Group& owner, Group candidate) {
+  int passes = passes_within(candidate, owner);
+  for (const Op* root : candidate.roots) owner.passes[root] = passes;
+  if (candidate.anchor == Anchor::RowReduction) {
+    owner.anchor = Anchor::RowReduction;
+    owner.row_length = candidate.row_length;
   }
-  for (const Cone::Read& read : guest.reads) {
-    if (std::ranges::count(host.roots, read.root.op) == 0) add_reads(host.reads, read);
+  for (const Cone::Read& read : candidate.reads) {
+    if (std::ranges::count(owner.roots, read.root.op) == 0) add_reads(owner.reads, read);
   }
-  host.roots.insert(host.roots.end(), guest.roots.begin(), guest.roots.end());
-  for (const auto& [id, op] : guest.ops) {
-    if (host.ops.emplace(id, op).second) host.code_size += code_size(*op);
+  owner.roots.insert(owner.roots.end(), candidate.roots.begin(), candidate.roots.end());
+  for (const auto& [id, op] : candidate.ops) {
+    if (owner.ops.emplace(id, op).second) owner.code_size += code_size(*op);
   }
 }
 
@@ -157,41 +158,42 @@ std::vector<Group> make_groups(const Region& region) {
   std::unordered_map<Value, int> last_reader;
   for (const auto& op : region.ops) {
     if (!roots.contains(*op) || op->opcode == Opcode::Parameter || is_preloaded(*op)) continue;
-    Group guest = group_of_one(*op, roots);
+    Group candidate = group_of_one(*op, roots);
     int producer = -1;
-    for (const Cone::Read& read : guest.reads)
+    for (const Cone::Read& read : candidate.reads)
       producer = std::max(producer, home[read.root.op->id]);
-    int host = producer >= 0 && fits(guest, groups[producer]) ? producer : std::ssize(groups);
-    for (const Cone::Read& read : guest.reads) {
+    int owner = producer >= 0 && fits(candidate, groups[producer]) ? producer : std::ssize(groups);
+    for (const Cone::Read& read : candidate.reads) {
       auto sibling = last_reader.find(read.root);
       if (sibling == last_reader.end() || sibling->second <= producer) continue;
-      if (sibling->second < host && fits(guest, groups[sibling->second])) host = sibling->second;
+      if (sibling->second < owner && fits(candidate, groups[sibling->second]))
+        owner = sibling->second;
     }
-    home[op->id] = host;
-    bool streams = guest.anchor == Anchor::Loop || guest.anchor == Anchor::RowReduction;
-    for (const Cone::Read& read : guest.reads) {
-      if (streams && guest.size > 1 && read.root.type().size() >= guest.size)
-        last_reader[read.root] = host;
+    home[op->id] = owner;
+    bool streams = candidate.anchor == Anchor::Loop || candidate.anchor == Anchor::RowReduction;
+    for (const Cone::Read& read : candidate.reads) {
+      if (streams && candidate.size > 1 && read.root.type().size() >= candidate.size)
+        last_reader[read.root] = owner;
     }
-    if (host == std::ssize(groups)) {
-      groups.push_back(std::move(guest));
+    if (owner == std::ssize(groups)) {
+      groups.push_back(std::move(candidate));
     } else {
-      absorb(groups[host], std::move(guest));
+      absorb(groups[owner], std::move(candidate));
     }
   }
   return groups;
 }
 
-bool may_bundle(const Group& guest, const Group& host) {
+bool may_bundle(const Group& candidate, const Group& owner) {
   auto is_small = [](const Group& group) {
     return group.anchor == Anchor::Bundle ||
            (group.anchor == Anchor::Loop && group.size <= kMaxBundledSize);
   };
-  auto is_hosts = [&](const Cone::Read& read) {
-    return std::ranges::count(host.roots, read.root.op) > 0;
+  auto is_owners = [&](const Cone::Read& read) {
+    return std::ranges::count(owner.roots, read.root.op) > 0;
   };
-  return is_small(guest) && is_small(host) && has_room(guest, host) &&
-         std::ranges::none_of(guest.reads, is_hosts);
+  return is_small(candidate) && is_small(owner) && has_room(candidate, owner) &&
+         std::ranges::none_of(candidate.reads, is_owners);
 }
 
 // Only neighbours: a loop that moved up might overwrite a donated array that others still read.

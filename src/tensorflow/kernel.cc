@@ -46,7 +46,7 @@ std::vector<int64_t> widen(const Type& type, const void* data) {
 }
 
 // The C API gives its callbacks no argument of ours, so a kernel's factory is found by its op.
-auto& vendors() {
+auto& factories() {
   static auto& by_op = *new std::map<std::string, std::function<Kernel(const Node&)>, std::less<>>;
   return by_op;
 }
@@ -54,7 +54,7 @@ auto& vendors() {
 void* create(TF_OpKernelConstruction* construction) noexcept {
   try {
     Node node(construction);
-    return new Kernel(vendors().find(node.op())->second(node));
+    return new Kernel(factories().find(node.op())->second(node));
   } catch (...) {
     Status status;
     set_to_current_error(status);
@@ -153,7 +153,7 @@ void Call::set_output(std::string_view name, const Type& type, Buffer buffer) co
 }
 
 void register_kernel(const Definition& definition, std::function<Kernel(const Node&)> make) {
-  vendors().emplace(definition.op, std::move(make));
+  factories().emplace(definition.op, std::move(make));
   TF_KernelBuilder* builder =
       c_api().TF_NewKernelBuilder(definition.op.c_str(), kDeviceType, create, compute, destroy);
   Status status;

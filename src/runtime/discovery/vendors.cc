@@ -7,13 +7,13 @@
 namespace kermes::runtime {
 namespace {
 
-constexpr Vendor kMakers[] = {
+constexpr Vendor kVendors[] = {
     {Options::Backend::Amd, "amd", /*is_automatic=*/true, hsa::open_cards},
     {Options::Backend::Nvidia, "nvidia", /*is_automatic=*/false, cuda::open_cards},
 };
 
 std::vector<std::shared_ptr<Device>> open_cards(const Options& options) {
-  for (const Vendor& vendor : kMakers) {
+  for (const Vendor& vendor : kVendors) {
     if (!vendor.is_chosen_by(options)) continue;
     Discovery found = vendor.open_cards(options);
     if (options.backend == vendor.backend && found.devices.empty()) {
@@ -32,7 +32,7 @@ std::vector<std::shared_ptr<Device>> open_cards(const Options& options) {
 
 }  // namespace
 
-std::span<const Vendor> vendors() { return kMakers; }
+std::span<const Vendor> vendors() { return kVendors; }
 
 std::vector<std::shared_ptr<Device>> open_devices(const Options& options) {
   set_log_level(options.log);

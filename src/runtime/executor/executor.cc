@@ -113,9 +113,9 @@ class Executor {
     if (transfer.direction == plan::HostTransfer::Direction::ToHost) {
       array.resize(bytes);
       if (bytes > 0) backend_.read(array.data(), address, bytes);
-      out_of_turn([&] { channels_->send(transfer.channel, std::move(array)); });
+      while_unlocked([&] { channels_->send(transfer.channel, std::move(array)); });
     } else {
-      out_of_turn([&] { array = channels_->receive(transfer.channel, bytes); });
+      while_unlocked([&] { array = channels_->receive(transfer.channel, bytes); });
       if (bytes > 0) backend_.write(address, array.data(), bytes);
     }
   }
@@ -127,15 +127,16 @@ class Executor {
     };
     const auto& [rendezvous, rank] = participant_;
     auto start = std::chrono::steady_clock::now();
-    rendezvous->exchange(rank, {*exchange.routing, rank, range(exchange.from), range(exchange.to)},
-                         [this](const auto& wait) { stream_lock_ ? out_of_turn(wait) : wait(); });
+    rendezvous->exchange(
+        rank, {*exchange.routing, rank, range(exchange.from), range(exchange.to)},
+        [this](const auto& wait) { stream_lock_ ? while_unlocked(wait) : wait(); });
     if (profile_) {
       profile_->record(loaded_.profiled_as, exchange.routing->collective,
                        std::chrono::steady_clock::now() - start);
     }
   }
 
-  void out_of_turn(const auto& action) {
+  void while_unlocked(const auto& action) {
     stream_lock_.reset();
     action();
     stream_lock_.emplace(stream_, std::vector<Event>());

@@ -5,27 +5,27 @@
 namespace kermes::runtime::hsa {
 namespace {
 
-// Each command is in the earliest wave that it can be, so there are as few as there can be.
-std::vector<std::vector<const Command*>> in_waves(const std::vector<Command>& commands) {
-  std::vector<std::vector<const Command*>> waves;
+// Each command is in the earliest level that it can be, so there are as few as there can be.
+std::vector<std::vector<const Command*>> in_levels(const std::vector<Command>& commands) {
+  std::vector<std::vector<const Command*>> levels;
   std::vector<size_t> wave_of;
   for (const Command& command : commands) {
-    size_t wave = 0;
-    for (int earlier : command.after) wave = std::max(wave, wave_of[earlier] + 1);
-    if (wave == waves.size()) waves.emplace_back();
-    waves[wave].push_back(&command);
-    wave_of.push_back(wave);
+    size_t level = 0;
+    for (int earlier : command.after) level = std::max(level, wave_of[earlier] + 1);
+    if (level == levels.size()) levels.emplace_back();
+    levels[level].push_back(&command);
+    wave_of.push_back(level);
   }
-  return waves;
+  return levels;
 }
 
 }  // namespace
 
 Packets::Packets(Queue& queue, Copier& copier, const std::vector<Command>& commands)
     : queue_(queue) {
-  for (const std::vector<const Command*>& wave : in_waves(commands)) {
+  for (const std::vector<const Command*>& level : in_levels(commands)) {
     bool is_first = true;
-    for (const Command* command : wave) {
+    for (const Command* command : level) {
       for (const Piece& piece : copier.pieces(*command)) {
         // ROCr may have to replace the queue's scratch memory, so no other kernel may be using it.
         bool needs_scratch = piece.packet.private_segment_size > 0;

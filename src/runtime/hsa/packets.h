@@ -6,8 +6,8 @@
 
 namespace kermes::runtime::hsa {
 
-// A barrier bit waits for every earlier packet, so commands are put in waves that do not depend on
-// one another, and only the first of each wave has one.
+// A barrier bit waits for every earlier packet, so commands are put in levels that do not depend on
+// one another, and only the first of each level has one.
 class Packets final : public Batch {
  public:
   Packets(Queue& queue, Copier& copier, const std::vector<Command>& commands);

@@ -40,10 +40,11 @@ double reading_cost(Gemm::Walk walk, int64_t extent, int lanes) {
          static_cast<double>(walk.run);
 }
 
-// `turning` is the cost of transposing a vector that was read along the depth.
-Reading choose_reading(Gemm::Walks walks, int64_t depth, int64_t outer, int lanes, double turning) {
+// `transposing` is the cost of transposing a vector that was read along the depth.
+Reading choose_reading(Gemm::Walks walks, int64_t depth, int64_t outer, int lanes,
+                       double transposing) {
   int down = std::min<int64_t>(walks.depth.run, lanes);
-  if (down > 1 && reading_cost(walks.depth, depth, lanes) + turning / down <=
+  if (down > 1 && reading_cost(walks.depth, depth, lanes) + transposing / down <=
                       reading_cost(walks.outer, outer, lanes)) {
     return {true, down, walks.depth.run};
   }
@@ -101,8 +102,8 @@ void choose_tile(int64_t height, int64_t width, const kernel::Cpu& cpu, Tiling& 
 }
 
 Reading right_reading(Gemm::Walks walks, int64_t depth, int64_t columns, int lanes) {
-  constexpr double kTurningAVector = 4;
-  return choose_reading(walks, depth, columns, lanes, kTurningAVector);
+  constexpr double kTransposingAVector = 4;
+  return choose_reading(walks, depth, columns, lanes, kTransposingAVector);
 }
 
 Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
