@@ -122,12 +122,12 @@ TEST_F(Arguments, AllButTheObjectAreNull) {
                                           "Client_FulfillAliasBuffer",
                                           "Executable_GetCostAnalysis"};
   // These succeed, and hand out something to destroy.
-  const std::set<std::string> vendors = {
+  const std::set<std::string> creators = {
       "Buffer_CopyRawToHost",           "Buffer_ReadyEvent",
       "Executable_Serialize",           "LoadedExecutable_GetDeviceAssignment",
       "LoadedExecutable_GetExecutable", "TopologyDescription_Serialize"};
   for (const auto& [name, entry] : all_calls()) {
-    if (name.ends_with("_Destroy") || name.ends_with("_Create") || vendors.contains(name)) continue;
+    if (name.ends_with("_Destroy") || name.ends_with("_Create") || creators.contains(name)) continue;
     AnyArgs args{.subject = subject_of(name)};
     if (!args.subject) continue;
     if (invalid.contains(name)) {
