@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import io
 import math
 import sys
 from pathlib import Path
@@ -37,22 +38,59 @@ def generate_ratings(users: int = 400, items: int = 300, count: int = 20_000) ->
     return Ratings(user, item, np.clip(3 + liking / 2, 1, 5).astype(np.float32))
 
 
+def number(text: str) -> float:
+    """NaN for anything else. A rating has no thousands, so a comma in one is a decimal point."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def records(path: Path) -> list[tuple[int, list[str]]]:
+    """Each line that is not blank, with its number, and with no spaces around its cells."""
+    try:
+        text = path.read_text("utf-8-sig")
+        dialect = csv.Sniffer().sniff(text.lstrip().partition("\n")[0], delimiters=",;\t|")
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text. Save it as CSV UTF-8") from None
+    except csv.Error:
+        raise ValueError("it must start with a header or with user,item,rating") from None
+    reader = csv.reader(io.StringIO(text), delimiter=dialect.delimiter, skipinitialspace=True)
+    lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    return [(line, cells) for line, cells in lines if any(cells)]
+
+
+def read_rows(path: Path) -> list[tuple[str, str, float]]:
+    """The first line may be a header. Columns after the third are ignored."""
+    lines = records(path)
+    first = lines[0][1] if lines else []
+    if len(first) >= 3 and math.isnan(number(first[2])):
+        if any(name.lower().startswith("rating") for name in first[:2]):
+            raise ValueError(f"its columns are {', '.join(first)}, and must start user,item,rating")
+        del lines[0]
+    rows = []
+    for line, cells in lines:
+        if any(cells[len(first) :]):
+            raise ValueError(f"line {line} has more cells than the first. Quote any with a comma")
+        user, item, rating = [*cells, "", ""][:3]
+        if not user or not item:
+            raise ValueError(f"line {line} lacks a user or an item. Remove totals and notes")
+        if not math.isfinite(number(rating)):
+            raise ValueError(
+                f"line {line}: {rating!r} is not a rating. Only line 1 may be a header"
+            )
+        rows.append((user, item, number(rating)))
+    return rows
+
+
 def read_ratings(path: Path) -> tuple[Ratings, list[str], list[str]]:
-    """Also gives the names of the users and of the items. The first line may be a header."""
+    """Also gives the names of the users and of the items."""
     users: dict[str, int] = {}
     items: dict[str, int] = {}
-    rows = []
-    with path.open(newline="") as file:
-        for line, row in enumerate(csv.reader(file), 1):
-            try:
-                score = float(row[2])
-            except (IndexError, ValueError):
-                score = math.nan
-            if math.isfinite(score):
-                user = users.setdefault(row[0], len(users))
-                rows.append((user, items.setdefault(row[1], len(items)), score))
-            elif row and line > 1:
-                raise ValueError(f"line {line} is not user,item,rating")
+    rows = [
+        (users.setdefault(user, len(users)), items.setdefault(item, len(items)), score)
+        for user, item, score in read_rows(path)
+    ]
     if len(rows) < MIN_RATINGS:
         raise ValueError(f"there are {len(rows)} ratings, and at least {MIN_RATINGS} are needed")
     user_ids, item_ids, scores = zip(*rows, strict=True)
