@@ -1,4 +1,4 @@
-"""What users exported with an earlier release still runs. tests/stored/ says how each file was made."""
+"""What users exported with an earlier release still runs. The files are in tests/stored/."""
 
 from pathlib import Path
 
