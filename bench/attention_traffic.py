@@ -3,9 +3,8 @@
 Run it as `kermes sim gfx1100 --stats FILE -- python bench/attention_traffic.py FILE`.
 """
 
-import json
+import runpy
 import sys
-from collections import Counter
 from pathlib import Path
 
 import jax
@@ -14,16 +13,12 @@ import numpy as np
 
 HEADS, LENGTH, WIDTH = 2, 1024, 64
 COUNTS = ["launches", "bytes_read", "bytes_written"]
+SIM_STATS = Path(__file__).parents[1] / "tests" / "support" / "sim_stats.py"
 
 
 def gradient(q: jax.Array, k: jax.Array, v: jax.Array, cotangent: jax.Array) -> object:
     result, pull_back = jax.vjp(jax.nn.dot_product_attention, q, k, v)
     return result, pull_back(cotangent)
-
-
-def totals(stats: Path) -> Counter[str]:
-    kernels = [k for k in json.loads(stats.read_text())["kernels"] if not k["runtime"]]
-    return Counter({count: sum(kernel[count] for kernel in kernels) for count in COUNTS})
 
 
 def main() -> None:
@@ -32,17 +27,16 @@ def main() -> None:
         "forward": lambda: jax.jit(jax.nn.dot_product_attention)(x, x, x),
         "forward and gradient": lambda: jax.jit(gradient)(x, x, x, x),
     }
-    before: Counter[str] = Counter()
+    stats = runpy.run_path(str(SIM_STATS))["Stats"](sys.argv[1])
     for name, program in programs.items():
         jax.block_until_ready(program())  # type: ignore[no-untyped-call]
-        after = totals(Path(sys.argv[1]))
-        launches, read, written = (after[count] - before[count] for count in COUNTS)
+        total = stats.total()
+        launches, read, written = (total[count] for count in COUNTS)
         scores = HEADS * LENGTH**2
         print(
             f"{name}: {launches} launches; for each score, {read / scores:.2f} bytes read"
             f" and {written / scores:.2f} written"
         )
-        before = after
 
 
 if __name__ == "__main__":

@@ -1,32 +1,24 @@
 """What attention's GPU kernels do, by the simulated cards' counts."""
 
-import json
 import sys
-from collections import Counter
-from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 from fresh_process import KERMES, run_fresh
+from sim_stats import Stats
 
 
 class Card:
     """The simulated card that this process runs on."""
 
     def __init__(self, stats):
-        self.stats = stats
-        self.before = Counter()
+        self.stats = Stats(stats)
 
     def run(self, function, *arguments):
         """The result, and the counts of its kernels."""
         result = np.asarray(jax.jit(function)(*arguments), "float32")
-        after = Counter()
-        for kernel in json.loads(self.stats.read_text())["kernels"]:
-            if not kernel["runtime"]:
-                after.update({key: n for key, n in kernel.items() if key != "name"})
-        counts, self.before = after - self.before, after
-        return result, counts
+        return result, self.stats.total()
 
 
 def inputs(heads, queries, keys, width, dtype):
@@ -109,4 +101,4 @@ def test_hidden_blocks_are_skipped_unless_they_matter(card, heads, dtype, tmp_pa
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[2]](Card(Path(sys.argv[1])), *sys.argv[3:])
+    globals()[sys.argv[2]](Card(sys.argv[1]), *sys.argv[3:])

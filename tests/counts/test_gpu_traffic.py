@@ -1,16 +1,15 @@
 """How well the GPU kernels use memory, by the simulated card's counts."""
 
 import json
-import os
-import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from fresh_process import KERMES, run_fresh
+from sim_stats import Stats
 
 LINE_BYTES = 128
 
@@ -24,10 +23,12 @@ PROGRAMS = {
     "pooling": (lambda x: x.reshape(8, 8, 2, 8, 2, 32).max((2, 4)), [(8, 16, 16, 32)], 1),
     "a @ b": (jnp.matmul, [(256, 128), (128, 256)], 1),
     "a.T @ b.T": (lambda a, b: a.T @ b.T, [(128, 256), (256, 128)], 1),
-    "odd sizes": (lambda a, b: a @ b.T, [(201, 127), (301, 127)], 0.15),
     # Without matrix cores a third of its bytes are panels that are half a line deep.
     "large a @ b.T": (lambda a, b: a @ b.T, [(3200, 32), (3200, 32)], 0.75),
 }
+
+# No row of either operand or of the result is a whole number of vectors.
+UNALIGNED = {"odd sizes": (lambda a, b: a @ b.T, [(201, 127), (301, 127)])}
 
 
 def norm_then_softmax(x):
@@ -59,24 +60,20 @@ ONE_PASS = {
 
 def measure(stats):
     """Runs under the simulator, and gives each program's counts."""
-    counts, before = {}, Counter()
-    for name, (function, shapes, *_) in (PROGRAMS | ONE_PASS).items():
+    counts = {}
+    for name, (function, shapes, *_) in (PROGRAMS | UNALIGNED | ONE_PASS).items():
         jax.block_until_ready(jax.jit(function)(*(np.ones(shape, "float32") for shape in shapes)))
-        after = Counter()
-        for kernel in json.loads(stats.read_text())["kernels"]:
-            if not kernel["runtime"]:
-                after.update({key: n for key, n in kernel.items() if key != "name"})
-        counts[name], before = after - before, after
+        counts[name] = stats.total()
     return counts
 
 
 @pytest.fixture(scope="module", params=["gfx1100", "gfx942"])
 def measured(request, tmp_path_factory):
     card, stats = request.param, tmp_path_factory.mktemp("traffic") / "stats.json"
-    sim = [Path(sys.executable).with_name("kermes"), "sim", card, "--stats", stats, "--"]
-    environment = os.environ | {"JAX_PLATFORMS": "kermes", "KERMES_BACKEND": "amd"}
-    command = [*sim, sys.executable, __file__, stats]
-    return json.loads(subprocess.check_output(command, env=environment, timeout=900))
+    command = [KERMES, "sim", card, "--stats", stats, "--", sys.executable, __file__, stats]
+    done = run_fresh(*command, JAX_PLATFORMS="kermes", KERMES_BACKEND="amd")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
 
 
 @pytest.mark.parametrize("name", ONE_PASS)
@@ -97,5 +94,17 @@ def test_accesses_are_coalesced_and_free_of_conflicts(measured):
         assert (counts["lds_bank_conflicts"], counts["scratch_bytes"]) == (0, 0), name
 
 
+def test_unaligned_rows_straddle_lines_and_are_stored_an_element_at_a_time(measured):
+    """The known slow case, which costs no more than those two things explain."""
+    counts = Counter(measured["odd sizes"])
+    # Each row of a panel is a line's worth of bytes, which lies in two lines.
+    read = 2 * counts["bytes_read"]
+    # A lane has up to four neighbouring results, so a store fills a quarter of such a run.
+    written = 2 * 4 * counts["bytes_written"]
+    assert counts["bytes_written"] == 201 * 301 * 4
+    assert 0 < LINE_BYTES * counts["cache_lines"] <= read + written
+    assert (counts["lds_bank_conflicts"], counts["scratch_bytes"]) == (0, 0)
+
+
 if __name__ == "__main__":
-    print(json.dumps(measure(Path(sys.argv[1]))))
+    print(json.dumps(measure(Stats(sys.argv[1]))))

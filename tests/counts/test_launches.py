@@ -8,17 +8,17 @@ import pytest
 from fresh_process import KERMES, run_fresh
 
 PRELUDE = """
-import json, sys, jax, jax.numpy as jnp, numpy as np
+import sys, jax, jax.numpy as jnp, numpy as np
+from sim_stats import Stats
 
-def count(field):
-    kernels = json.load(open(sys.argv[1]))["kernels"]
-    return sum(kernel[field] for kernel in kernels if not kernel["runtime"])
+stats = Stats(sys.argv[1])
 
 def measure(name, function, *arguments):
-    before = count("launches"), count("barrier_bits")
+    stats.total()
     print("begin", name, file=sys.stderr, flush=True)
     results = jax.block_until_ready(function(*arguments))
-    print("end", count("launches") - before[0], count("barrier_bits") - before[1], file=sys.stderr)
+    counts = stats.total()
+    print("end", counts["launches"], counts["barrier_bits"], file=sys.stderr)
     return results
 
 def check(name, function, reference, shapes):

@@ -1,17 +1,16 @@
 """Products and convolutions on simulated cards: their results, and the kernels that make them."""
 
 import json
-import os
-import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from fresh_process import KERMES, run_fresh
 from jax import lax
+from sim_stats import Stats
 
 COMPUTE_UNITS = {"gfx1100": 96, "gfx942": 304, "gfx1201": 64}
 NATIVE_FLOAT8 = {"gfx942": "float8_e4m3fnuz", "gfx1201": "float8_e4m3fn"}
@@ -83,17 +82,11 @@ def cases(card):
 
 def measure(card, stats):
     """Runs under the simulator, and gives each case's errors and the counts of its kernels."""
-    measured, before = {}, {}
+    measured = {}
     for name, function, arguments, expected in cases(card):
         result = np.asarray(jax.jit(function)(*arguments))
-        kernels = []
-        for kernel in json.loads(stats.read_text())["kernels"]:
-            key = (kernel.pop("name"), kernel.pop("vgprs"), kernel["scratch_bytes"])
-            old = before.get(key, {}) | {"scratch_bytes": 0}
-            before[key] = kernel
-            if not kernel["runtime"] and kernel["launches"] > old.get("launches", 0):
-                kernels.append({field: n - old.get(field, 0) for field, n in kernel.items()})
-        measured[name] = {"errors": int(np.count_nonzero(result != expected)), "kernels": kernels}
+        errors = int(np.count_nonzero(result != expected))
+        measured[name] = {"errors": errors, "kernels": stats.kernels()}
     return measured
 
 
@@ -105,10 +98,11 @@ def card(request):
 @pytest.fixture(scope="module")
 def measured(card, tmp_path_factory):
     stats = tmp_path_factory.mktemp("matrix") / "stats.json"
-    sim = [Path(sys.executable).with_name("kermes"), "sim", card, "--stats", stats, "--"]
+    sim = [KERMES, "sim", card, "--stats", stats, "--"]
     options = {"JAX_PLATFORMS": "kermes", "KERMES_BACKEND": "amd", "KERMES_ALLOCATOR": "platform"}
-    command = [*sim, sys.executable, __file__, card, stats]
-    return json.loads(subprocess.check_output(command, env=os.environ | options, timeout=900))
+    done = run_fresh(*sim, sys.executable, __file__, card, stats, **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
 
 
 def on_matrix_cores(case):
@@ -174,4 +168,4 @@ def test_depthwise_windows_share_their_loads(measured):
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1], Path(sys.argv[2]))))
+    print(json.dumps(measure(sys.argv[1], Stats(sys.argv[2]))))
