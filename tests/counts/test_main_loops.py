@@ -1,13 +1,13 @@
-"""The counts behind bench/main_loops.py: on assembly small enough to count by eye, and for the
-product that it compares with Triton's."""
+"""The counts behind bench/main_loops.py, on assembly small enough to count by eye, and what they
+must be for a product, given its tiling."""
 
+import math
 import re
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from fresh_process import KERMES, run_fresh
 
 main_loops = runpy.run_path(Path(__file__).parents[2] / "bench" / "amd_assembly.py")["main_loops"]
 
@@ -61,28 +61,78 @@ def test_a_loop_around_another_is_not_counted():
 
 
 PRODUCT = """
-func.func @main(%a: MATRIX, %b: MATRIX) -> MATRIX {
-  %c = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : (MATRIX, MATRIX) -> MATRIX
-  return %c : MATRIX
+func.func @main(%a: {a}, %b: {b}) -> {c} {{
+  %c = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : ({a}, {b}) -> {c}
+  return %c : {c}
+}}
+"""
+ELEMENT_BYTES, VECTOR_BYTES, UNIT = 2, 16, 16**3
+
+# How many lanes hold each element of a matrix instruction's operand.
+COPIES = {"gfx1100": 2, "gfx942": 1, "gfx1201": 1}
+
+# With the least side of a tile. Smaller tiles may fill the last round of a card better.
+PRODUCTS = [
+    (4096, 4096, 4096, "f16", 256),
+    (8192, 6144, 5120, "bf16", 256),
+    (12288, 7168, 3584, "f16", 256),
+    (3072, 5120, 1536, "f16", 128),
+    (16384, 1280, 896, "bf16", 128),
+    (2560, 11008, 2816, "bf16", 128),
+    (5001, 3003, 1000, "f16", 128),
+]
+
+# A tile loads one element of each operand for as many products as its other side is long.
+TILES = {
+    UNIT * ELEMENT_BYTES * (1 / long + 1 / short): (long, short)
+    for long, short in [(256, 256), (256, 128), (128, 128)]
 }
-""".replace("MATRIX", "tensor<4096x4096xf16>")
-
-# Other instructions and global bytes in Triton 3.9.0's best tiling, from `make bench-main-loops`.
-TRITON = {"gfx1100": (2.97, 64), "gfx942": (0.78, 64), "gfx1201": (2.20, 64)}
 
 
-@pytest.mark.parametrize("target", TRITON)
-def test_a_large_product_is_as_lean_as_tritons(target, tmp_path):
-    (tmp_path / "product.mlir").write_text(PRODUCT)
-    kermes = Path(sys.executable).with_name("kermes")
-    command = [kermes, "compile", "product.mlir", "--target", target]
-    assembly = subprocess.check_output(command, cwd=tmp_path, text=True)
+def compile_product(m, n, k, dtype, target, folder):
+    a, b, c = (f"tensor<{rows}x{columns}x{dtype}>" for rows, columns in [(m, k), (k, n), (m, n)])
+    (folder / "product.mlir").write_text(PRODUCT.format(a=a, b=b, c=c))
+    done = run_fresh(KERMES, "compile", folder / "product.mlir", "--target", target)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("target", COPIES)
+@pytest.mark.parametrize(("m", "n", "k", "dtype", "least_side"), PRODUCTS)
+def test_a_product_does_only_what_its_tile_needs(m, n, k, dtype, least_side, target, tmp_path):
+    assembly = compile_product(m, n, k, dtype, target, tmp_path)
     [loop] = main_loops(assembly, target)
-    others, global_bytes = TRITON[target]
-    assert loop.others <= 1.1 * others
-    assert loop.global_bytes <= 1.1 * global_bytes
     assert loop.spills == 0
+    long, short = TILES[loop.global_bytes]
+    assert short >= least_side
+
+    threads, lanes = (
+        int(re.search(rf"\.{field}: +(\d+)", assembly)[1])
+        for field in ("max_flat_workgroup_size", "wavefront_size")
+    )
+    count, shape = loop.matrix.split(" of ")
+    products = int(count) * math.prod(map(int, shape.split("x")))  # Of one wave in one trip.
+    sums = long * short * lanes // threads
+    depth = products // sums
+
+    # Both panels are loaded once, in whole vectors, into one buffer or the other of two.
+    panel_bytes = (long + short) * depth * ELEMENT_BYTES
+    assert loop.shared_bytes in (panel_bytes, 2 * panel_bytes)
+    body = re.search(r"^(\.LBB\w+):(.*?)s_cbranch\w+ \1$", assembly, re.MULTILINE | re.DOTALL)[2]
+    loads = panel_bytes // (threads * VECTOR_BYTES)
+    assert body.count("global_load") == loads
+
+    # A wave's sums are as near to a square as can be, and it reads their rows and columns once.
+    side = 2 ** (int(math.log2(sums)) // 2)
+    reads = (side + sums // side) * depth * ELEMENT_BYTES * COPIES[target] // (lanes * VECTOR_BYTES)
+    assert len(re.findall("ds_load|ds_read", body)) == reads
+
+    # One panel is transposed, with a shuffle for each word and two writes for each vector.
+    transposed = loads * long // (long + short)
+    shuffles, writes = 4 * transposed, loads + transposed
+    # Each access may have a wait or a step of its address. The loop has two barriers, and it
+    # counts, compares and branches.
+    assert loop.others * products / UNIT <= 2 * (loads + writes + reads) + shuffles + 5
 
     # Counts do not show whether a load has time to arrive: all must start before the multiplying.
-    body = re.search(r"^(\.LBB\w+):(.*?)s_cbranch\w+ \1$", assembly, re.MULTILINE | re.DOTALL)[2]
     assert body.rindex("global_load") < re.search("v_mfma|v_wmma", body).start()
