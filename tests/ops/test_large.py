@@ -50,7 +50,9 @@ def test_reductions(shape):
 def test_a_sum_of_millions_does_not_drift(size):
     """Added up in series, float32 would drift by whole per cents."""
     x = np.full(size, 0.1, "float32")
-    assert_same(run(jnp.sum, x), x[0] * np.float32(x.size), Roundings(1024))
+    # An addition errs by half a rounding of the sum so far, so a block of 256 equal terms errs by
+    # 256 / 4 at most. The 2**15 blocks must add no more than a tree would, and the reference one.
+    assert_same(run(jnp.sum, x), x[0] * np.float32(x.size), Roundings(256 // 4 + 8 + 1))
 
 
 @pytest.mark.parametrize(
