@@ -50,12 +50,10 @@ def records(path: Path) -> list[tuple[int, list[str]]]:
     """Each line that is not blank, with its number, and with no spaces around its cells."""
     try:
         text = path.read_text("utf-8-sig")
-        dialect = csv.Sniffer().sniff(text.lstrip().partition("\n")[0], delimiters=",;\t|")
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text. Save it as CSV UTF-8") from None
-    except csv.Error:
-        raise ValueError("it must start with a header or with user,item,rating") from None
-    reader = csv.reader(io.StringIO(text), delimiter=dialect.delimiter, skipinitialspace=True)
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     return [(line, cells) for line, cells in lines if any(cells)]
 
@@ -64,7 +62,9 @@ def read_rows(path: Path) -> list[tuple[str, str, float]]:
     """The first line may be a header. Columns after the third are ignored."""
     lines = records(path)
     first = lines[0][1] if lines else []
-    if len(first) >= 3 and math.isnan(number(first[2])):
+    if len(first) < 3:
+        raise ValueError("it must start with a header or with user,item,rating")
+    if math.isnan(number(first[2])):
         if any(name.lower().startswith("rating") for name in first[:2]):
             raise ValueError(f"its columns are {', '.join(first)}, and must start user,item,rating")
         del lines[0]
