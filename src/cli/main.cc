@@ -35,8 +35,9 @@ void add_check(CLI::App& app, int& status) {
 void add_compile(CLI::App& app, int& status) {
   const auto arguments = std::make_shared<CompileArguments>();
   CLI::App* command = app.add_subcommand("compile", "Compile a program; no card is needed");
-  command->add_option("program", arguments->program, "StableHLO text or bytecode")->required();
-  command->add_option("--target", arguments->target, "Such as gfx942, gfx1100 or host")->required();
+  command->add_option("program", arguments->program, "StableHLO text or bytecode, or HLO")
+      ->required();
+  command->add_option("--target", arguments->target, "Such as gfx942, sm_90 or host")->required();
   command->add_option("--emit", arguments->emit, "By default object with -o, and otherwise asm")
       ->check(CLI::IsMember({"ir", "llvm", "asm", "object"}));
   command->add_option("-o", arguments->output, "Write here, not to standard output")
@@ -47,7 +48,8 @@ void add_compile(CLI::App& app, int& status) {
 void add_run(CLI::App& app, int& status) {
   const auto arguments = std::make_shared<RunArguments>();
   CLI::App* command = app.add_subcommand("run", "Run a program once");
-  command->add_option("program", arguments->program, "StableHLO text or bytecode")->required();
+  command->add_option("program", arguments->program, "StableHLO text or bytecode, or HLO")
+      ->required();
   command->add_option("inputs", arguments->inputs, "A .npy file for each parameter");
   command->add_option("-o", arguments->folder, "Save the results here as result_0.npy, ...")
       ->type_name("DIR");
@@ -55,7 +57,7 @@ void add_run(CLI::App& app, int& status) {
 }
 
 int dispatch(int argc, char** argv) {
-  CLI::App app("Kermes runs JAX on AMD GPUs and on the host.", "kermes");
+  CLI::App app("Kermes runs JAX and TensorFlow on AMD and NVIDIA GPUs, and on the host.", "kermes");
   app.set_version_flag("--version", KERMES_VERSION);
   app.require_subcommand(1);
   int status = kSuccess;

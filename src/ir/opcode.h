@@ -1,6 +1,6 @@
 // The table of ops. Whatever else a program may hold is written in these on import. Where an op has
 // a StableHLO namesake, it has that op's semantics, with XLA's choices where StableHLO leaves one.
-// docs/architecture.md lists those choices, and says how to add an op.
+// docs/numerics.md lists those choices, and docs/architecture.md says how to add an op.
 #pragma once
 
 #include <string>
