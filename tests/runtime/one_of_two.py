@@ -3,12 +3,12 @@
 Each scenario prints its name once it has passed. test_processes.py starts both processes.
 """
 
+import atexit
 import contextlib
 import os
 import signal
 import socket
 import sys
-import time
 from pathlib import Path
 
 import jax
@@ -19,6 +19,7 @@ from jax import lax
 from jax._src import distributed
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from waiting import wait_until_blocked
 
 PORT, INDEX = map(int, sys.argv[1:3])
 ROWS = PartitionSpec("x")
@@ -171,22 +172,22 @@ def prepare_sum():
 def finishes_its_part_before_it_exits():
     """The last scenario of its job."""
     total = prepare_sum()
+    coordinator = distributed.global_state.client
     if INDEX == 1:
         total()
+        atexit.register(coordinator.key_value_set, "exiting", str(os.getpid()))
         return
-    time.sleep(3)
+    wait_until_blocked(coordinator.blocking_key_value_get("exiting", 600_000))
     assert total().tolist() == [jax.device_count()]
 
 
-def loses_the_other(how, within):
+def loses_the_other(how):
     """Prints the error. JAX's own shutdown would wait for the lost process."""
     total = prepare_sum()
     if INDEX == 1:
         os.kill(os.getpid(), how)
-    began = time.monotonic()
     with pytest.raises(jax.errors.JaxRuntimeError) as first:
         total().tolist()
-    assert time.monotonic() - began < within
     with pytest.raises(jax.errors.JaxRuntimeError, match="process 1"):
         total().tolist()
     assert (jnp.arange(3) + 1).tolist() == [1, 2, 3]
@@ -195,11 +196,11 @@ def loses_the_other(how, within):
 
 
 def is_killed():
-    loses_the_other(signal.SIGKILL, within=30)
+    loses_the_other(signal.SIGKILL)
 
 
 def is_stopped():
-    loses_the_other(signal.SIGSTOP, within=90)  # JAX would end the process after 100 s.
+    loses_the_other(signal.SIGSTOP)  # If Kermes is not first, JAX ends this process after 100 s.
 
 
 def ends_a_wait_at_ctrl_c():

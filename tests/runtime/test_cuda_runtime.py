@@ -3,6 +3,7 @@
 import pytest
 from fresh_process import run_fresh
 from stand_in import BUILD, NVIDIA, assemble, run_jax
+from test_faults import TIMEOUT
 
 
 def test_auto_leaves_the_driver_alone(tmp_path):
@@ -109,7 +110,7 @@ def test_a_graph_that_finds_no_room_is_run_kernel_by_kernel(tmp_path):
     ("machine", "error"),
     [
         ({"STAND_IN_FAULT": "rows"}, "card 0 stopped.*CUDA_ERROR_ILLEGAL_ADDRESS"),
-        ({"STAND_IN_HANG": "rows", "KERMES_TIMEOUT": "4"}, "DEADLINE_EXCEEDED.*KERMES_TIMEOUT"),
+        ({"STAND_IN_HANG": "rows", "KERMES_TIMEOUT": TIMEOUT}, "DEADLINE_EXCEEDED.*KERMES_TIMEOUT"),
     ],
     ids=["fault", "timeout"],
 )
@@ -132,10 +133,11 @@ def test_a_failure_is_an_error_that_ends_the_use_of_one_card(machine, error):
 
 def test_exit_does_not_wait_for_an_endless_program():
     script = """
-    import time
+    from waiting import wait_until_computing
     endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x))
-    result = endless(jnp.ones(8)) + 1
-    time.sleep(0.2)
+    x = jnp.zeros(8) + 1  # Loading code later would have to vie with the loop for the stand-in.
+    result = endless(x) + 1
+    wait_until_computing()
     assert not result.is_ready()
     """
     assert run_jax(script).stderr == ""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from fresh_process import KERMES, run_fresh, run_jax
-from test_faults import ONE_KERNEL, PRESS
+from test_faults import ONE_KERNEL, PRESS, TIMEOUT
 from test_rocr import BUNDLED, rocr_5_2, rocr_6_1  # noqa: F401
 
 UNIT_TESTS = Path(__file__).parents[2] / "build" / "tests" / "runtime_test"
@@ -104,7 +104,7 @@ def test_a_failed_card_fails_its_copies_and_spares_its_peer(fault, message):
             jax.device_put(array, card).tolist()
     assert on_second.tolist() == [0, 1, 2]
     """
-    timeout = "4" if fault == "hang" else "0"
+    timeout = TIMEOUT if fault == "hang" else "0"
     run_jax(script, cards=f"gfx942:2 fault={fault}", KERMES_TIMEOUT=timeout)
 
 
@@ -115,8 +115,7 @@ def test_ctrl_c_spares_a_copy_that_waits_behind_a_cancelled_kernel():
     result = jax.jit({ONE_KERNEL})(jnp.full(2**14, 0.5).block_until_ready())
     here, lost = jax.device_put(there, first), jax.device_put(result, second)
     with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
-        result.block_until_ready()
+        press_ctrl_c_while_waiting_for(result)
     assert (here + 1).tolist() == [1, 2, 3]
     with pytest.raises(jax.errors.JaxRuntimeError, match="CANCELLED: .*Ctrl-C"):
         lost.tolist()
@@ -126,10 +125,13 @@ def test_ctrl_c_spares_a_copy_that_waits_behind_a_cancelled_kernel():
 
 def test_exit_does_not_wait_for_a_copy_of_an_endless_result():
     script = """
+    from waiting import wait_until_computing
     endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x))
     devices = jax.devices()
     result = endless(jax.device_put(np.ones(8), devices[1]))
     copies = [jax.device_put(result, devices[i]) for i in (0, 2)]
+    wait_until_computing()
+    assert not any(copy.is_ready() for copy in copies)
     """
     assert run_jax(script, cards="gfx942:3").stderr == ""
 

@@ -53,10 +53,10 @@ def test_threads_compile_run_and_donate_at_once(machine):
 @on_both
 def test_exit_does_not_wait_for_an_endless_program(machine):
     script = """
-    import time
+    from waiting import wait_until_computing
     endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x))
     result = endless(jnp.ones(8)) + 1
-    time.sleep(0.2)
+    wait_until_computing()
     assert not result.is_ready()
     """
     assert run_jax(script, **machine).stderr == ""
@@ -65,12 +65,12 @@ def test_exit_does_not_wait_for_an_endless_program(machine):
 def test_exit_does_not_wait_for_a_copy_of_its_result():
     """Each of two devices waits for a third, and one of them is closed before it."""
     script = """
-    import time
+    from waiting import wait_until_computing
     first, second, third = jax.devices()
     endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x))
     result = endless(jax.device_put(np.ones(8), second))
     copies = [jax.device_put(result, device) for device in (first, third)]
-    time.sleep(0.2)
+    wait_until_computing()
     assert not any(copy.is_ready() for copy in copies)
     """
     assert run_jax(script, **HOST, KERMES_HOST_DEVICES="3").stderr == ""
