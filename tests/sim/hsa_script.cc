@@ -14,6 +14,8 @@
 #include <sstream>
 #include <vector>
 
+#include "../unit/thread_states.h"
+
 namespace {
 
 constexpr uint16_t kWorkgroupSize = 128;
@@ -62,6 +64,20 @@ void wait_for_zero(hsa_signal_t signal) {
   }
 }
 
+// The thread of a simulated queue naps whenever it finds nothing to do. Between the starts of two
+// naps it has looked at the queue afresh.
+void wait_until_queues_are_stuck() {
+  bool found = false;
+  for (const auto& [id, before] : kermes::other_threads()) {
+    if (before.name != "kermes-sim") continue;
+    found = true;
+    kermes::wait_until(
+        [&] { return kermes::other_threads().at(id).times_blocked >= before.times_blocked + 2; });
+  }
+  if (!found) finish(1, "no queue has a thread");
+  kermes::wait_until_others_are_blocked();
+}
+
 class Session {
  public:
   Session() {
@@ -106,7 +122,7 @@ class Session {
     if (command == "clear") return hsa_signal_store_screlease(signal(word()), 0);
     if (command == "ring") return ring();
     if (command == "wait") return ring(), wait_for_zero(pending_);
-    if (command == "sleep") return void(usleep(1000 * number()));
+    if (command == "settle") return wait_until_queues_are_stuck();
     finish(1, "unknown command " + command);
   }
 

@@ -126,10 +126,10 @@ def test_barrier_packets_hold_back_later_ones(card, kind, after_one_signal):
         {kind} first second
         dispatch fill 1 out 5
         ring
-        sleep 50
+        settle
         print out 1
         clear first
-        {"wait" if kind == "or" else "sleep 50"}
+        {"wait" if kind == "or" else "settle"}
         print out 1
         clear second
         wait

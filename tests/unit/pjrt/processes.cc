@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pjrt/program_test.h"
+#include "thread_states.h"
 
 namespace kermes::pjrt {
 namespace {
@@ -182,7 +183,8 @@ TEST_F(ProcessesTest, AClientThatIsDestroyedFinishesItsPartFirst) {
   auto destroying = std::async(std::launch::async, [gone = std::exchange(other, nullptr)] {
     call(api().PJRT_Client_Destroy, {.client = gone});
   });
-  EXPECT_EQ(destroying.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
+  wait_until_others_are_blocked();
+  EXPECT_EQ(destroying.wait_for(std::chrono::seconds(0)), std::future_status::timeout);
   await(start_sum(client));
   await(early);
 }

@@ -14,6 +14,7 @@
 #include "runtime/stream.h"
 #include "runtime/stream_lock.h"
 #include "support/thread_pool.h"
+#include "thread_states.h"
 
 namespace kermes::runtime {
 namespace {
@@ -107,6 +108,7 @@ TEST(Device, WaitsForAnInputFromElsewhere) {
   Event gate = Event::pending();
   bool opened = false;
   Event done = device->stream().submit({gate}, Stream::Length::Brief, [&] { EXPECT_TRUE(opened); });
+  wait_until_others_are_blocked();
   EXPECT_FALSE(done.is_ready());
   opened = true;
   gate.finish();
@@ -123,7 +125,8 @@ TEST(Device, HoldsBackACallerThatIsFarAhead) {
       last = device->stream().submit({gate}, kLong, [&] { ++ran; });
     last.wait();
   });
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  wait_until_others_are_blocked();
+  EXPECT_GT(submitted, 0);
   EXPECT_LT(submitted, 1000);
   gate.finish();
   caller.join();
@@ -132,9 +135,12 @@ TEST(Device, HoldsBackACallerThatIsFarAhead) {
 
 TEST(Device, ClosingCancelsEndlessWork) {
   auto device = open();
-  Event done = device->stream().submit({}, kLong, [&stream = device->stream()] {
+  Event begun = Event::pending();
+  Event done = device->stream().submit({}, kLong, [begun, &stream = device->stream()] {
+    begun.finish();
     for (;; std::this_thread::yield()) stream.throw_if_stopped();
   });
+  begun.wait();
   device.reset();
   ASSERT_TRUE(done.is_ready());
   EXPECT_EQ(done.wait()->code(), ErrorCode::FailedPrecondition);
@@ -146,7 +152,7 @@ TEST(Device, ClosingDoesNotWaitForAnInputFromElsewhere) {
   device->stream().submit({}, kLong, [&] { begun.finish(); });
   Event done = device->stream().submit({never}, kLong, [] {});
   begun.wait();
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // So that it is mostly waiting.
+  wait_until_others_are_blocked();
   device.reset();
   ASSERT_TRUE(done.is_ready());
   EXPECT_EQ(done.wait()->code(), ErrorCode::FailedPrecondition);
@@ -201,11 +207,11 @@ TEST(Peers, CopyAnySizeThereAndBack) {
 TEST(Peers, ACopyKeepsItsPlaceAmongTheKernelsOfBoth) {
   auto devices = open_two();
   Buffer counter = uploaded(*devices[0], Bytes(4));
-  for (int stream_lock = 1; stream_lock <= 6; ++stream_lock) {
+  for (int turn = 1; turn <= 6; ++turn) {
     counter.ready = increment(counter, 0, 20);
     // The copy gets this block, while kernels have yet to write to it.
-    increment(uploaded(*devices[stream_lock % 2], Bytes(4)), 0, 200);
-    counter = devices[stream_lock % 2]->copy(counter);
+    increment(uploaded(*devices[turn % 2], Bytes(4)), 0, 200);
+    counter = devices[turn % 2]->copy(counter);
   }
   EXPECT_EQ(contents(counter), (Bytes{120, 0, 0, 0}));
 }
@@ -230,7 +236,7 @@ TEST(Peers, TheTargetMayCloseWhileTheSourceIsAtWork) {
   Event gate = Event::pending();
   endless.ready = first->stream().submit({gate}, kLong, [] {});
   Event copied = second->copy(endless).ready;
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // Most likely it is waiting by now.
+  wait_until_others_are_blocked();
   second.reset();
   ASSERT_TRUE(copied.is_ready());
   EXPECT_EQ(copied.wait()->code(), ErrorCode::FailedPrecondition);

@@ -10,6 +10,7 @@
 
 #include "runtime/collectives/cluster.h"
 #include "runtime/stream.h"
+#include "thread_states.h"
 
 namespace kermes::runtime {
 namespace {
@@ -177,6 +178,17 @@ TEST_F(TransportTest, AFailureReachesEveryProcessAndLasts) {
 }
 
 TEST_F(TransportTest, SurvivesAFailureInTheMiddleOfAMessage) {
+  join(2);
+  // More than is sent before the receiver asks for it.
+  Event half_sent = exchange(0, {{first(1), zeros(0, 9 * kMiB)}}, {});
+  wait_until_others_are_blocked();
+  ASSERT_FALSE(half_sent.is_ready());
+  clusters[1].transport->abort({ErrorCode::Cancelled, "enough"});
+  EXPECT_THAT(outcome(half_sent), HasSubstr("process 1 (127.0.0.1)"));
+}
+
+// The delays only vary the moment. What is expected holds at every one.
+TEST_F(TransportTest, SurvivesAFailureAtAnyMomentOfAnExchange) {
   for (int delay : {0, 1, 4, 12}) {
     join(2);
     const int a = first(0), b = first(1);

@@ -4,6 +4,8 @@
 
 #include <latch>
 
+#include "thread_states.h"
+
 namespace kermes {
 namespace {
 
@@ -35,7 +37,7 @@ TEST(ThreadPool, ServesSeveralCallersAtOnce) {
 
 TEST(ThreadPool, WakesSleepingWorkers) {
   ThreadPool pool(3);
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  wait_until_others_are_blocked();
   std::latch all(3);
   std::vector<int> threads(3);
   pool.run(3, [&](int64_t begin, int64_t /*end*/, int thread) {
