@@ -66,6 +66,8 @@ Value cut(Builder& b, Value x, Value fill, const Dims& dims, const Dims& parts) 
     }
     ++dim;
   }
+  // A scatter's indices may have no components, and no op may read an empty array.
+  if (x.type().size() == 0) return b.constant(Scalar{x.type().element}, sizes);
   return b.reshape(b.pad(x, fill, padding), sizes);
 }
 

@@ -153,6 +153,14 @@ def test_skewed_scatters_in_other_guises():
         assert abs(float(total) / x.sum(dtype="float64") - 1) <= SUM_ERROR, name
 
 
+def test_a_long_scatter_whose_indices_have_no_components():
+    def program(table, ids, rows):
+        return lax.scatter_add(table, ids, rows, lax.ScatterDimensionNumbers((1,), (), ()))
+
+    result = run(program, np.ones(4, "f"), np.zeros((1000, 0), "int32"), np.ones((1000, 4), "f"))
+    assert result.tolist() == [1001] * 4
+
+
 def test_a_long_scatter_keeps_what_was_there_and_stays_in_place():
     def program(x, ids, updates):
         return x.at[ids].add(updates)
