@@ -64,7 +64,8 @@ Values map_scalars(Builder& b, const Region& region, const Values& arguments) {
   return inline_region(b, region, arguments, [&](Builder&, Op op) {
     bool is_scalar = op.opcode == Opcode::Constant || is_elementwise(op.opcode);
     if (!is_scalar || op.type().rank() != 0) {
-      unimplemented(op.opcode, ": a comparator or combiner may hold only scalar arithmetic",
+      std::string name = op.opcode == Opcode::CustomCall ? op.get<Callee>().target : cat(op.opcode);
+      unimplemented(name, ": a comparator or combiner may hold only scalar arithmetic",
                     op.location ? " at " + *op.location : "");
     }
     op.types[0].dims = arguments[0].dims();
