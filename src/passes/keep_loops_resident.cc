@@ -149,7 +149,7 @@ std::optional<Values> resident(Builder& b, const Op& op) {
   int64_t limit = std::max(kStepsPerLaunch / (*steps + 1), carried / kCarriedPerTrip) + 1;
   if (trips && *trips <= limit) {
     return in_one_kernel(b, loop.operands, [&](Builder& inner, Values operands) {
-      return inner.while_loop(std::move(operands), loop.regions[0], loop.regions[1], *trips);
+      return inner.while_loop(std::move(operands), loop.regions[0], loop.regions[1], trips);
     });
   }
   Builder outer;

@@ -63,7 +63,7 @@ Values simplify_while(Builder& b, const Op& op) {
   RegionPtr new_condition = specialise(*op.regions[0], op.operands, kept, {0});
   RegionPtr new_body = simplify_control(*specialise(body, op.operands, kept, carried));
   std::optional<int64_t> given = op.get<Trips>().count;
-  auto trips = given ? *given : count_trips(operands, *new_condition, *new_body);
+  auto trips = given ? given : count_trips(operands, *new_condition, *new_body);
   if (trips == 0) return results;
   Values finals = trips == 1
                       ? inline_region(b, *new_body, operands)

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include <future>
 #include <cstring>
+#include <future>
 
 #include "runtime/backend.h"
 #include "runtime/executor/kernel_cache.h"

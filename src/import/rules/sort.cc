@@ -8,7 +8,6 @@ namespace kermes::import {
 namespace {
 
 using ir::Builder;
-using ir::ElementType;
 using ir::Term;
 using ir::Value;
 using ir::Values;
