@@ -86,6 +86,9 @@ struct CompilationDevice {
   bool unused[9];
 };
 
+// Where a Var, the resource behind a tf.Variable, keeps its tensor.
+constexpr size_t kVariableTensorOffset = 40;
+
 // The start of OpKernel's and OpKernelFactory's virtual tables.
 struct OpKernel {
   virtual ~OpKernel() = default;

@@ -23,33 +23,33 @@ class Symbol {
   void* address_;
 };
 
-#define KERMES_C_API(X)                                                                       \
-  X(TF_NewStatus, TSL_Status*())                                                              \
-  X(TF_DeleteStatus, void(TSL_Status*))                                                       \
-  X(TF_SetStatus, void(TSL_Status*, int, const char*))                                        \
-  X(TF_GetCode, int(const TSL_Status*))                                                       \
-  X(TF_Message, const char*(const TSL_Status*))                                               \
-  X(TF_NewBuffer, Bytes*())                                                                   \
-  X(TF_DeleteBuffer, void(Bytes*))                                                            \
-  X(TF_DeleteTensor, void(TF_Tensor*))                                                        \
-  X(TF_TensorType, DataType(const TF_Tensor*))                                                \
-  X(TF_TensorData, void*(const TF_Tensor*))                                                   \
-  X(TF_NumDims, int(const TF_Tensor*))                                                        \
-  X(TF_Dim, int64_t(const TF_Tensor*, int))                                                   \
-  X(TF_NewKernelBuilder,                                                                      \
-    TF_KernelBuilder*(const char*, const char*, void* (*)(TF_OpKernelConstruction*),          \
-                      void (*)(void*, TF_OpKernelContext*), void (*)(void*)))                 \
-  X(TF_RegisterKernelBuilderWithKernelDef,                                                    \
-    void(const char*, const char*, TF_KernelBuilder*, TSL_Status*))                           \
-  X(TF_OpKernelConstruction_GetNodeDef, Bytes*(TF_OpKernelConstruction*, TSL_Status*))        \
-  X(TF_OpKernelConstruction_Failure, void(TF_OpKernelConstruction*, TSL_Status*))             \
-  X(TF_OpKernelContext_Failure, void(TF_OpKernelContext*, TSL_Status*))                       \
-  X(TF_GetDeviceId, int(TF_OpKernelContext*))                                                 \
-  X(TF_NumInputs, int(TF_OpKernelContext*))                                                   \
-  X(TF_GetInput, void(TF_OpKernelContext*, int, TF_Tensor**, TSL_Status*))                    \
-  X(TF_IsHostMemoryInput, bool(TF_OpKernelContext*, int, TSL_Status*))                        \
-  X(TF_GetSerializedResourceHandleProto, void(TF_OpKernelContext*, int, Bytes*, TSL_Status*)) \
-  X(TF_AllocateOutput,                                                                        \
+#define KERMES_C_API(X)                                                                 \
+  X(TF_NewStatus, TSL_Status*())                                                        \
+  X(TF_DeleteStatus, void(TSL_Status*))                                                 \
+  X(TF_SetStatus, void(TSL_Status*, int, const char*))                                  \
+  X(TF_GetCode, int(const TSL_Status*))                                                 \
+  X(TF_Message, const char*(const TSL_Status*))                                         \
+  X(TF_DeleteBuffer, void(Bytes*))                                                      \
+  X(TF_DeleteTensor, void(TF_Tensor*))                                                  \
+  X(TF_TensorType, DataType(const TF_Tensor*))                                          \
+  X(TF_TensorData, void*(const TF_Tensor*))                                             \
+  X(TF_NumDims, int(const TF_Tensor*))                                                  \
+  X(TF_Dim, int64_t(const TF_Tensor*, int))                                             \
+  X(TF_NewKernelBuilder,                                                                \
+    TF_KernelBuilder*(const char*, const char*, void* (*)(TF_OpKernelConstruction*),    \
+                      void (*)(void*, TF_OpKernelContext*), void (*)(void*)))           \
+  X(TF_RegisterKernelBuilderWithKernelDef,                                              \
+    void(const char*, const char*, TF_KernelBuilder*, TSL_Status*))                     \
+  X(TF_OpKernelConstruction_GetNodeDef, Bytes*(TF_OpKernelConstruction*, TSL_Status*))  \
+  X(TF_OpKernelConstruction_Failure, void(TF_OpKernelConstruction*, TSL_Status*))       \
+  X(TF_OpKernelContext_Failure, void(TF_OpKernelContext*, TSL_Status*))                 \
+  X(TF_GetDeviceId, int(TF_OpKernelContext*))                                           \
+  X(TF_NumInputs, int(TF_OpKernelContext*))                                             \
+  X(TF_GetInput, void(TF_OpKernelContext*, int, TF_Tensor**, TSL_Status*))              \
+  X(TF_IsHostMemoryInput, bool(TF_OpKernelContext*, int, TSL_Status*))                  \
+  X(TF_AllocateTemp,                                                                    \
+    TF_Tensor*(TF_OpKernelContext*, DataType, const int64_t*, int, void*, TSL_Status*)) \
+  X(TF_AllocateOutput,                                                                  \
     TF_Tensor*(TF_OpKernelContext*, int, DataType, const int64_t*, int, size_t, TSL_Status*))
 
 struct CApi {

@@ -171,6 +171,23 @@ struct Symbols {
   Result (*set_buffer)(PJRT_Buffer*, void* client, void* tensor) = Symbol(
       "_ZN10tensorflow22SetPjRtCBufferToTensorEP11PJRT_BufferPN3xla14PjRtCApiClientEPNS_6TensorE");
 
+  Result (*look_up_variable)(TF_OpKernelContext*, const void* handle, char** variable) =
+      Symbol("_ZN10tensorflow14LookupResourceINS_3VarELb0EEE" + abseil(release) +
+             "6StatusEPNS_15OpKernelContextERKNS_14ResourceHandleEPPT_");
+  // A VariableInfo takes over a reference to the variable, and unlocks it in the end.
+  void (*hold_variable)(void* self, int index, std::string_view name, char* variable,
+                        const Storage& optional_stack_trace) =
+      Symbol("_ZN10tensorflow12VariableInfoC1Ei" STRING_VIEW
+             "PNS_3VarERKSt8optionalINS_17ManagedStackTraceEE");
+  void (*release_variable)(void* self) = Symbol("_ZN10tensorflow12VariableInfoD1Ev");
+  Result (*lock_variables)(std::span<void*> held) = Symbol("_ZN10tensorflow13LockVariablesE" +
+                                                           abseil(release) +
+                                                           "4SpanIPNS_12VariableInfoEEE");
+  TF_Tensor* (*to_c_tensor)(void* tensor, TSL_Status*) =
+      Symbol("_ZN10tensorflow19TF_TensorFromTensorERKNS_6TensorEP" + abseil(release) + "6StatusE");
+  Result (*from_c_tensor)(const TF_Tensor*, void* tensor) =
+      Symbol("_ZN10tensorflow17TF_TensorToTensorEPK9TF_TensorPNS_6TensorE");
+
   XlaOp (*lowered_input)(Lowering*, int) = Symbol("_ZN10tensorflow18XlaOpKernelContext5InputEi");
   SetLowered set_lowered_output = find_set_lowered(release);
   Eigenpairs (*eigh)(XlaOp, bool is_lower, int64_t sweeps, float tolerance,
@@ -288,6 +305,43 @@ void set_output_buffer(TF_OpKernelContext* context, std::string_view name, PJRT_
   void* tensor = nullptr;
   symbols().output(context, name, &tensor).get();
   symbols().set_buffer(buffer, &wrapped_client, tensor).get();
+}
+
+LockedTensor lock_variable(TF_OpKernelContext* context, int index) {
+  Status status;
+  std::unique_ptr<TF_Tensor, void (*)(TF_Tensor*)> handle(
+      symbols().to_c_tensor(symbols().input(context, index), status), c_api().TF_DeleteTensor);
+  check(status);
+  if (c_api().TF_NumDims(handle.get()) != 0) invalid_argument("a resource must be a scalar");
+  char* variable = nullptr;
+  symbols().look_up_variable(context, c_api().TF_TensorData(handle.get()), &variable).get();
+
+  static constexpr Storage kNoStackTrace{};
+  auto* room = new Storage;
+  symbols().hold_variable(room, index, "", variable, kNoStackTrace);
+  std::shared_ptr<Storage> held(room, [](Storage* info) {
+    symbols().release_variable(info);
+    delete info;
+  });
+  void* info = room;
+  symbols().lock_variables({&info, 1}).get();
+  return {held, variable + kVariableTensorOffset};
+}
+
+TF_Tensor* share(const LockedTensor& tensor) {
+  Status status;
+  TF_Tensor* shared = symbols().to_c_tensor(tensor.get(), status);
+  check(status);
+  return shared;
+}
+
+PJRT_Buffer* buffer_of(const LockedTensor& tensor) {
+  return static_cast<PJRT_Buffer*>(symbols().get_buffer(tensor.get()).get());
+}
+
+void assign(const LockedTensor& tensor, const TF_Tensor* fresh, PJRT_Buffer* buffer) {
+  symbols().from_c_tensor(fresh, tensor.get()).get();
+  symbols().set_buffer(buffer, &wrapped_client, tensor.get()).get();
 }
 
 void lower_eigh(TF_OpKernelContext* context, bool is_lower, DataType type) {

@@ -1,6 +1,7 @@
 // All that the adapter needs of TensorFlow beyond its C API. Every C++ symbol is in internals.cc.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,6 +45,15 @@ void redefine_kernel(const Registration& kernel, const std::string& definition);
 PJRT_Buffer* input_buffer(TF_OpKernelContext* context, int index);
 void replace_input_buffer(TF_OpKernelContext* context, int index, PJRT_Buffer* buffer);
 void set_output_buffer(TF_OpKernelContext* context, std::string_view name, PJRT_Buffer* buffer);
+
+// Holds the lock of the variable that an input refers to, and the variable itself. Throws if there
+// is none. What it points to is the variable's tensor.
+using LockedTensor = std::shared_ptr<void>;
+LockedTensor lock_variable(TF_OpKernelContext* context, int index);
+TF_Tensor* share(const LockedTensor& tensor);  // The caller deletes it.
+PJRT_Buffer* buffer_of(const LockedTensor& tensor);
+// Makes it `fresh`, a tensor that nothing else shares, and gives that the buffer.
+void assign(const LockedTensor& tensor, const TF_Tensor* fresh, PJRT_Buffer* buffer);
 
 // For a kernel of kCompiler's. Sets its outputs to the eigenvalues, as `type`, and the eigenvectors
 // of its input.

@@ -1,5 +1,7 @@
 #include "tensorflow/kernel.h"
 
+#include <array>
+
 #include "tensorflow/c_api.h"
 #include "tensorflow/internals.h"
 
@@ -12,8 +14,8 @@ using protobuf::Message;
 constexpr int kOp = 2, kAttributes = 5;                             // NodeDef
 constexpr int kKey = 1, kValue = 2;                                 // An entry of a map
 constexpr int kInteger = 3, kFlag = 5, kType = 6, kShapeValue = 7;  // AttrValue
-constexpr int kTypesAndShapes = 6, kShape = 2;  // ResourceHandleProto, and its DtypeAndShape
-constexpr int kDimensions = 2, kSize = 1;       // TensorShapeProto, and its Dim
+constexpr int kList = 1, kText = 2;        // AttrValue. Its ListValue numbers its fields alike.
+constexpr int kDimensions = 2, kSize = 1;  // TensorShapeProto, and its Dim
 
 Dims read_dims(const Message& shape) {
   Dims dims;
@@ -39,22 +41,24 @@ std::vector<int64_t> widen(const void* data, int64_t count) {
 }
 
 std::vector<int64_t> widen(const Type& type, const void* data) {
+  if (type.element == DataType::Int8) return widen<int8_t>(data, type.size());
+  if (type.element == DataType::Uint8) return widen<uint8_t>(data, type.size());
+  if (type.element == DataType::Uint16) return widen<uint16_t>(data, type.size());
+  if (type.element == DataType::Uint32) return widen<uint32_t>(data, type.size());
   if (type.element == DataType::Int16) return widen<int16_t>(data, type.size());
   if (type.element == DataType::Int32) return widen<int32_t>(data, type.size());
   KERMES_CHECK(type.element == DataType::Int64 || type.element == DataType::Uint64);
   return widen<int64_t>(data, type.size());
 }
 
-// The C API gives its callbacks no argument of ours, so a kernel's factory is found by its op.
 auto& factories() {
-  static auto& by_op = *new std::map<std::string, std::function<Kernel(const Node&)>, std::less<>>;
-  return by_op;
+  static auto& all = *new std::vector<std::function<Kernel(const Node&)>>;
+  return all;
 }
 
-void* create(TF_OpKernelConstruction* construction) noexcept {
+void* create(size_t factory, TF_OpKernelConstruction* construction) noexcept {
   try {
-    Node node(construction);
-    return new Kernel(factories().find(node.op())->second(node));
+    return new Kernel(factories()[factory](Node(construction)));
   } catch (...) {
     Status status;
     set_to_current_error(status);
@@ -62,6 +66,11 @@ void* create(TF_OpKernelConstruction* construction) noexcept {
     return nullptr;
   }
 }
+
+// The C API gives its callbacks no argument of ours, so each factory has a callback of its own.
+constexpr auto kCreators = []<size_t... kFactories>(std::index_sequence<kFactories...>) {
+  return std::array{+[](TF_OpKernelConstruction* node) { return create(kFactories, node); }...};
+}(std::make_index_sequence<256>());
 
 void compute(void* kernel, TF_OpKernelContext* context) noexcept {
   try {
@@ -105,25 +114,25 @@ Dims Node::shape(std::string_view name) const {
   return read_dims(attribute(name).message(kShapeValue));
 }
 
+Dims Node::integers(std::string_view name) const {
+  return attribute(name).message(kList).integers(kInteger);
+}
+
+std::string Node::text(std::string_view name) const {
+  return std::string(attribute(name).bytes(kText));
+}
+
 int Call::ordinal() const { return c_api().TF_GetDeviceId(context_); }
 
 int Call::input_count() const { return c_api().TF_NumInputs(context_); }
 
-Type Call::type(int input) const {
-  Tensor tensor = get_input(context_, input);
-  Type type{c_api().TF_TensorType(tensor.get()), Dims(c_api().TF_NumDims(tensor.get()))};
-  for (int i = 0; i < std::ssize(type.dims); ++i) type.dims[i] = c_api().TF_Dim(tensor.get(), i);
+Type type_of(const TF_Tensor* tensor) {
+  Type type{c_api().TF_TensorType(tensor), Dims(c_api().TF_NumDims(tensor))};
+  for (int i = 0; i < std::ssize(type.dims); ++i) type.dims[i] = c_api().TF_Dim(tensor, i);
   return type;
 }
 
-Dims Call::variable_dims(int input) const {
-  Status status;
-  Bytes* buffer = c_api().TF_NewBuffer();
-  c_api().TF_GetSerializedResourceHandleProto(context_, input, buffer, status);
-  std::string handle = take(buffer);
-  check(status);
-  return read_dims(Message(handle).message(kTypesAndShapes).message(kShape));
-}
+Type Call::type(int input) const { return type_of(get_input(context_, input).get()); }
 
 std::vector<int64_t> Call::integers(int input) const {
   Type found = type(input);
@@ -143,9 +152,9 @@ int64_t Call::scalar(int input) const {
   return integers(input)[0];
 }
 
-void Call::set_output(std::string_view name, const Type& type, Buffer buffer) const {
+void Call::set_output(std::string_view name, const Type& type, Buffer buffer, int index) const {
   Status status;
-  Tensor output(c_api().TF_AllocateOutput(context_, 0, type.element, type.dims.data(),
+  Tensor output(c_api().TF_AllocateOutput(context_, index, type.element, type.dims.data(),
                                           type.dims.size(), type.bytes(), status),
                 c_api().TF_DeleteTensor);
   check(status);
@@ -153,13 +162,21 @@ void Call::set_output(std::string_view name, const Type& type, Buffer buffer) co
 }
 
 void register_kernel(const Definition& definition, std::function<Kernel(const Node&)> make) {
-  factories().emplace(definition.op, std::move(make));
+  auto* creator = kCreators.at(factories().size());
+  factories().push_back(std::move(make));
   TF_KernelBuilder* builder =
-      c_api().TF_NewKernelBuilder(definition.op.c_str(), kDeviceType, create, compute, destroy);
+      c_api().TF_NewKernelBuilder(definition.op.c_str(), kDeviceType, creator, compute, destroy);
   Status status;
   c_api().TF_RegisterKernelBuilderWithKernelDef(definition.serialize().c_str(), "Kermes", builder,
                                                 status);
   check(status);
+}
+
+void register_wrapped(const Definition& definition, KernelFactory* borrowed, const Wrapper& wrap) {
+  register_kernel(definition, [=](const Node& node) {
+    std::shared_ptr<OpKernel> kernel(borrowed->create(node.construction()));
+    return wrap(node, [kernel](const Call& call) { kernel->compute(call.context()); });
+  });
 }
 
 }  // namespace kermes::tensorflow

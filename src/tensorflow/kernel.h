@@ -20,6 +20,8 @@ class Node {
   bool flag(std::string_view name) const;
   DataType type(std::string_view name) const;
   Dims shape(std::string_view name) const;
+  Dims integers(std::string_view name) const;
+  std::string text(std::string_view name) const;
 
   TF_OpKernelConstruction* construction() const { return construction_; }
 
@@ -29,6 +31,8 @@ class Node {
   TF_OpKernelConstruction* construction_;
   std::string definition_;
 };
+
+Type type_of(const TF_Tensor* tensor);
 
 // One run of a kernel.
 class Call {
@@ -40,15 +44,12 @@ class Call {
   int input_count() const;
 
   Type type(int input) const;
-  // The shape that a resource variable was made with. An unknown size is -1, and an unknown rank
-  // gives no dimensions.
-  Dims variable_dims(int input) const;
   // The elements of an input of integers. If it is in device memory, this waits for the device.
   std::vector<int64_t> integers(int input) const;
   int64_t scalar(int input) const;
 
   // There is no buffer for an output that is empty, or in host memory.
-  void set_output(std::string_view name, const Type& type, Buffer buffer) const;
+  void set_output(std::string_view name, const Type& type, Buffer buffer, int index = 0) const;
 
  private:
   TF_OpKernelContext* context_;
@@ -57,7 +58,11 @@ class Call {
 // A kernel may run on several threads at once. What it throws fails the op.
 using Kernel = std::function<void(const Call&)>;
 
-// One op has one `make`, however many definitions.
 void register_kernel(const Definition& definition, std::function<Kernel(const Node&)> make);
+
+// Makes a kernel out of TensorFlow's own for the same node.
+using Wrapper = std::function<Kernel(const Node&, Kernel borrowed)>;
+
+void register_wrapped(const Definition& definition, KernelFactory* borrowed, const Wrapper& wrap);
 
 }  // namespace kermes::tensorflow

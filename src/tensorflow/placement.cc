@@ -4,13 +4,21 @@
 #include <set>
 
 #include "support/error.h"
+#include "tensorflow/checks.h"
 #include "tensorflow/eigenvalues.h"
-#include "tensorflow/gathers.h"
+#include "tensorflow/extrema.h"
+#include "tensorflow/gradients.h"
+#include "tensorflow/images.h"
 #include "tensorflow/internals.h"
 #include "tensorflow/kernel.h"
+#include "tensorflow/misses.h"
+#include "tensorflow/optimisers.h"
 #include "tensorflow/parallel_stack.h"
+#include "tensorflow/pooling.h"
 #include "tensorflow/random.h"
 #include "tensorflow/segments.h"
+#include "tensorflow/shifts.h"
+#include "tensorflow/slice_updates.h"
 #include "tensorflow/type.h"
 
 namespace kermes::tensorflow {
@@ -70,11 +78,10 @@ bool is_container_op(std::string_view op) {
   return has(op, "TensorList") || op.starts_with("TensorArray") || op.starts_with("Stack");
 }
 
-// XLA's forms ignore their seeds, or make other numbers of them. Those on a generator's variable
-// must run where it is.
+// XLA's forms ignore their seeds, or make other numbers of them.
 bool is_random_op(std::string_view op) {
-  return !op.starts_with("Stateful") && op != "RandomGammaGrad" &&
-         (has(op, "Random") || has(op, "Normal") || has(op, "Multinomial"));
+  return has(op, "Random") || has(op, "Normal") || has(op, "Multinomial") ||
+         op.starts_with("StatefulUniform");
 }
 
 // XLA's forms would each run alone, and TensorFlow's own would take a tensor's handle for its
@@ -93,16 +100,19 @@ void refuse_collective(const std::string& op) {
 
 void borrow(const Registration& kernel, Definition definition) {
   definition.device_type = kDeviceType;
-  if (is_gather(definition.op)) return register_checked_gather(definition, kernel.factory);
+  for (auto find : {find_check, find_slice_update}) {
+    if (Wrapper wrap = find(definition.op))
+      return register_wrapped(definition, kernel.factory, wrap);
+  }
   internals::register_kernel(definition.serialize(), kernel.factory);
 }
 
 void adopt_on_demand(const Registration& kernel, Definition definition) {
   std::string_view op = definition.op;
   if (contains(kNotCompiled, op) || is_container_op(op) || is_random_op(op)) return;
-  if (op == "MaxPool" || op == "MaxPoolGrad") definition.texts["padding"] = {"SAME", "VALID"};
   auto is_array = [](DataType type) { return std::ranges::count(kTypes, type) > 0; };
-  if (definition.keep_types(is_array)) borrow(kernel, std::move(definition));
+  if (!definition.keep_types(is_array)) return;
+  for (Definition& part : without_misses(std::move(definition))) borrow(kernel, std::move(part));
 }
 
 // A DEFAULT kernel serves every device that has none of its own for the op.
@@ -147,9 +157,15 @@ void register_kernels() {
   }
   std::ranges::for_each(collectives, refuse_collective);
   register_eigenvalue_lowerings();
+  register_extremum_kernels();
+  register_gradient_kernels();
+  register_image_kernels();
+  register_optimiser_kernels();
   register_parallel_stack_kernels();
+  register_pooling_kernels();
   register_random_kernels();
   register_segment_kernels();
+  register_shift_kernels();
 }
 
 }  // namespace kermes::tensorflow

@@ -1,30 +1,70 @@
 #include "tensorflow/program.h"
 
+#include <algorithm>
 #include <numeric>
 
+#include "support/error.h"
 #include "tensorflow/internals.h"
 
 namespace kermes::tensorflow {
+namespace {
+
+Dims axes_from(int64_t first, size_t count) {
+  Dims axes(count);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Dims without(Dims items, int64_t index) {
+  items.erase(items.begin() + index);
+  return items;
+}
+
+std::string other_axes(const Value& x, int64_t axis) {
+  return join(without(axes_from(0, x.type.dims.size()), axis));
+}
+
+}  // namespace
 
 std::string array_attribute(const Dims& items) {
   return items.empty() ? "array<i64>" : cat("array<i64: ", join(items), '>');
 }
 
-Value Program::parameter(const Type& type, PJRT_Buffer* argument) {
+std::string combining_region(std::string_view name, DataType element) {
+  Type scalar{element, {}};
+  return cat("{^bb0(%a: ", scalar, ", %b: ", scalar, "): %c = stablehlo.", name,
+             " %a, %b : ", scalar, " stablehlo.return %c : ", scalar, '}');
+}
+
+Value Program::input(const Type& type, PJRT_Buffer* buffer) {
   Value value{new_name(), type};
   parameters_.push_back(cat(value.name, ": ", type));
-  arguments_.push_back(argument);
+  arguments_.push_back(buffer);
   return value;
 }
 
 Value Program::input(int index) {
   Type type = call_.type(index);
   if (type.size() == 0) return upload(type, nullptr);  // TensorFlow gives it no buffer.
-  return parameter(type, internals::input_buffer(call_.context(), index));
+  return input(type, internals::input_buffer(call_.context(), index));
+}
+
+Value Program::input(const Variable& variable) {
+  const Type& type = variable.type();
+  return type.size() == 0 ? upload(type, nullptr) : input(type, variable.buffer());
+}
+
+Value Program::snapshot(const Variable& variable) {
+  if (variable.type().size() == 0) return input(variable);
+  return input(variable.type(), uploads_.emplace_back(client->copy(variable.buffer())).get());
+}
+
+Value Program::upload(const std::vector<int64_t>& indices) {
+  return upload({DataType::Int64, {std::ssize(indices)}}, indices.data());
 }
 
 Value Program::upload(const Type& type, const void* data) {
-  return parameter(type, uploads_.emplace_back(client->upload(call_.ordinal(), type, data)).get());
+  return input(type, uploads_.emplace_back(client->upload(call_.ordinal(), type, data)).get());
 }
 
 Value Program::op(std::string_view name, const std::vector<Value>& operands, const Type& result,
@@ -48,6 +88,29 @@ Value Program::zeros(const Type& type) {
   return convert(constant({DataType::Int32, type.dims}, "0"), type.element);
 }
 
+Value Program::lowest(const Type& type) {
+  if (type.element == DataType::Half) return constant(type, "0xFBFF");
+  if (type.element == DataType::Bfloat16) return constant(type, "0xFF7F");
+  return constant(type, type.element == DataType::Float ? "0xFF7FFFFF" : "0xFFEFFFFFFFFFFFFF");
+}
+
+Value Program::minus_infinity(const Type& type) {
+  return convert(constant({DataType::Float, type.dims}, "0xFF800000"), type.element);
+}
+
+Value Program::iota(const Type& type, int64_t axis) {
+  return op("iota", {}, type, cat("{iota_dimension = ", axis, " : i64}"));
+}
+
+Value Program::top_k_positions(const Value& x, int64_t k) {
+  Dims dims = x.type.dims;
+  dims.back() = k;
+  Value positions{new_name(), {DataType::Int32, dims}};
+  body_ += cat("  ", new_name(), ", ", positions.name, " = chlo.top_k(", x.name, ", k = ", k,
+               ") : ", x.type, " -> (", Type{x.type.element, dims}, ", ", positions.type, ")\n");
+  return positions;
+}
+
 Value Program::philox(const Value& state, const Type& result) {
   Value bits{new_name(), result};
   body_ += cat("  ", new_name(), ", ", bits.name, " = stablehlo.rng_bit_generator ", state.name,
@@ -63,6 +126,15 @@ Value Program::map(std::string_view name, const Value& x, std::string_view const
   return map(name, {x, constant(x.type, constant_element)});
 }
 
+Value Program::compare(const Value& x, std::string_view direction, const Value& y) {
+  return op("compare", {x, y}, {DataType::Bool, x.type.dims},
+            cat("{comparison_direction = #stablehlo<comparison_direction ", direction, ">}"));
+}
+
+Value Program::select(const Value& condition, const Value& x, const Value& y) {
+  return op("select", {condition, x, y}, x.type);
+}
+
 Value Program::convert(const Value& x, DataType element) {
   return op("convert", {x}, {element, x.type.dims});
 }
@@ -72,10 +144,21 @@ Value Program::reshape(const Value& x, const Dims& dims) {
 }
 
 Value Program::broadcast(const Value& x, const Dims& dims) {
-  Dims leading(x.type.dims.size());
-  std::iota(leading.begin(), leading.end(), 0);
+  return broadcast(x, dims, axes_from(0, x.type.dims.size()));
+}
+
+Value Program::broadcast(const Value& x, const Dims& dims, const Dims& axes) {
   return op("broadcast_in_dim", {x}, {x.type.element, dims},
-            cat("{broadcast_dimensions = ", array_attribute(leading), '}'));
+            cat("{broadcast_dimensions = ", array_attribute(axes), '}'));
+}
+
+Value Program::broadcast_as_numpy(const Value& x, const Dims& dims) {
+  const Dims& own = x.type.dims;
+  auto fits = [](int64_t size, int64_t wanted) { return size == wanted || size == 1; };
+  if (own.size() > dims.size() || !std::equal(own.rbegin(), own.rend(), dims.rbegin(), fits)) {
+    invalid_argument("Incompatible shapes: ", own, " vs. ", dims);
+  }
+  return broadcast(x, dims, axes_from(dims.size() - own.size(), own.size()));
 }
 
 Value Program::slice(const Value& x, const Dims& begin, const Dims& end) {
@@ -86,6 +169,56 @@ Value Program::slice(const Value& x, const Dims& begin, const Dims& end) {
                 array_attribute(end), ", strides = ", array_attribute(Dims(dims.size(), 1)), '}'));
 }
 
+Value Program::transpose(const Value& x, const Dims& order) {
+  Dims dims;
+  for (int64_t axis : order) dims.push_back(x.type.dims[axis]);
+  return op("transpose", {x}, {x.type.element, dims},
+            cat("{permutation = ", array_attribute(order), '}'));
+}
+
+Value Program::pad_with_zeros(const Value& x, const Dims& low, const Dims& high,
+                              const Dims& interior) {
+  Dims dims = x.type.dims;
+  for (size_t i = 0; i < dims.size(); ++i) {
+    dims[i] += low[i] + high[i] + interior[i] * std::max<int64_t>(dims[i] - 1, 0);
+  }
+  return op("pad", {x, zeros({x.type.element, {}})}, {x.type.element, dims},
+            cat("{edge_padding_low = ", array_attribute(low), ", edge_padding_high = ",
+                array_attribute(high), ", interior_padding = ", array_attribute(interior), '}'));
+}
+
+Value Program::reduce(const Value& x, int64_t axis, std::string_view combiner, const Value& start) {
+  return op("reduce", {x, start}, {x.type.element, without(x.type.dims, axis)},
+            cat('(', combining_region(combiner, x.type.element),
+                ") {dimensions = ", array_attribute({axis}), '}'));
+}
+
+Value Program::gather(const Value& x, int64_t axis, const Value& indices) {
+  Dims dims = x.type.dims, sizes = dims;
+  dims[axis] = indices.type.dims[0];
+  sizes[axis] = 1;
+  return op("gather", {x, indices}, {x.type.element, dims},
+            cat("{dimension_numbers = #stablehlo.gather<offset_dims = [", other_axes(x, axis),
+                "], collapsed_slice_dims = [", axis, "], start_index_map = [", axis,
+                "], index_vector_dim = 1>, slice_sizes = ", array_attribute(sizes), '}'));
+}
+
+Value Program::scatter(const Value& x, int64_t axis, const Value& indices, const Value& updates,
+                       std::string_view combiner) {
+  return op("scatter", {x, indices, updates}, x.type,
+            cat('(', combining_region(combiner, x.type.element),
+                ") {scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [",
+                other_axes(x, axis), "], inserted_window_dims = [", axis,
+                "], scatter_dims_to_operand_dims = [", axis, "], index_vector_dim = 1>}"));
+}
+
+bool Program::any(const Value& conditions) {
+  Value flat = reshape(conditions, {conditions.type.size()});
+  std::byte found{};
+  client->download(run(reduce(flat, 0, "or", zeros({DataType::Bool, {}}))).get(), {&found, 1});
+  return found != std::byte{};
+}
+
 Buffer Program::run(const Value& result) {
   std::string text = cat("func.func @main(", join(parameters_), ") -> ", result.type, " {\n", body_,
                          "  return ", result.name, " : ", result.type, "\n}\n");
@@ -94,6 +227,10 @@ Buffer Program::run(const Value& result) {
 
 void Program::finish(std::string_view output, const Value& result) {
   call_.set_output(output, result.type, result.type.size() == 0 ? nullptr : run(result));
+}
+
+void Program::finish(Variable& variable, const Value& result) {
+  if (result.type.size() != 0) variable.assign(run(result));
 }
 
 }  // namespace kermes::tensorflow

@@ -4,6 +4,7 @@
 
 #include "support/text.h"
 #include "tensorflow/kernel.h"
+#include "tensorflow/variable.h"
 
 namespace kermes::tensorflow {
 
@@ -18,32 +19,55 @@ class Program {
 
   const Call& call() const { return call_; }
 
-  Value input(int index);  // One that is in device memory.
+  Value input(int index);                    // One that is in device memory.
+  Value input(const Variable& variable);     // It must stay locked until the program has run.
+  Value snapshot(const Variable& variable);  // A copy.
+  Value input(const Type& type, PJRT_Buffer* buffer);
   Value upload(const Type& type, const void* data);
+  Value upload(const std::vector<int64_t>& indices);
 
   Value constant(const Type& type, std::string_view element);
   Value zeros(const Type& type);
+  Value lowest(const Type& type);  // The finite float that is furthest below zero.
+  Value minus_infinity(const Type& type);
+  Value iota(const Type& type, int64_t axis);
   // `rest` holds the op's regions and attributes.
   Value op(std::string_view name, const std::vector<Value>& operands, const Type& result,
            std::string_view rest = "");
+  Value top_k_positions(const Value& x, int64_t k);
   Value philox(const Value& state, const Type& result);
 
   // Element-wise ops whose result is like their first operand.
   Value map(std::string_view name, const std::vector<Value>& operands);
   Value map(std::string_view name, const Value& x, std::string_view constant_element);
+  Value compare(const Value& x, std::string_view direction, const Value& y);  // "LT", "EQ", ...
+  Value select(const Value& condition, const Value& x, const Value& y);
 
   Value convert(const Value& x, DataType element);
   Value reshape(const Value& x, const Dims& dims);
   // Dimension `i` of `x` becomes dimension `i` of the result.
   Value broadcast(const Value& x, const Dims& dims);
+  Value broadcast(const Value& x, const Dims& dims, const Dims& axes);  // ... dimension `axes[i]`.
+  Value broadcast_as_numpy(const Value& x, const Dims& dims);
   Value slice(const Value& x, const Dims& begin, const Dims& end);
+  Value transpose(const Value& x, const Dims& order);
+  Value pad_with_zeros(const Value& x, const Dims& low, const Dims& high, const Dims& interior);
 
+  // `combiner` is the name of an element-wise op.
+  Value reduce(const Value& x, int64_t axis, std::string_view combiner, const Value& start);
+  // These two take a vector of indices along one axis.
+  Value gather(const Value& x, int64_t axis, const Value& indices);
+  Value scatter(const Value& x, int64_t axis, const Value& indices, const Value& updates,
+                std::string_view combiner);
+
+  // Runs the program, and waits for it.
+  bool any(const Value& conditions);
   Buffer run(const Value& result);
   // Runs the program, and makes `result` the kernel's one output, which has this name.
   void finish(std::string_view output, const Value& result);
+  void finish(Variable& variable, const Value& result);
 
  private:
-  Value parameter(const Type& type, PJRT_Buffer* argument);
   std::string new_name() { return cat("%v", values_++); }
 
   const Call& call_;
@@ -55,5 +79,8 @@ class Program {
 };
 
 std::string array_attribute(const Dims& items);  // array<i64: 1, 2>
+
+// A region that applies an element-wise op to two scalars.
+std::string combining_region(std::string_view name, DataType element);
 
 }  // namespace kermes::tensorflow

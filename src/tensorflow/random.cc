@@ -15,6 +15,8 @@ using enum DataType;
 
 using State = std::array<uint64_t, 3>;  // Philox's key, and the two halves of its counter.
 
+constexpr uint64_t kBlocksPerNumber = 256;  // What TensorFlow sets aside.
+
 // Where a node's numbers come from: gives the state from which to draw so many.
 using Source = std::function<State(const Call&, int64_t count)>;
 
@@ -27,17 +29,19 @@ Source stateful(const Node& node) {
     top = any(entropy);
   }
   return [=, counter = std::make_shared<std::atomic<uint64_t>>()](const Call&, int64_t count) {
-    constexpr uint64_t kBlocksPerNumber = 256;  // What TensorFlow sets aside.
     return State{key, counter->fetch_add(count * kBlocksPerNumber), top};
   };
 }
 
-State stateless(const Call& call, int64_t) {
+void require_philox(int64_t algorithm) {
   constexpr int64_t kPhilox = 1, kAutomatic = 3;
-  int64_t algorithm = call.scalar(3);
   if (algorithm != kPhilox && algorithm != kAutomatic) {
     invalid_argument("Unsupported algorithm id: ", algorithm, ". Others need jit_compile");
   }
+}
+
+State stateless(const Call& call, int64_t) {
+  require_philox(call.scalar(3));
   std::vector<int64_t> key = call.integers(1), counter = call.integers(2);
   if (key.size() != 1 || counter.size() < 2) {
     invalid_argument("Philox needs a key of 1 word and a counter of 2, and got ", key.size(),
@@ -121,6 +125,33 @@ void register_draw(const std::string& op, Distribution draw, const std::string& 
   register_kernel({.op = op, .types = {{type_attribute, types}}, .host_arguments = inputs}, make);
 }
 
+// These take a generator's variable, whose words are the counter and then the key.
+void register_generator_draw(const std::string& op, Distribution draw,
+                             const std::vector<DataType>& types,
+                             std::vector<std::string> inputs = {}) {
+  inputs.insert(inputs.end(), {"resource", "algorithm", "shape"});
+  auto make = [=](const Node& node) -> Kernel {
+    return [=, element = node.type("dtype")](const Call& call) {
+      require_philox(call.scalar(1));
+      Type type{element, call.integers(2)};
+      Variable variable(call, 0, Int64);
+      const Dims& dims = variable.type().dims;
+      if (dims.size() != 1 || dims[0] < 3) {
+        invalid_argument("Philox needs a state of at least 3 words, and got the shape ", dims);
+      }
+      std::vector<uint64_t> words(dims[0]);
+      client->download(variable.buffer(), std::as_writable_bytes(std::span(words)));
+      State state{words[2], words[0], words[1]};
+      Program p(call);
+      p.finish("output", draw(p, p.upload({Uint64, {state.size()}}, state.data()), type));
+      words[0] += type.size() * kBlocksPerNumber;
+      words[1] += words[0] < state[1];
+      variable.assign(client->upload(call.ordinal(), variable.type(), words.data()));
+    };
+  };
+  register_kernel({.op = op, .types = {{"dtype", types}}, .host_arguments = inputs}, make);
+}
+
 }  // namespace
 
 void register_random_kernels() {
@@ -134,6 +165,10 @@ void register_random_kernels() {
                 {"minval", "maxval"});
   register_draw("StatelessRandomUniformFullIntV2", whole_words, "dtype",
                 {Int32, Int64, Uint32, Uint64});
+  register_generator_draw("StatefulUniform", fractions, floats);
+  register_generator_draw("StatefulStandardNormalV2", normal, floats);
+  register_generator_draw("StatefulUniformInt", integers, {Int32, Int64}, {"minval", "maxval"});
+  register_generator_draw("StatefulUniformFullInt", whole_words, {Int32, Int64, Uint32, Uint64});
 }
 
 }  // namespace kermes::tensorflow

@@ -39,16 +39,8 @@ Value input_rows(Program& p) {
   return p.reshape(x, {dims[0], count_elements({dims.begin() + 1, dims.end()})});
 }
 
-Value upload(Program& p, const Rows& rows) {
-  return p.upload({Int64, {std::ssize(rows)}}, rows.data());
-}
-
 Value pick_rows(Program& p, const Value& matrix, const Rows& rows) {
-  int64_t width = matrix.type.dims[1];
-  return p.op("gather", {matrix, upload(p, rows)}, {matrix.type.element, {std::ssize(rows), width}},
-              cat("{dimension_numbers = #stablehlo.gather<offset_dims = [1], collapsed_slice_dims "
-                  "= [0], start_index_map = [0], index_vector_dim = 1>, slice_sizes = ",
-                  array_attribute({1, width}), '}'));
+  return p.gather(matrix, 0, p.upload(rows));
 }
 
 // Row `i` of `terms`, times weight `i` if there are any, is added to row `rows[i]` of the result.
@@ -59,14 +51,8 @@ Value add_rows(Program& p, const Value& terms, const std::optional<Value>& weigh
   if (weights) {
     wide = p.map("multiply", {wide, p.broadcast(p.convert(*weights, element), wide.type.dims)});
   }
-  Type scalar{element, {}}, sums{element, {result_dims[0], wide.type.dims[1]}};
-  Value total =
-      p.op("scatter", {p.zeros(sums), upload(p, rows), wide}, sums,
-           cat("({^bb0(%a: ", scalar, ", %b: ", scalar, "): %sum = stablehlo.add %a, %b : ", scalar,
-               " stablehlo.return %sum : ", scalar,
-               "}) {scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], "
-               "inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = "
-               "1>}"));
+  Value sums = p.zeros({element, {result_dims[0], wide.type.dims[1]}});
+  Value total = p.scatter(sums, 0, p.upload(rows), wide, "add");
   return p.reshape(p.convert(total, terms.type.element), result_dims);
 }
 
@@ -92,10 +78,7 @@ Kernel make_product(const Node& node) {
                        ", with adjoint_a=", adjoint_a, " and adjoint_b=", adjoint_b);
     }
     if (adjoint_a) values = conjugate(p, values);
-    if (adjoint_b) {
-      b = conjugate(p, p.op("transpose", {b}, {b.type.element, {b.type.dims[1], b.type.dims[0]}},
-                            "{permutation = array<i64: 1, 0>}"));
-    }
+    if (adjoint_b) b = conjugate(p, p.transpose(b, {1, 0}));
     Rows indices = call.integers(0), from, to;
     for (size_t i = 0; i < indices.size(); i += 2) {
       to.push_back(indices[i + adjoint_a]);

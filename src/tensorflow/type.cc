@@ -29,6 +29,10 @@ constexpr ElementInfo kElements[] = {
 
 }  // namespace
 
+std::vector<DataType> integer_types() {
+  return {Int8, Int16, Int32, Int64, Uint8, Uint16, Uint32, Uint64};
+}
+
 std::vector<DataType> float_types() { return {Half, Bfloat16, Float, Double}; }
 
 std::vector<DataType> number_types() {
@@ -44,6 +48,10 @@ const ElementInfo& info(DataType type) {
   KERMES_CHECK(found != std::end(kElements));
   return *found;
 }
+
+bool is_integer(DataType type) { return std::ranges::count(integer_types(), type) > 0; }
+
+bool is_float(DataType type) { return std::ranges::count(float_types(), type) > 0; }
 
 bool is_complex(DataType type) { return type == Complex64 || type == Complex128; }
 

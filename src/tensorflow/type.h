@@ -17,10 +17,13 @@ struct ElementInfo {
   int bytes;
 };
 
+std::vector<DataType> integer_types();
 std::vector<DataType> float_types();
 std::vector<DataType> number_types();
 
 const ElementInfo& info(DataType type);  // For numbers and Bool.
+bool is_integer(DataType type);
+bool is_float(DataType type);
 bool is_complex(DataType type);
 DataType arithmetic_type(DataType type);  // Float for the 16-bit floats, and else `type`.
 

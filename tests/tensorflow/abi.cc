@@ -8,6 +8,7 @@
 #include "tensorflow/c_api.h"
 #include "tensorflow/compiler/jit/flags.h"
 #include "tensorflow/core/common_runtime/next_pluggable_device/c/plugin_c_api.h"
+#include "tensorflow/core/framework/resource_var.h"
 
 namespace ours = kermes::tensorflow;
 
@@ -18,6 +19,7 @@ constexpr ours::Release kRelease =
     *std::ranges::find(ours::kReleases, std::string_view(RELEASE), &ours::Release::version);
 static_assert(kRelease.abseil == TEXT(ABSL_OPTION_INLINE_NAMESPACE_NAME));
 static_assert(kRelease.shape_bytes == sizeof(XLA_Shape));
+static_assert(ours::kVariableTensorOffset == offsetof(tensorflow::Var, tensor_));
 
 // Two functions are called alike if their parameters and results have the same sizes.
 template <typename Result, typename... Parameters>

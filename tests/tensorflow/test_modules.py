@@ -32,10 +32,7 @@ ON_DEVICE = {
     "linalg.einsum": (lambda x, y: tf.einsum("ij,kj->ik", x, y), X, Y),
     "linalg.cholesky": (tf.linalg.cholesky, POSITIVE),
     "linalg.triangular_solve": (tf.linalg.triangular_solve, POSITIVE, Y),
-    "linalg.solve": (tf.linalg.solve, POSITIVE, Y),
-    "linalg.inv": (tf.linalg.inv, POSITIVE),
     "linalg.qr": (tf.linalg.qr, POSITIVE),
-    "linalg.svd": (rebuilt_from_svd, X),
     "linalg.eigh": (rebuilt_from_eigh, POSITIVE),
     "linalg.eigh_complex": (rebuilt_from_eigh, COMPLEX),
     "linalg.eigvalsh_complex": (tf.linalg.eigvalsh, np.stack([COMPLEX, X], dtype=np.complex128)),
@@ -59,14 +56,10 @@ ON_DEVICE = {
     "nn.embedding_lookup": (tf.nn.embedding_lookup, X, IDS),
     "image.resize": (lambda x: tf.image.resize(x, [6, 7]), IMAGE),
     "image.resize_nearest": (lambda x: tf.image.resize(x, [3, 6], "nearest"), IMAGE),
-    "image.colours": (
-        lambda x: tf.image.adjust_hue(tf.image.adjust_contrast(unit(x), 0.5), 0.2),
-        IMAGE,
-    ),
     "image.flip": (lambda x: tf.image.rgb_to_grayscale(tf.image.flip_left_right(x)), IMAGE),
     "math.elementwise": (with_gradient(lambda x, y: tf.tanh(x) * tf.exp(y) - tf.sin(x)), X, Y),
     "math.special": (
-        lambda x: [tf.math.erf(x), tf.math.lgamma(unit(x)), tf.math.log1p(unit(x))],
+        lambda x: [tf.math.erf(x), tf.math.log1p(unit(x))],
         X,
     ),
     "math.reductions": (lambda x: [tf.reduce_logsumexp(x, 0), tf.argmax(x, 1), tf.cumsum(x)], X),
@@ -78,14 +71,6 @@ ON_DEVICE = {
     "signal.stft": (lambda x: tf.signal.stft(x, 4, 2), floats(12)),
     "signal.dct": (tf.signal.dct, X),
     "numpy": (lambda x, y: [tnp.outer(x[0], y[0]), tnp.std(x, 1), tnp.clip(x, -1, 1)], X, Y),
-    "quantization.fake_quant": (
-        with_gradient(lambda x: tf.quantization.fake_quant_with_min_max_args(x, -1, 2)),
-        X,
-    ),
-    "quantization.round_trip": (
-        lambda x: tf.quantization.quantize_and_dequantize_v2(x, -1.0, 1.0),
-        X,
-    ),
 }
 
 
@@ -93,6 +78,37 @@ ON_DEVICE = {
 @pytest.mark.parametrize("name", ON_DEVICE)
 def test_runs_on_the_device(name, mode):
     check(*ON_DEVICE[name], mode=mode)
+
+
+# XLA's forms of these miss on hard inputs, so only jit_compile uses them.
+ONLY_COMPILED = {
+    "linalg.solve": (["MatrixSolve"], tf.linalg.solve, POSITIVE, Y),
+    "linalg.inv": (["MatrixInverse"], tf.linalg.inv, POSITIVE),
+    "linalg.svd": (["Svd"], rebuilt_from_svd, X),
+    "math.lgamma": (["Lgamma"], lambda x: tf.math.lgamma(unit(x)), X),
+    "image.colours": (
+        ["AdjustContrastv2", "AdjustHue"],
+        lambda x: tf.image.adjust_hue(tf.image.adjust_contrast(unit(x), 0.5), 0.2),
+        IMAGE,
+    ),
+    "quantization.fake_quant": (
+        ["FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxArgsGradient"],
+        with_gradient(lambda x: tf.quantization.fake_quant_with_min_max_args(x, -1, 2)),
+        X,
+    ),
+    "quantization.round_trip": (
+        ["QuantizeAndDequantizeV4"],
+        lambda x: tf.quantization.quantize_and_dequantize_v2(x, -1.0, 1.0),
+        X,
+    ),
+}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", ONLY_COMPILED)
+def test_runs_on_the_device_when_compiled(name, mode):
+    ops, *computation = ONLY_COMPILED[name]
+    check(*computation, mode=mode, on_cpu=[] if mode == "jit" else ops)
 
 
 def quantize_and_back(x):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from reference import MODES, check, device_type, floats, in_mode
+from reference import MODES, check, device_type, floats, in_mode, with_gradient
 from tensorflow.compiler.tf2xla.python import xla
 
 X = floats(4, 3)
@@ -75,6 +75,41 @@ def test_a_gather_refuses_an_index_out_of_range(name, holder, mode):
             gather(tf.constant(i))
 
 
+def test_a_gather_checks_the_shape_that_a_variable_has_now():
+    x = tf.Variable(X, shape=tf.TensorShape(None))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="is not in"):
+        x.sparse_read([4])
+
+
+s = np.s_
+SLICES = [s[::2], s[::-1], s[3:0:-2, 1], s[..., None, ::-2], s[-1, ..., 1:], s[9:], s[:, -9:9:7]]
+SLICES += [s[None, 1, 2, 0], s[..., 0], s[1:3]]
+
+
+@pytest.mark.parametrize("where", SLICES, ids=str)
+def test_assignment_to_a_slice(where):
+    expected = floats(4, 3, 5)
+    variable = tf.Variable(expected)
+    shape = expected[where].shape
+    for value in floats(*shape, seed=1), floats(*shape[-1:], seed=2), np.float32(7):
+        before, snapshot = expected.copy(), variable.read_value()
+        variable[where].assign(value)
+        expected[where] = value
+        np.testing.assert_array_equal(variable, expected)
+        np.testing.assert_array_equal(snapshot, before)
+
+
+@uncompiled
+def test_empty_inputs_of_the_adapters_own_kernels(mode):
+    def several(x):
+        rows = tf.reshape(x, [0, 4])
+        pooled = with_gradient(lambda x: tf.nn.max_pool2d(tf.nn.relu(x), 2, 2, "SAME"))(x)
+        patches = tf.image.extract_patches(x, [1, 2, 2, 1], [1] * 4, [1] * 4, "SAME")
+        return pooled, patches, tf.image.resize(x, [3, 5]), tf.argmax(rows, 1), tf.math.top_k(rows)
+
+    check(several, floats(0, 2, 2, 1), mode=mode)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int32", "int64", "bool"])
 def test_parallel_stack(dtype):
     stack = in_mode(lambda x: tf.parallel_stack([x, x[::-1], x[:, ::-1]]), "graph")
@@ -104,9 +139,6 @@ def test_what_a_gpu_does_not_check_is_as_documented():
     ids = tf.constant([0, 5, -1])
     assert tf.scatter_nd(ids[:, None], [1, 2, 3], [2]).numpy().tolist() == [1, 0]
     assert tf.math.unsorted_segment_sum([1, 2, 3], ids, 2).numpy().tolist() == [1, 0]
-    assert tf.math.bincount(ids - 4, minlength=2).numpy().tolist() == [0, 1]
-    assert tf.truncatediv(ids, 0).numpy().tolist() == [-1, -1, -1]
     assert tf.cast(tf.constant([300.0]), tf.uint8).numpy().tolist() == [255]
     assert np.isnan(tf.nn.sparse_softmax_cross_entropy_with_logits(ids, X[:3])[1:]).all()
-    assert not np.isfinite(tf.linalg.inv(tf.zeros([2, 2]))).any()
     assert in_mode(tf.gather, "jit")([1, 2, 3], ids).numpy().tolist() == [1, 3, 1]

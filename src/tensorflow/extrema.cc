@@ -1,0 +1,132 @@
+#include "tensorflow/extrema.h"
+
+#include "support/error.h"
+#include "tensorflow/checks.h"
+#include "tensorflow/program.h"
+
+namespace kermes::tensorflow {
+namespace {
+
+using enum DataType;
+
+Kernel make_position(const Node& node) {
+  return [is_minimum = node.op() == "ArgMin", output = node.type("output_type")](const Call& call) {
+    Program p(call);
+    Value x = p.input(0);
+    Dims dims = x.type.dims, kept;
+    int64_t axis = call.scalar(1), rank = std::ssize(dims);
+    if (axis < -rank || axis >= rank) {
+      invalid_argument("Expected dimension in the range [", -rank, ", ", rank, "), but got ", axis);
+    }
+    if (axis < 0) axis += rank;
+    if (dims[axis] == 0) invalid_argument("Reduction axis ", axis, " is empty in shape ", dims);
+    for (int64_t i = 0; i < rank; ++i) {
+      if (i != axis) kept.push_back(i);
+    }
+    if (is_minimum) x = p.map("negate", {x});
+    Value lowest = p.lowest(x.type);
+    x = p.select(p.compare(x, "GT", lowest), x, lowest);
+    Value best =
+        p.broadcast(p.reduce(x, axis, "maximum", p.lowest({x.type.element, {}})), dims, kept);
+    DataType index = dims[axis] <= INT32_MAX ? Int32 : Int64;
+    Value none = p.constant({index, {}}, cat(dims[axis]));
+    Value places =
+        p.select(p.compare(x, "EQ", best), p.iota({index, dims}, axis), p.broadcast(none, dims));
+    p.finish("output", p.convert(p.reduce(places, axis, "minimum", none), output));
+  };
+}
+
+// Of two elements that are equal, the first comes first. XLA would put 0 before -0.
+Kernel make_top_k(const Node& node) {
+  return [index_type = node.type("index_type")](const Call& call) {
+    Type type = call.type(0), top = type;
+    int64_t k = call.scalar(1);
+    if (type.dims.empty() || k < 0 || k > type.dims.back()) {
+      invalid_argument("Need k >= 0, and input must have at least k columns. Had the shape ",
+                       type.dims, " and k = ", k);
+    }
+    top.dims.back() = k;
+    Type indices{index_type, top.dims};
+    Buffer positions, values;
+    if (top.size() != 0) {
+      Program p(call);
+      Value x = p.input(0), zeros = p.zeros(type);
+      Value keys = p.select(p.compare(x, "EQ", zeros), zeros, x);
+      positions = p.run(p.convert(p.top_k_positions(keys, k), index_type));
+
+      Program q(call);
+      Type rows{Int64, {top.size() / k, k}};
+      Value places = q.reshape(q.convert(q.input(indices, positions.get()), Int64), rows.dims);
+      places = q.map("add", {places, q.map("multiply", q.iota(rows, 0), cat(type.dims.back()))});
+      Value found =
+          q.gather(q.reshape(q.input(0), {type.size()}), 0, q.reshape(places, {top.size()}));
+      values = q.run(q.reshape(found, top.dims));
+    }
+    call.set_output("values", top, std::move(values));
+    call.set_output("indices", indices, std::move(positions), 1);
+  };
+}
+
+// No target is among the best of a row that is not all finite.
+void in_top_k(const Call& call) {
+  Program p(call);
+  Value x = p.input(0), targets = p.convert(p.input(1), Int64);
+  const Dims& dims = x.type.dims;
+  if (dims.size() != 2 || targets.type.dims != Dims{dims[0]}) {
+    invalid_argument("predictions has the shape ", dims, " and targets ", targets.type.dims,
+                     ", and they must be [n, classes] and [n]");
+  }
+  auto count = [&](const Value& conditions) {
+    return p.reduce(p.convert(conditions, Int64), 1, "add", p.zeros({Int64, {}}));
+  };
+  Value is_target = p.compare(p.iota({Int64, dims}, 1), "EQ", p.broadcast(targets, dims));
+  Value score = p.reduce(p.select(is_target, x, p.zeros(x.type)), 1, "add", p.zeros({Float, {}}));
+  Value better = count(p.compare(x, "GT", p.broadcast(score, dims)));
+  Value finite = count(p.op("is_finite", {x}, {Bool, dims}));
+  Value is_valid = p.map("and", {p.compare(finite, "EQ", p.constant(finite.type, cat(dims[1]))),
+                                 p.convert(count(is_target), Bool)});
+  Value is_high = p.compare(better, "LT", p.constant(better.type, cat(call.scalar(2))));
+  p.finish("precision", p.map("and", {is_valid, is_high}));
+}
+
+Kernel make_scatter(const Node& node) {
+  return [is_minimum = node.op() == "ResourceScatterMin"](const Call& call) {
+    Program p(call);
+    Value indices = p.input(1), updates = p.input(2);
+    Variable variable(call, 0, updates.type.element);
+    Dims dims = variable.type().dims, wanted = indices.type.dims;
+    if (dims.empty()) invalid_argument("params must be at least 1-D");
+    require_in_range("indices", call.integers(1), {dims[0]});
+    wanted.insert(wanted.end(), dims.begin() + 1, dims.end());
+    if (!updates.type.dims.empty() && updates.type.dims != wanted) {
+      invalid_argument("updates has the shape ", updates.type.dims,
+                       ", and must be a scalar or have ", wanted);
+    }
+    dims[0] = indices.type.size();
+    updates = p.reshape(p.broadcast(updates, wanted), dims);
+    Value beaten = p.minus_infinity(updates.type);
+    if (is_minimum) beaten = p.map("negate", {beaten});
+    updates = p.select(p.compare(updates, "EQ", updates), updates, beaten);
+    p.finish(variable, p.scatter(p.input(variable), 0, p.reshape(indices, {dims[0]}), updates,
+                                 is_minimum ? "minimum" : "maximum"));
+  };
+}
+
+}  // namespace
+
+void register_extremum_kernels() {
+  register_kernel({.op = "TopKV2", .types = {{"T", float_types()}}, .host_arguments = {"k"}},
+                  make_top_k);
+  register_kernel({.op = "InTopKV2", .host_arguments = {"k"}},
+                  [](const Node&) { return in_top_k; });
+  for (const char* op : {"ArgMax", "ArgMin"}) {
+    register_kernel({.op = op, .types = {{"T", float_types()}}, .host_arguments = {"dimension"}},
+                    make_position);
+  }
+  for (const char* op : {"ResourceScatterMax", "ResourceScatterMin"}) {
+    register_kernel({.op = op, .types = {{"dtype", float_types()}}, .host_arguments = {"resource"}},
+                    make_scatter);
+  }
+}
+
+}  // namespace kermes::tensorflow

@@ -1,0 +1,112 @@
+"""Rows for updates of variables, and for random numbers."""
+
+import numpy as np
+
+from sweep.draws import Variable
+from sweep.row import rows
+
+PHILOX = 1
+
+
+def optimiser(op, order, **attributes):
+    """In `order`, v is a variable, + one that is positive, g the gradient and s a setting."""
+
+    def arguments(d):
+        makers = {
+            "v": lambda: Variable(d.between(-2, 2, d.n, 11)),
+            "+": lambda: Variable(d.between(4, 8, d.n, 11)),
+            # The CPU's complex root of a square overflows as a fourth power would.
+            "g": lambda: np.sqrt(np.sqrt(d())) if d.dtype.is_complex else d(),
+            "s": lambda: d.between(0.1, 0.9),
+            "-": lambda: d.cast(-0.5),
+            "i": lambda: np.int64(3),
+        }
+        return *[makers[letter]() for letter in order], attributes
+
+    return rows(f"ResourceApply{op}", arguments, sums=True)
+
+
+def scatter(d):
+    return Variable(d()), d.distinct(d.n, 4), d(4, 11)
+
+
+def divided(variable, indices, updates):
+    result = variable.value.copy()
+    result[indices] /= updates
+    return result
+
+
+def key_and_counter(d):
+    key, counter = (d.rng.integers(2**64, size=size, dtype=np.uint64) for size in (1, 2))
+    return [d.n, 11], key, counter, PHILOX
+
+
+def generator(d):
+    return Variable(d.rng.integers(2**63, size=3)), np.int64(PHILOX)
+
+
+def from_generator(d):
+    return *generator(d), [d.n, 11], {"dtype": d.dtype}
+
+
+def bounds(d):
+    low, high = (d.cast(x) for x in np.sort(d(2)))
+    return low, d.cast(high + 1) if d.regime == "ordinary" else high
+
+
+SEEDS = {"seed": 3, "seed2": 5}
+
+ROWS = [
+    *rows("AssignAddVariableOp AssignSubVariableOp", lambda d: (Variable(d()), d())),
+    *rows("ResourceGather", lambda d: (Variable(d()), d.indices(d.n, d.n), {"dtype": d.dtype})),
+    *rows(
+        """ResourceScatterAdd ResourceScatterSub ResourceScatterMul
+        ResourceScatterMax ResourceScatterMin ResourceScatterUpdate""",
+        scatter,
+    ),
+    *rows("ResourceScatterDiv", scatter, exact=divided),
+    *rows(
+        "ResourceScatterNdAdd ResourceScatterNdSub ResourceScatterNdUpdate",
+        lambda d: (Variable(d()), d.distinct(d.n, 4)[:, None], d(4, 11)),
+    ),
+    *rows("ResourceStridedSliceAssign", lambda d: (Variable(d()), [1], [5], [2], d(2, 11))),
+    *rows("ResourceStridedSliceAssign", lambda d: (Variable(d()), [1], [5], [1], d(4, 11))),
+    *optimiser("AdaMax", "vv+sssssg"),
+    *optimiser("Adadelta", "v++sssg"),
+    *optimiser("Adagrad", "v+sg"),
+    *optimiser("AdagradDA", "vv+gsssi"),
+    *optimiser("AdagradV2", "v+ssg"),
+    *optimiser("Adam", "vv+ssssssg"),
+    *optimiser("AddSign", "vvssssg"),
+    *optimiser("CenteredRMSProp", "vv+vssssg"),
+    *optimiser("Ftrl", "v+vgsss-"),
+    *optimiser("FtrlV2", "v+vgssss-"),
+    *optimiser("FtrlV2", "v+vgssss-", multiply_linear_by_lr=True),
+    *optimiser("GradientDescent", "vsg"),
+    *optimiser("KerasMomentum", "vvsgs"),
+    *optimiser("Momentum", "vvsgs"),
+    *optimiser("PowerSign", "vvssssg"),
+    *optimiser("ProximalAdagrad", "v+sssg"),
+    *optimiser("ProximalGradientDescent", "vsssg"),
+    *optimiser("RMSProp", "v+vssssg"),
+    *rows(
+        "RandomUniform RandomStandardNormal",
+        lambda d: ([d.n, 11], {"dtype": d.dtype, **SEEDS}),
+        sums=True,
+    ),
+    *rows("RandomUniformInt", lambda d: ([d.n, 11], *bounds(d), SEEDS)),
+    *rows(
+        "StatelessRandomUniformV2 StatelessRandomNormalV2 StatelessRandomUniformFullIntV2",
+        lambda d: (*key_and_counter(d), {"dtype": d.dtype}),
+        sums=True,
+    ),
+    *rows("StatelessRandomUniformIntV2", lambda d: (*key_and_counter(d), *bounds(d))),
+    *rows("RngSkip", lambda d: (*generator(d), np.int64(9))),
+    *rows("RngReadAndSkip", lambda d: (generator(d)[0], PHILOX, np.uint64(9))),
+    *rows(
+        "StatefulStandardNormalV2 StatefulUniform StatefulUniformFullInt",
+        from_generator,
+        sums=True,
+    ),
+    *rows("StatefulUniformInt", lambda d: (*generator(d), [d.n, 11], *bounds(d))),
+]
