@@ -3,8 +3,11 @@
 #include <exception>
 
 #include "pjrt/client.h"
+#include "pjrt/concatenate.h"
+#include "pjrt/error.h"
 #include "pjrt/event.h"
 #include "runtime/executor/seeds.h"
+#include "runtime/memory/allocator.h"
 #include "runtime/process/fork.h"
 #include "runtime/process/interrupt.h"
 #include "support/log.h"
@@ -12,6 +15,26 @@
 // Seeds `rng`. tf.random.set_seed leads here.
 extern "C" [[gnu::visibility("default")]] void kermes_restart_seeds(const uint64_t* start) {
   kermes::runtime::restart_seeds(start ? std::optional(*start) : std::nullopt);
+}
+
+extern "C" [[gnu::visibility("default")]] PJRT_Error* kermes_concatenate(
+    kermes::pjrt::ConcatenateArgs* args) noexcept {
+  try {
+    kermes::pjrt::concatenate(*args);
+    return nullptr;
+  } catch (...) {
+    return kermes::pjrt::current_error("kermes_concatenate");
+  }
+}
+
+// These two serve TensorFlow's memory_limit and reset_memory_stats.
+extern "C" [[gnu::visibility("default")]] void kermes_limit_memory(PJRT_Device* device,
+                                                                   int64_t bytes) {
+  device->local().allocator().set_limit(bytes);
+}
+
+extern "C" [[gnu::visibility("default")]] void kermes_reset_peak_memory(PJRT_Device* device) {
+  device->local().allocator().reset_peak();
 }
 
 // A client calls this if Ctrl-C means that its user wants the computation to end.

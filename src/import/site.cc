@@ -6,6 +6,7 @@
 
 #include "import/bounded/sizes.h"
 #include "import/quantization.h"
+#include "import/text/reader.h"
 #include "import/translate.h"
 #include "ir/rewrite.h"
 #include "support/error.h"
@@ -108,6 +109,13 @@ const tree::Block& Site::body_of(std::string_view function) const {
 
 ir::Values Site::inline_call(std::string_view function) {
   return translate_block(translation_, b, body_of(function), operands, {});
+}
+
+ir::Values Site::inline_text(std::string_view module) {
+  std::unique_ptr<tree::Module> read = text::read_module({module});
+  const auto& functions = read->root.regions[0].ops;
+  require(functions.size() == 1 && functions[0].regions.size() == 1, "it needs one function");
+  return translate_block(translation_, b, functions[0].regions[0], operands, {});
 }
 
 ir::Values Site::translate_in(ir::Builder& inner, const tree::Block& block,

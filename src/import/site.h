@@ -66,6 +66,7 @@ class Site {
   // Adds a function's ops, or a region's, in place of this op.
   ir::Values inline_call(std::string_view function);
   ir::Values inline_region();
+  ir::Values inline_text(std::string_view module);  // StableHLO that has one function.
   ir::Values inline_manual_region(const ir::Values& arguments);
 
   // The values from around the op that its regions use, but for constants, which are copied in.

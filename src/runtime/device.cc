@@ -172,4 +172,25 @@ Buffer Device::copy(const Buffer& buffer) {
   return {memory, stream_->transfer({downloaded}, length, write)};
 }
 
+Buffer Device::concatenate(std::span<const Piece> pieces) {
+  std::vector<Event> inputs;
+  std::vector<std::span<const char>> sources;
+  int64_t total = 0;
+  for (const auto& [buffer, offset, bytes] : pieces) {
+    KERMES_CHECK(&buffer.memory->device() == this);
+    KERMES_CHECK(offset >= 0 && bytes > 0 && offset + bytes <= buffer.memory->bytes());
+    inputs.push_back(buffer.ready);
+    sources.emplace_back(static_cast<const char*>(buffer.memory->address()) + offset, bytes);
+    total += bytes;
+  }
+  auto memory = std::make_shared<Memory>(shared_from_this(), total);
+  auto copy = [this, start = memory->address(), sources = std::move(sources)] {
+    for (auto* to = static_cast<char*>(start); std::span<const char> source : sources) {
+      backend_->copy(to, source.data(), source.size());
+      to += source.size();
+    }
+  };
+  return {memory, stream_->submit(std::move(inputs), length_of_transfer(total), std::move(copy))};
+}
+
 }  // namespace kermes::runtime

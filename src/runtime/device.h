@@ -6,6 +6,7 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "runtime/event.h"
@@ -51,6 +52,11 @@ struct Buffer {
   Event ready;
 };
 
+struct Piece {
+  Buffer buffer;
+  int64_t offset, bytes;
+};
+
 struct DeviceInfo {
   std::string kind;     // "gfx1100 Radeon RX 7900 XTX", or "host znver3".
   std::string target;   // The first word of `kind`.
@@ -76,6 +82,8 @@ class Device : public std::enable_shared_from_this<Device> {
   Event download(const Buffer& buffer, void* data);
   // From any device, to this one.
   Buffer copy(const Buffer& buffer);
+  // The pieces, which are on this device, end to end.
+  Buffer concatenate(std::span<const Piece> pieces);
   // Whether it copies from that device directly. Otherwise the bytes pass through the host.
   bool reaches(const Device& peer) const;
 

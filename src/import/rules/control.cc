@@ -21,6 +21,9 @@ Values composite(Site& site) {
   return site.inline_call(site.text("decomposition"));
 }
 
+// How the TensorFlow adapter puts programs of its own into one that XLA builds.
+Values embedded(Site& site) { return site.inline_text(site.text("backend_config")); }
+
 Values optimization_barrier(Site& site) {
   return site.operands.empty() ? Values{} : site.b.barrier(site.operands);
 }
@@ -66,6 +69,7 @@ constexpr NamedRule kRules[] = {
     {"get_tuple_element", get_tuple_element},
     {"optimization_barrier", optimization_barrier},
     {"tuple", pass_through},
+    {"@kermes.inline", embedded},
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "runtime/memory/allocator.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/backend.h"
 #include "runtime/stream.h"
@@ -99,6 +100,19 @@ void Allocator::trim() {
 MemoryStats Allocator::stats() const {
   std::lock_guard lock(mutex_);
   return stats_;
+}
+
+void Allocator::reset_peak() {
+  std::lock_guard lock(mutex_);
+  stats_.peak_in_use = stats_.in_use;
+}
+
+void Allocator::set_limit(int64_t bytes) {
+  bool was_preallocated = std::exchange(preallocated_, false);
+  trim();
+  std::lock_guard lock(mutex_);
+  stats_.limit = std::min(bytes, backend_.info().memory_bytes);
+  if (was_preallocated) preallocate();
 }
 
 std::optional<uintptr_t> Allocator::try_allocate(int64_t bytes) {

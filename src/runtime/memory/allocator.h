@@ -30,6 +30,9 @@ class Allocator {
   // Whether each block ends where its mapping does, so that an overrun faults.
   bool isolates() const { return isolates_; }
   MemoryStats stats() const;
+  void reset_peak();
+  // In place of the options' fraction of the device. Call it before anything is allocated.
+  void set_limit(int64_t bytes);
 
  private:
   std::optional<uintptr_t> try_allocate(int64_t bytes);

@@ -60,6 +60,14 @@ Event increment(const Buffer& buffer, int64_t index, int times = 1) {
   return device.stream().submit({buffer.ready}, kLong, work);
 }
 
+TEST(Device, ConcatenatesPiecesAtAnyOffset) {
+  auto device = open({{"allocator", "platform"}});
+  Bytes data = pattern(5000), expected(data.begin() + 3, data.end());
+  expected.insert(expected.end(), data.begin() + 1024, data.begin() + 1031);
+  Buffer whole = device->upload(data.data(), 5000);
+  EXPECT_TRUE(contents(device->concatenate({{{whole, 3, 4997}, {whole, 1024, 7}}})) == expected);
+}
+
 TEST(Device, CopiesAnySizeUpAcrossAndDown) {
   for (const char* allocator : {"caching", "platform"}) {
     auto first = open({{"allocator", allocator}}), second = open({{"allocator", allocator}});
