@@ -15,8 +15,14 @@ from typing import Any
 from kermes import _NATIVE, _frameworks
 
 DEVICE_TYPE = "KERMES"
+ADAPTER = str(_NATIVE / "lib" / "libkermes_tensorflow.so")
 # The modules behind tf.config and tf.config.experimental, and their twins in tf.compat.
 PUBLIC_MODULE = re.compile(r"tensorflow\._api\..*\.config(\.experimental)?")
+# These load a model into a session of their own, and read its variables as host memory.
+CONVERTERS = {
+    "tensorflow.compiler.mlir.lite.python.wrap_converter": "wrapped_convert",
+    "tensorflow.python.pywrap_mlir": "experimental_convert_saved_model_v1_to_mlir",
+}
 
 Function = Callable[..., Any]
 
@@ -25,7 +31,7 @@ class Habits:
     """Each public method stands in for the function of its name, which is its first argument."""
 
     def __init__(self, config: Any) -> None:
-        self._adapter = ctypes.CDLL(str(_NATIVE / "lib" / "libkermes_tensorflow.so"))
+        self._adapter = ctypes.CDLL(ADAPTER)
         self._list_physical = config.list_physical_devices
         self._list_logical = config.list_logical_devices
         self._get_visible = config.get_visible_devices
@@ -89,6 +95,16 @@ def set_global_seed(original: Function, context: Any, seed: Any) -> None:
     ctypes.CDLL(str(_NATIVE / "lib" / "libkermes.so")).kermes_restart_seeds(start)
 
 
+def without_devices(original: Function, *args: Any, **kwargs: Any) -> Any:
+    """A session that is opened meanwhile on this thread has only TensorFlow's own devices."""
+    withhold = ctypes.CDLL(ADAPTER).kermes_tensorflow_withhold
+    withhold(True)
+    try:
+        return original(*args, **kwargs)
+    finally:
+        withhold(False)
+
+
 def stand_in(method: Function, original: Function) -> Function:
     @functools.wraps(original)
     def function(*args: Any, **kwargs: Any) -> Any:
@@ -112,6 +128,9 @@ def initialize() -> None:
     variable.gather_nd = stand_in(gather_nd, variable.gather_nd)
     context = sys.modules["tensorflow.python.eager.context"].Context
     context._set_global_seed = stand_in(set_global_seed, context._set_global_seed)
+    for module_name, name in CONVERTERS.items():
+        if converter := getattr(sys.modules.get(module_name), name, None):
+            setattr(sys.modules[module_name], name, stand_in(without_devices, converter))
 
     from kermes import _tensorflow_strategies  # It imports TensorFlow, and this module.
 

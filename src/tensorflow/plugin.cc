@@ -40,8 +40,12 @@ void device_shape(void* shape, int, bool, int, void* on_device, TSL_Status*) {
   std::memset(shape, 0, bytes);
 }
 
+thread_local bool is_withheld = false;  // From the sessions that this thread opens.
+
 // TensorFlow picks the visible ones from these, but takes an empty choice to mean all.
-int32_t count_devices(TSL_Status*) { return client->shows_any() ? client->device_count() : 0; }
+int32_t count_devices(TSL_Status*) {
+  return client->shows_any() && !is_withheld ? client->device_count() : 0;
+}
 
 // TensorFlow asks by ordinal, where PJRT expects the number of a card.
 PJRT_Error* look_up_device(PJRT_Client_LookupAddressableDevice_Args* args) {
@@ -140,6 +144,8 @@ KERMES_EXPORT size_t kermes_tensorflow_device_kind(int index, const char** kind)
 KERMES_EXPORT void kermes_tensorflow_show(const int* indices, int count) {
   client->show({indices, indices + count});
 }
+
+KERMES_EXPORT void kermes_tensorflow_withhold(bool withholds) { is_withheld = withholds; }
 
 KERMES_EXPORT void kermes_tensorflow_memory_use(int ordinal, MemoryUse* use) {
   *use = client->memory_use(ordinal);
