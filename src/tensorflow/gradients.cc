@@ -1,6 +1,7 @@
 #include "tensorflow/gradients.h"
 
 #include "support/error.h"
+#include "tensorflow/internals.h"
 #include "tensorflow/program.h"
 
 namespace kermes::tensorflow {
@@ -25,7 +26,9 @@ Value exponential(Program& p, const Value& x, std::string_view offset, std::stri
 Value elu(Program& p, const Value& x) { return exponential(p, x, "1.0", "1.0"); }
 
 Value selu(Program& p, const Value& x) {
-  return exponential(p, x, "1.7580993408473768", "1.0507009873554805");
+  Value slope = exponential(p, x, "1.7580993408473768", "1.0507009873554805");
+  // From 2.22 on, the CPU's passes a NaN on.
+  return internals::release().version < "2.22" ? slope : p.select(p.compare(x, "EQ", x), slope, x);
 }
 
 void require_same_shape(const Value& x, const Value& y) {

@@ -32,6 +32,8 @@ constexpr std::string_view kAllTypes[] = {
     "StochasticCastToInt", "ToBool", "UniformDequantize", "UniformQuantize", "UniformQuantizedAdd",
     "UniformQuantizedClipByValue", "UniformQuantizedConvolution", "UniformQuantizedDot",
     "UniformRequantize", "_FusedBatchNormEx", "_FusedConv2D", "_UnaryOpsComposition",
+    "BesselI0", "BesselI1", "EuclideanNorm", "LogMatrixDeterminant", "MatrixDeterminant",
+    "UnravelIndex",
     // The adapter has its own.
     "EluGrad", "SeluGrad", "ExtractImagePatches", "ResizeBilinear", "ResizeNearestNeighbor",
     "LeftShift", "RightShift", "ResourceApplyAdaMax", "ResourceApplyFtrl", "ResourceApplyFtrlV2",
@@ -44,13 +46,15 @@ constexpr std::string_view kFloats[] = {
     // These tell 0 from -0 where the CPU does not, and the other way round.
     "Unique", "UniqueV2",
     // The adapter has its own.
-    "ArgMax", "ArgMin", "Relu6Grad", "ReluGrad", "ResourceScatterMax", "ResourceScatterMin",
+    "Acos", "ArgMax", "ArgMin", "Relu6Grad", "ReluGrad", "ResourceScatterMax", "ResourceScatterMin",
     "MaxPool", "MaxPoolV2", "MaxPool3D", "MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad", "TopKV2",
 };
 
 constexpr std::string_view kComplex[] = {
+    // Older releases take the wrong branch of these.
+    "Acos", "Acosh",
     // These differ near zero or infinity.
-    "DivNoNan", "Log", "Log1p", "Pow", "Rsqrt", "Sinh", "Xdivy", "Xlog1py", "Xlogy",
+    "Atanh", "DivNoNan", "Log", "Log1p", "Pow", "Rsqrt", "Sinh", "Xdivy", "Xlog1py", "Xlogy",
     // These mean something else, or are refused.
     "Bitcast", "Cholesky", "ClipByValue",
 };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "support/error.h"
+#include "tensorflow/arc_cosine.h"
 #include "tensorflow/checks.h"
 #include "tensorflow/eigenvalues.h"
 #include "tensorflow/extrema.h"
@@ -156,6 +157,7 @@ void register_kernels() {
     }
   }
   std::ranges::for_each(collectives, refuse_collective);
+  register_arc_cosine_kernel();
   register_eigenvalue_lowerings();
   register_extremum_kernels();
   register_gradient_kernels();

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from reference import MODES, check, device_type, floats, in_mode, with_gradient
+from reference import MODES, assert_close, check, device_type, floats, in_mode, with_gradient
 from tensorflow.compiler.tf2xla.python import xla
 
 X = floats(4, 3)
@@ -99,6 +99,18 @@ def test_assignment_to_a_slice(where):
         np.testing.assert_array_equal(snapshot, before)
 
 
+def test_max_pooling_with_channels_first():
+    x = tf.constant(floats(2, 5, 4, 3))
+
+    def transposed(x):
+        y = tf.nn.max_pool2d(tf.transpose(x, [0, 3, 1, 2]), 3, 2, "SAME", "NCHW")
+        return tf.transpose(y, [0, 2, 3, 1])
+
+    with tf.device("CPU:0"):
+        expected = with_gradient(lambda x: tf.nn.max_pool2d(x, 3, 2, "SAME"))(x)
+    assert_close(with_gradient(transposed)(x), expected)
+
+
 @uncompiled
 def test_empty_inputs_of_the_adapters_own_kernels(mode):
     def several(x):
@@ -133,6 +145,15 @@ def test_jit_compile_drops_checks_on_any_device(device):
 
     with tf.device(device):
         assert in_mode(unchecked, "jit")(tf.constant([np.nan, 2.0]), tf.constant(5)) == 2
+
+
+@uncompiled
+def test_what_xla_gets_wrong_is_left_to_the_cpu(mode):
+    assert in_mode(tf.reduce_mean, mode)(tf.constant([2_000_000_000] * 3)) == 2_000_000_000
+    values = in_mode(tf.linalg.svd, mode)(tf.constant(X * 1e-7))[0]
+    np.testing.assert_allclose(values, np.linalg.svd(X * 1e-7)[1], rtol=1e-5)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="not invertible"):
+        in_mode(tf.linalg.inv, mode)(tf.ones([2, 2]))
 
 
 def test_what_a_gpu_does_not_check_is_as_documented():

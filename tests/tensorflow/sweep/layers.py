@@ -40,6 +40,12 @@ def with_maxima(x):
         return x, tf.raw_ops.MaxPool(input=wide, **WINDOW).numpy().astype(x.dtype)
 
 
+def tiled_pooling_gradient(d):
+    x = image(d)
+    maxima = x.reshape(2, -1, 2, 2, 2, 3).max((2, 4))
+    return x, maxima, pooled(d), {"ksize": [1, 2, 2, 1], **STRIDES, "padding": "VALID"}
+
+
 def per_channel(d):
     return d.rng.uniform(0.5, 2, 3).astype(np.float32)
 
@@ -118,6 +124,8 @@ ROWS = [
     *rows("AvgPool3D", lambda d: (d(*shape_3d(d)), WINDOW_3D), sums=True),
     *rows("AvgPool3DGrad", lambda d: (shape_3d(d), pooled_3d(d), WINDOW_3D), sums=True),
     *rows("MaxPool", lambda d: (image(d), WINDOW)),
+    *rows("MaxPool", lambda d: (image(d), {**WINDOW, "padding": "VALID"})),
+    *rows("MaxPoolGrad", tiled_pooling_gradient),
     *rows("MaxPoolV2", lambda d: (image(d), *WINDOW_INPUTS)),
     *rows("MaxPool3D", lambda d: (d(*shape_3d(d)), WINDOW_3D), is_erratic_with_nan=True),
     *rows("MaxPoolGrad", lambda d: (*with_maxima(image(d)), pooled(d), WINDOW), sums=True),
@@ -146,6 +154,7 @@ ROWS = [
     *rows("LRN", lambda d: (image(d),)),
     *rows("ResizeBilinear", resize(half_pixel_centers=True), sums=True, large=192),
     *rows("ResizeBilinear", resize(align_corners=True), sums=True, large=192),
+    *rows("ResizeBilinear ResizeNearestNeighbor", resize(), sums=True, large=192),
     *rows("ResizeNearestNeighbor", resize(half_pixel_centers=True), large=192),
     *rows("ResizeNearestNeighbor", resize(align_corners=True), large=192),
     *rows(

@@ -86,6 +86,7 @@ ROWS = [
     *rows("AddN", lambda d: ([d(), d(), d()],), sums=True),
     *rows("All Any Max Min Prod ArgMax ArgMin", lambda d: (d(), 1)),
     *rows("Sum Mean Cumsum", lambda d: (d(), 0), sums=True),
+    *rows("Max Min ArgMax ArgMin", lambda d: (d(3, d.n, 4), -2)),
     *rows("Cumprod", lambda d: (d(), 1, {"exclusive": True, "reverse": True})),
     *rows("L2Loss", lambda d: (d(),)),
     *rows("TopKV2", lambda d: (d(), 3), is_erratic_with_nan=True),

@@ -9,7 +9,7 @@ PHILOX = 1
 
 
 def optimiser(op, order, **attributes):
-    """In `order`, v is a variable, + one that is positive, g the gradient and s a setting."""
+    """In `order`, v is a variable, + one that is positive, g the gradient, the rest settings."""
 
     def arguments(d):
         makers = {
@@ -18,6 +18,8 @@ def optimiser(op, order, **attributes):
             # The CPU's complex root of a square overflows as a fourth power would.
             "g": lambda: np.sqrt(np.sqrt(d())) if d.dtype.is_complex else d(),
             "s": lambda: d.between(0.1, 0.9),
+            # A low decay would make the variance a small difference of large terms.
+            "d": lambda: d.between(0.8, 0.95),
             "-": lambda: d.cast(-0.5),
             "i": lambda: np.int64(3),
         }
@@ -78,7 +80,7 @@ ROWS = [
     *optimiser("AdagradV2", "v+ssg"),
     *optimiser("Adam", "vv+ssssssg"),
     *optimiser("AddSign", "vvssssg"),
-    *optimiser("CenteredRMSProp", "vv+vssssg"),
+    *optimiser("CenteredRMSProp", "vv+vsdssg"),
     *optimiser("Ftrl", "v+vgsss-"),
     *optimiser("FtrlV2", "v+vgssss-"),
     *optimiser("FtrlV2", "v+vgssss-", multiply_linear_by_lr=True),
