@@ -1,5 +1,5 @@
 # The adapter links nothing of TensorFlow's, and of Kermes only the helpers: it loads libkermes.so.
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc kernels/*.cc)
 add_library(kermes_tensorflow MODULE ${sources})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(kermes_tensorflow PROPERTIES LINK_DEPENDS ${exports})

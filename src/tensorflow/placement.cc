@@ -4,22 +4,22 @@
 #include <set>
 
 #include "support/error.h"
-#include "tensorflow/arc_cosine.h"
 #include "tensorflow/checks.h"
-#include "tensorflow/eigenvalues.h"
-#include "tensorflow/extrema.h"
-#include "tensorflow/gradients.h"
-#include "tensorflow/images.h"
 #include "tensorflow/internals.h"
 #include "tensorflow/kernel.h"
+#include "tensorflow/kernels/arc_cosine.h"
+#include "tensorflow/kernels/eigenvalues.h"
+#include "tensorflow/kernels/extrema.h"
+#include "tensorflow/kernels/gradients.h"
+#include "tensorflow/kernels/images.h"
+#include "tensorflow/kernels/optimisers.h"
+#include "tensorflow/kernels/parallel_stack.h"
+#include "tensorflow/kernels/pooling.h"
+#include "tensorflow/kernels/random.h"
+#include "tensorflow/kernels/segments.h"
+#include "tensorflow/kernels/shifts.h"
+#include "tensorflow/kernels/slice_updates.h"
 #include "tensorflow/misses.h"
-#include "tensorflow/optimisers.h"
-#include "tensorflow/parallel_stack.h"
-#include "tensorflow/pooling.h"
-#include "tensorflow/random.h"
-#include "tensorflow/segments.h"
-#include "tensorflow/shifts.h"
-#include "tensorflow/slice_updates.h"
 #include "tensorflow/type.h"
 
 namespace kermes::tensorflow {
@@ -86,7 +86,7 @@ bool is_random_op(std::string_view op) {
 }
 
 // XLA's forms would each run alone, and TensorFlow's own would take a tensor's handle for its
-// address. tf.distribute needs neither: see kermes/_tensorflow_reduction.py.
+// address. tf.distribute needs neither: see kermes/_tensorflow/reduction.py.
 bool is_collective_op(std::string_view op) {
   return op.starts_with("Collective") && op != "CollectiveAssignGroupV2";
 }

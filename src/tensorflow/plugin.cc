@@ -1,4 +1,4 @@
-// The adapter's entry points: for the loader, for TensorFlow, and for kermes/_tensorflow.py.
+// The adapter's entry points: for the loader, for TensorFlow, and for kermes/_tensorflow/.
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include "tensorflow/arc_cosine.h"
+#include "tensorflow/kernels/arc_cosine.h"
 
 #include "tensorflow/program.h"
 

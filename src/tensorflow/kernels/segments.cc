@@ -1,4 +1,4 @@
-#include "tensorflow/segments.h"
+#include "tensorflow/kernels/segments.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,11 +1,11 @@
-#include "tensorflow/images.h"
+#include "tensorflow/kernels/images.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "support/error.h"
+#include "tensorflow/kernels/window.h"
 #include "tensorflow/program.h"
-#include "tensorflow/window.h"
 
 namespace kermes::tensorflow {
 namespace {

@@ -1,4 +1,4 @@
-#include "tensorflow/optimisers.h"
+#include "tensorflow/kernels/optimisers.h"
 
 #include <array>
 

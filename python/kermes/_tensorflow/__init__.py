@@ -132,6 +132,6 @@ def initialize() -> None:
         if converter := getattr(sys.modules.get(module_name), name, None):
             setattr(sys.modules[module_name], name, stand_in(without_devices, converter))
 
-    from kermes import _tensorflow_strategies  # It imports TensorFlow, and this module.
+    from kermes._tensorflow import strategies  # It imports TensorFlow, and this module.
 
-    _tensorflow_strategies.initialize()
+    strategies.initialize()

@@ -1,4 +1,4 @@
-#include "tensorflow/random.h"
+#include "tensorflow/kernels/random.h"
 
 #include <array>
 #include <atomic>

@@ -22,7 +22,7 @@ from tensorflow.python.distribute.parameter_server_strategy_v2 import (
 from tensorflow.python.framework import config
 
 from kermes._tensorflow import DEVICE_TYPE, Function, stand_in
-from kermes._tensorflow_reduction import Reduction, refuse_compilation, require_equal_workers
+from kermes._tensorflow.reduction import Reduction, refuse_compilation, require_equal_workers
 
 
 def parse(device: Any) -> Any:

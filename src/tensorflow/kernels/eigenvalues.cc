@@ -1,4 +1,4 @@
-#include "tensorflow/eigenvalues.h"
+#include "tensorflow/kernels/eigenvalues.h"
 
 #include "tensorflow/internals.h"
 #include "tensorflow/kernel.h"

@@ -1,4 +1,4 @@
-#include "tensorflow/shifts.h"
+#include "tensorflow/kernels/shifts.h"
 
 #include <algorithm>
 

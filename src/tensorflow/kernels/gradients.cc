@@ -1,4 +1,4 @@
-#include "tensorflow/gradients.h"
+#include "tensorflow/kernels/gradients.h"
 
 #include "support/error.h"
 #include "tensorflow/internals.h"

@@ -1,10 +1,10 @@
-#include "tensorflow/pooling.h"
+#include "tensorflow/kernels/pooling.h"
 
 #include <algorithm>
 
 #include "support/error.h"
+#include "tensorflow/kernels/window.h"
 #include "tensorflow/program.h"
-#include "tensorflow/window.h"
 
 namespace kermes::tensorflow {
 namespace {

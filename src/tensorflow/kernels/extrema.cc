@@ -1,4 +1,4 @@
-#include "tensorflow/extrema.h"
+#include "tensorflow/kernels/extrema.h"
 
 #include "support/error.h"
 #include "tensorflow/checks.h"

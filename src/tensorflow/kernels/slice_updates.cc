@@ -1,4 +1,4 @@
-#include "tensorflow/slice_updates.h"
+#include "tensorflow/kernels/slice_updates.h"
 
 #include <algorithm>
 #include <bit>

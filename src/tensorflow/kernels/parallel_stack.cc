@@ -1,4 +1,4 @@
-#include "tensorflow/parallel_stack.h"
+#include "tensorflow/kernels/parallel_stack.h"
 
 #include <algorithm>
 

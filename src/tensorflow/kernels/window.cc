@@ -1,4 +1,4 @@
-#include "tensorflow/window.h"
+#include "tensorflow/kernels/window.h"
 
 #include <algorithm>
 
