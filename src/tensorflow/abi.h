@@ -11,6 +11,7 @@
 #include <string_view>
 
 struct TF_KernelBuilder;
+struct TF_OpDefinitionBuilder;
 struct TF_OpKernelConstruction;
 struct TF_OpKernelContext;
 struct TF_Tensor;
@@ -24,13 +25,14 @@ struct Release {
   std::string_view abseil;   // Its inline namespace, which is part of some symbols' names.
   size_t set_bytes;          // sizeof(absl::flat_hash_set<std::string>)
   size_t shape_bytes;        // sizeof(XLA_Shape)
+  size_t status_offset;      // offsetof(OpKernelContext, status_)
 };
 
 constexpr Release kReleases[] = {
-    {"2.19", "lts_20230802", 32, 632},
-    {"2.20", "lts_20250127", 32, 536},
-    {"2.21", "lts_20250814", 32, 536},
-    {"2.22", "lts_20260526", 24, 536},
+    {"2.19", "lts_20230802", 32, 632, 8},
+    {"2.20", "lts_20250127", 32, 536, 8},
+    {"2.21", "lts_20250814", 32, 536, 16},
+    {"2.22", "lts_20260526", 24, 536, 16},
 };
 
 // clang-format off
@@ -88,6 +90,24 @@ struct CompilationDevice {
 
 // Where a Var, the resource behind a tf.Variable, keeps its tensor.
 constexpr size_t kVariableTensorOffset = 40;
+
+struct Tensor;  // A tensorflow::Tensor, where a TF_Tensor is the C API's wrapper.
+
+struct TensorValue {
+  void* mutex;
+  Tensor* tensor;
+};
+
+// An OpKernelContext, from its status on.
+struct KernelContext {
+  uintptr_t status;
+  struct Params {
+    std::byte unused[176];
+    TensorValue* inputs;
+  }* params;
+  size_t output_count;     // And a flag.
+  TensorValue outputs[4];  // An op that has more keeps them all elsewhere.
+};
 
 // The start of OpKernel's and OpKernelFactory's virtual tables.
 struct OpKernel {

@@ -16,13 +16,6 @@ constexpr std::pair<ErrorCode, PJRT_Error_Code> kCodes[] = {
     {ErrorCode::Cancelled, PJRT_Error_Code_CANCELLED},
 };
 
-int to_status_code(ErrorCode code) {
-  for (auto [ours, theirs] : kCodes) {
-    if (ours == code) return theirs;
-  }
-  return PJRT_Error_Code_INTERNAL;
-}
-
 }  // namespace
 
 Symbol::Symbol(std::string_view name) {
@@ -42,6 +35,13 @@ ErrorCode from_status_code(int code) {
     if (theirs == code) return ours;
   }
   return ErrorCode::Internal;
+}
+
+int to_status_code(ErrorCode code) {
+  for (auto [ours, theirs] : kCodes) {
+    if (ours == code) return theirs;
+  }
+  return PJRT_Error_Code_INTERNAL;
 }
 
 void check(const TSL_Status* status) {

@@ -2,6 +2,7 @@
 // since Python keeps TensorFlow's libraries out of the global scope.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "support/error.h"
@@ -35,6 +36,11 @@ class Symbol {
   X(TF_TensorData, void*(const TF_Tensor*))                                             \
   X(TF_NumDims, int(const TF_Tensor*))                                                  \
   X(TF_Dim, int64_t(const TF_Tensor*, int))                                             \
+  X(TF_NewOpDefinitionBuilder, TF_OpDefinitionBuilder*(const char*))                    \
+  X(TF_OpDefinitionBuilderAddAttr, void(TF_OpDefinitionBuilder*, const char*))          \
+  X(TF_OpDefinitionBuilderAddInput, void(TF_OpDefinitionBuilder*, const char*))         \
+  X(TF_OpDefinitionBuilderAddOutput, void(TF_OpDefinitionBuilder*, const char*))        \
+  X(TF_RegisterOpDefinition, void(TF_OpDefinitionBuilder*, TSL_Status*))                \
   X(TF_NewKernelBuilder,                                                                \
     TF_KernelBuilder*(const char*, const char*, void* (*)(TF_OpKernelConstruction*),    \
                       void (*)(void*, TF_OpKernelContext*), void (*)(void*)))           \
@@ -62,6 +68,7 @@ const CApi& c_api();  // The first call throws if a function is missing.
 
 // TensorFlow's codes are PJRT's too.
 ErrorCode from_status_code(int code);
+int to_status_code(ErrorCode code);
 
 // Throws what `status` holds, unless that is success.
 void check(const TSL_Status* status);
@@ -82,6 +89,11 @@ class Status {
   const CApi& api_ = c_api();
   TSL_Status* status_ = api_.TF_NewStatus();
 };
+
+struct CTensorDeleter {
+  void operator()(TF_Tensor* tensor) const { c_api().TF_DeleteTensor(tensor); }
+};
+using CTensor = std::unique_ptr<TF_Tensor, CTensorDeleter>;
 
 std::string take(Bytes* buffer);  // Its contents. The buffer is deleted.
 

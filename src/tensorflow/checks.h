@@ -1,15 +1,18 @@
-// XLA raises no errors: it clamps or drops a bad index, and divides by zero. So an op that runs
-// alone has its inputs checked first, which waits for them.
+// XLA raises no errors: it clamps or drops a bad index, and divides by zero. So a small program
+// checks the inputs of such an op on the device, and leaves a fault.
 #pragma once
 
 #include "tensorflow/kernel.h"
 
 namespace kermes::tensorflow {
 
-// Successive indices select from dimensions of these sizes, in a cycle.
-void require_in_range(std::string_view name, const std::vector<int64_t>& indices,
-                      const Dims& sizes);
+bool has_check(const Node& node);
 
-Wrapper find_check(std::string_view op);  // Empty if the op needs none.
+// For an op that runs alone. If it writes to a variable, it first waits for its check and for those
+// of its inputs. Any other op on a card leaves them to whoever uses its results: see suspects.h.
+Kernel checked(const Node& node, Kernel kernel);
+
+// KermesCheck, which runs another op's check within a cluster: see kermes/_tensorflow/checks.py.
+void register_check_op();
 
 }  // namespace kermes::tensorflow

@@ -1,11 +1,12 @@
 // The adapter's way into libkermes.so: one PJRT client, which TensorFlow shares.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
+#include <unordered_map>
 
+#include "pjrt/concatenate.h"
 #include "tensorflow/type.h"
 
 namespace kermes::tensorflow {
@@ -27,7 +28,7 @@ class Client {
   Client();
   ~Client();
 
-  const PJRT_Api& api() const { return *api_; }
+  const PJRT_Api& api() const { return api_; }  // It tracks faults: see suspects.h.
   PJRT_Client* handle() const { return handle_; }
 
   // Has every program be deterministic while that function says so, whenever it was compiled.
@@ -35,6 +36,7 @@ class Client {
 
   int device_count() const { return devices_.size(); }
   std::string_view device_kind(int index) const;
+  bool is_host() const { return device_kind(0).starts_with("host"); }
 
   // Chooses the devices that TensorFlow uses. It numbers them from 0, and calls that the ordinal.
   void show(std::span<const int> indices);
@@ -42,13 +44,20 @@ class Client {
   PJRT_Device* device(int ordinal) const;  // Null if there is none.
 
   MemoryUse memory_use(int ordinal) const;
+  void reset_peak_memory(int ordinal) const;
+  void limit_memory(int index, int64_t bytes) const;
 
   Buffer upload(int ordinal, const Type& type, const void* data) const;
   void download(PJRT_Buffer* buffer, std::span<std::byte> to) const;
   Buffer copy(PJRT_Buffer* buffer) const;
+  // The bytes of the pieces, end to end. Nothing is compiled, and a whole buffer is not copied.
+  Buffer concatenate(std::span<const pjrt::Piece> pieces, const Dims& dims) const;
 
-  // Runs a StableHLO program that has one result. It is compiled the first time.
-  Buffer run(int ordinal, const std::string& program, std::span<PJRT_Buffer* const> arguments);
+  // Runs a StableHLO program, which is compiled the first time. It may consume an argument that it
+  // aliases to a result, unless that is among those `kept`.
+  std::vector<Buffer> run(int ordinal, const std::string& program,
+                          std::span<PJRT_Buffer* const> arguments, size_t results,
+                          std::span<const int64_t> kept);
 
  private:
   template <typename Args>
@@ -56,11 +65,11 @@ class Client {
   void await(PJRT_Event* event) const;
   PJRT_LoadedExecutable* compile(const std::string& program);
 
-  const PJRT_Api* api_;
+  PJRT_Api api_;
   PJRT_Client* handle_;
   std::vector<PJRT_Device*> devices_, shown_;
   std::mutex mutex_;
-  std::map<std::string, PJRT_LoadedExecutable*> executables_;
+  std::unordered_map<std::string, PJRT_LoadedExecutable*> executables_;
 };
 
 // Set before TensorFlow learns of the device, and never destroyed.

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <unordered_map>
+#include <utility>
 
 #include "tensorflow/c_api.h"
 
@@ -49,9 +50,9 @@ struct Eigenpairs {
   XlaOp vectors, values;
 };
 
-// As much of an XlaOpKernelContext as its inputs and outputs need.
-struct Lowering {
-  TF_OpKernelContext* context;
+// An XlaOpKernelContext, which holds nothing that needs freeing.
+struct Lowering : Storage {
+  explicit Lowering(TF_OpKernelContext* context);
 };
 
 // A std::unique_ptr that is passed by value.
@@ -162,10 +163,9 @@ struct Symbols {
   bool (*parse)(void* message, const void* bytes,
                 int size) = Symbol("_ZN6google8protobuf11MessageLite14ParseFromArrayEPKvi");
 
-  void* (*input)(TF_OpKernelContext*,
-                 int index) = Symbol("_ZNK10tensorflow15OpKernelContext5inputEi");
-  Result (*output)(TF_OpKernelContext*, std::string_view name, void** tensor) =
-      Symbol("_ZN10tensorflow15OpKernelContext14mutable_outputE" STRING_VIEW "PPNS_6TensorE");
+  void (*construct_tensor)(void* self) = Symbol("_ZN10tensorflow6TensorC1Ev");
+  void (*destroy_tensor)(void* self) = Symbol("_ZN10tensorflow6TensorD1Ev");
+  bool (*is_unshared)(void* tensor) = Symbol("_ZNK10tensorflow6Tensor13RefCountIsOneEv");
   Result (*get_buffer)(void* tensor) =
       Symbol("_ZN10tensorflow24GetPjRtCBufferFromTensorEPKNS_6TensorE");
   Result (*set_buffer)(PJRT_Buffer*, void* client, void* tensor) = Symbol(
@@ -188,6 +188,23 @@ struct Symbols {
   Result (*from_c_tensor)(const TF_Tensor*, void* tensor) =
       Symbol("_ZN10tensorflow17TF_TensorToTensorEPK9TF_TensorPNS_6TensorE");
 
+  void (*start_lowering)(Lowering*, TF_OpKernelContext*) =
+      Symbol("_ZN10tensorflow18XlaOpKernelContextC1EPNS_15OpKernelContextE");
+  void* (*builder)(Lowering*) = Symbol("_ZNK10tensorflow18XlaOpKernelContext7builderEv");
+  Result (*constant_input)(Lowering*, int, std::vector<int64_t>*, int mode) = Symbol(
+      "_ZN10tensorflow18XlaOpKernelContext32ConstantInputReshapedToIntVectorEiPSt6vectorIlSaIlEEN3x"
+      "la18ValueInferenceModeE");
+  XlaOp (*zero)(void* builder, DataType) =
+      Symbol("_ZN10tensorflow10XlaHelpers4ZeroEPN3xla10XlaBuilderENS_8DataTypeE");
+  XlaOp (*broadcast)(XlaOp, std::span<const int64_t>) = Symbol("_ZN3xla9BroadcastENS_5XlaOpE" +
+                                                               abseil(release) + "4SpanIKlEE");
+  Result (*shape_of)(void* builder, XlaOp) = Symbol("_ZNK3xla10XlaBuilder11GetShapePtrENS_5XlaOpE");
+  XlaOp (*custom_call)(void* builder, const std::string& target, std::span<const XlaOp>,
+                       void* shape, const std::string& config, bool has_effects,
+                       std::span<void*> aliases, void* literal, int schedule, int api_version) =
+      Symbol("_ZN3xla10CustomCallEPNS_10XlaBuilderERK" STRING + abseil(release) +
+             "4SpanIKNS_5XlaOpEEERKNS_5ShapeES9_bNSC_IKSt4pairINS_10ShapeIndexESJ_IlSK_EEEEPKNS_"
+             "7LiteralENS_18CustomCallScheduleENS_20CustomCallApiVersionE");
   XlaOp (*lowered_input)(Lowering*, int) = Symbol("_ZN10tensorflow18XlaOpKernelContext5InputEi");
   SetLowered set_lowered_output = find_set_lowered(release);
   Eigenpairs (*eigh)(XlaOp, bool is_lower, int64_t sweeps, float tolerance,
@@ -199,6 +216,15 @@ struct Symbols {
 const Symbols& symbols() {
   static const Symbols found;
   return found;
+}
+
+Lowering::Lowering(TF_OpKernelContext* context) : Storage{} {
+  symbols().start_lowering(this, context);
+}
+
+KernelContext& fields(TF_OpKernelContext* context) {
+  return *reinterpret_cast<KernelContext*>(reinterpret_cast<char*>(context) +
+                                           symbols().release.status_offset);
 }
 
 Storage wrapped_client;  // The xla::PjRtCApiClient, which TensorFlow never deletes.
@@ -293,25 +319,33 @@ void redefine_kernel(const Registration& kernel, const std::string& definition) 
   KERMES_CHECK(symbols().parse(kernel.entry, definition.data(), definition.size()));
 }
 
-PJRT_Buffer* input_buffer(TF_OpKernelContext* context, int index) {
-  return static_cast<PJRT_Buffer*>(symbols().get_buffer(symbols().input(context, index)).get());
+bool has_failed(TF_OpKernelContext* context) {
+  return c_api().TF_GetCode(reinterpret_cast<TSL_Status*>(&fields(context).status)) != 0;
 }
 
-void replace_input_buffer(TF_OpKernelContext* context, int index, PJRT_Buffer* buffer) {
-  symbols().set_buffer(buffer, &wrapped_client, symbols().input(context, index)).get();
+Tensor* input(TF_OpKernelContext* context, int index) {
+  return fields(context).params->inputs[index].tensor;
 }
 
-void set_output_buffer(TF_OpKernelContext* context, std::string_view name, PJRT_Buffer* buffer) {
-  void* tensor = nullptr;
-  symbols().output(context, name, &tensor).get();
-  symbols().set_buffer(buffer, &wrapped_client, tensor).get();
+Tensor* output(TF_OpKernelContext* context, int index) {
+  return fields(context).outputs[index].tensor;
 }
 
-LockedTensor lock_variable(TF_OpKernelContext* context, int index) {
-  Status status;
-  std::unique_ptr<TF_Tensor, void (*)(TF_Tensor*)> handle(
-      symbols().to_c_tensor(symbols().input(context, index), status), c_api().TF_DeleteTensor);
-  check(status);
+// Other threads may read the tensor that was given, but the list of inputs is this run's alone.
+std::shared_ptr<Tensor> substitute_input(TF_OpKernelContext* context, int index) {
+  Tensor*& slot = fields(context).params->inputs[index].tensor;
+  auto* room = new Storage;
+  symbols().construct_tensor(room);
+  Tensor* given = std::exchange(slot, reinterpret_cast<Tensor*>(room));
+  return {slot, [&slot, given, room](Tensor*) {
+            slot = given;
+            symbols().destroy_tensor(room);
+            delete room;
+          }};
+}
+
+std::shared_ptr<Tensor> lock_variable(TF_OpKernelContext* context, int index) {
+  CTensor handle(share(input(context, index)));
   if (c_api().TF_NumDims(handle.get()) != 0) invalid_argument("a resource must be a scalar");
   char* variable = nullptr;
   symbols().look_up_variable(context, c_api().TF_TensorData(handle.get()), &variable).get();
@@ -325,30 +359,55 @@ LockedTensor lock_variable(TF_OpKernelContext* context, int index) {
   });
   void* info = room;
   symbols().lock_variables({&info, 1}).get();
-  return {held, variable + kVariableTensorOffset};
+  return {held, reinterpret_cast<Tensor*>(variable + kVariableTensorOffset)};
 }
 
-TF_Tensor* share(const LockedTensor& tensor) {
+TF_Tensor* share(Tensor* tensor) {
   Status status;
-  TF_Tensor* shared = symbols().to_c_tensor(tensor.get(), status);
+  TF_Tensor* shared = symbols().to_c_tensor(tensor, status);
   check(status);
   return shared;
 }
 
-PJRT_Buffer* buffer_of(const LockedTensor& tensor) {
-  return static_cast<PJRT_Buffer*>(symbols().get_buffer(tensor.get()).get());
+bool is_shared(Tensor* tensor) { return !symbols().is_unshared(tensor); }
+
+void assign(Tensor* tensor, const TF_Tensor* from) { symbols().from_c_tensor(from, tensor).get(); }
+
+PJRT_Buffer* buffer_of(Tensor* tensor) {
+  return static_cast<PJRT_Buffer*>(symbols().get_buffer(tensor).get());
 }
 
-void assign(const LockedTensor& tensor, const TF_Tensor* fresh, PJRT_Buffer* buffer) {
-  symbols().from_c_tensor(fresh, tensor.get()).get();
-  symbols().set_buffer(buffer, &wrapped_client, tensor.get()).get();
+void set_buffer(Tensor* tensor, PJRT_Buffer* buffer) {
+  symbols().set_buffer(buffer, &wrapped_client, tensor).get();
+}
+
+std::vector<int64_t> constant_input(TF_OpKernelContext* context, int index) {
+  constexpr int kExactValue = 0;
+  Lowering lowering(context);
+  std::vector<int64_t> elements;
+  symbols().constant_input(&lowering, index, &elements, kExactValue).get();
+  return elements;
+}
+
+void lower_program(TF_OpKernelContext* context, int output, const std::string& program,
+                   std::span<const int> inputs, DataType element, std::span<const int64_t> dims) {
+  constexpr int kNoSchedule = 0, kOriginalApi = 1;
+  Lowering lowering(context);
+  void* builder = symbols().builder(&lowering);
+  std::vector<XlaOp> operands;
+  for (int index : inputs) operands.push_back(symbols().lowered_input(&lowering, index));
+  XlaOp like = symbols().broadcast(symbols().zero(builder, element), dims);
+  XlaOp result = symbols().custom_call(builder, "kermes.inline", operands,
+                                       symbols().shape_of(builder, like).get(), program, false, {},
+                                       nullptr, kNoSchedule, kOriginalApi);
+  symbols().set_lowered_output(&lowering, output, result);
 }
 
 void lower_eigh(TF_OpKernelContext* context, bool is_lower, DataType type) {
   // Kermes ignores these, but TensorFlow's own GPUs share the compiler.
   constexpr int64_t kSweeps = 15;
   constexpr float kTolerance = 1e-6F;
-  Lowering lowering{context};
+  Lowering lowering(context);
   auto [vectors, values] =
       symbols().eigh(symbols().lowered_input(&lowering, 0), is_lower, kSweeps, kTolerance, true);
   symbols().set_lowered_output(&lowering, 0, symbols().convert(values, type));

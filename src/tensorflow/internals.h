@@ -41,22 +41,29 @@ void register_kernel(const std::string& definition, KernelFactory* factory);
 // The op and the device type must stay as they are.
 void redefine_kernel(const Registration& kernel, const std::string& definition);
 
-// The buffers of tensors in device memory that are not empty. A tensor owns what it is given.
-PJRT_Buffer* input_buffer(TF_OpKernelContext* context, int index);
-void replace_input_buffer(TF_OpKernelContext* context, int index, PJRT_Buffer* buffer);
-void set_output_buffer(TF_OpKernelContext* context, std::string_view name, PJRT_Buffer* buffer);
-
+bool has_failed(TF_OpKernelContext* context);
+Tensor* input(TF_OpKernelContext* context, int index);
+Tensor* output(TF_OpKernelContext* context, int index);  // Of an op that has at most four.
+// The kernel sees a new, empty tensor as that input, until the last owner lets go of it.
+std::shared_ptr<Tensor> substitute_input(TF_OpKernelContext* context, int index);
 // Holds the lock of the variable that an input refers to, and the variable itself. Throws if there
 // is none. What it points to is the variable's tensor.
-using LockedTensor = std::shared_ptr<void>;
-LockedTensor lock_variable(TF_OpKernelContext* context, int index);
-TF_Tensor* share(const LockedTensor& tensor);  // The caller deletes it.
-PJRT_Buffer* buffer_of(const LockedTensor& tensor);
-// Makes it `fresh`, a tensor that nothing else shares, and gives that the buffer.
-void assign(const LockedTensor& tensor, const TF_Tensor* fresh, PJRT_Buffer* buffer);
+std::shared_ptr<Tensor> lock_variable(TF_OpKernelContext* context, int index);
 
-// For a kernel of kCompiler's. Sets its outputs to the eigenvalues, as `type`, and the eigenvectors
-// of its input.
+TF_Tensor* share(Tensor* tensor);  // The caller deletes it.
+bool is_shared(Tensor* tensor);
+void assign(Tensor* tensor, const TF_Tensor* from);
+// The buffers of tensors in device memory that are not empty. A tensor owns what it is given.
+PJRT_Buffer* buffer_of(Tensor* tensor);
+void set_buffer(Tensor* tensor, PJRT_Buffer* buffer);
+
+// The rest is for the kernels of kCompiler, which add to an XLA program and compute nothing.
+
+std::vector<int64_t> constant_input(TF_OpKernelContext* context, int index);
+// Sets an output to the result of a StableHLO program, whose parameters are those inputs.
+void lower_program(TF_OpKernelContext* context, int output, const std::string& program,
+                   std::span<const int> inputs, DataType element, std::span<const int64_t> dims);
+// Sets the outputs to the eigenvalues, as `type`, and the eigenvectors of the input.
 void lower_eigh(TF_OpKernelContext* context, bool is_lower, DataType type);
 
 }  // namespace kermes::tensorflow::internals

@@ -1,7 +1,5 @@
 #include "tensorflow/kernel.h"
 
-#include <array>
-
 #include "tensorflow/c_api.h"
 #include "tensorflow/internals.h"
 
@@ -24,16 +22,6 @@ Dims read_dims(const Message& shape) {
   return dims;
 }
 
-using Tensor = std::unique_ptr<TF_Tensor, void (*)(TF_Tensor*)>;
-
-Tensor get_input(TF_OpKernelContext* context, int index) {
-  Status status;
-  TF_Tensor* tensor = nullptr;
-  c_api().TF_GetInput(context, index, &tensor, status);
-  check(status);
-  return {tensor, c_api().TF_DeleteTensor};
-}
-
 template <typename Integer>
 std::vector<int64_t> widen(const void* data, int64_t count) {
   const auto* items = static_cast<const Integer*>(data);
@@ -50,39 +38,6 @@ std::vector<int64_t> widen(const Type& type, const void* data) {
   KERMES_CHECK(type.element == DataType::Int64 || type.element == DataType::Uint64);
   return widen<int64_t>(data, type.size());
 }
-
-auto& factories() {
-  static auto& all = *new std::vector<std::function<Kernel(const Node&)>>;
-  return all;
-}
-
-void* create(size_t factory, TF_OpKernelConstruction* construction) noexcept {
-  try {
-    return new Kernel(factories()[factory](Node(construction)));
-  } catch (...) {
-    Status status;
-    set_to_current_error(status);
-    c_api().TF_OpKernelConstruction_Failure(construction, status);
-    return nullptr;
-  }
-}
-
-// The C API gives its callbacks no argument of ours, so each factory has a callback of its own.
-constexpr auto kCreators = []<size_t... kFactories>(std::index_sequence<kFactories...>) {
-  return std::array{+[](TF_OpKernelConstruction* node) { return create(kFactories, node); }...};
-}(std::make_index_sequence<256>());
-
-void compute(void* kernel, TF_OpKernelContext* context) noexcept {
-  try {
-    (*static_cast<Kernel*>(kernel))(Call(context));
-  } catch (...) {
-    Status status;
-    set_to_current_error(status);
-    c_api().TF_OpKernelContext_Failure(context, status);
-  }
-}
-
-void destroy(void* kernel) noexcept { delete static_cast<Kernel*>(kernel); }
 
 }  // namespace
 
@@ -126,22 +81,33 @@ int Call::ordinal() const { return c_api().TF_GetDeviceId(context_); }
 
 int Call::input_count() const { return c_api().TF_NumInputs(context_); }
 
-Type type_of(const TF_Tensor* tensor) {
-  Type type{c_api().TF_TensorType(tensor), Dims(c_api().TF_NumDims(tensor))};
-  for (int i = 0; i < std::ssize(type.dims); ++i) type.dims[i] = c_api().TF_Dim(tensor, i);
+Type type_of(Tensor* tensor) {
+  CTensor shared(internals::share(tensor));
+  Type type{c_api().TF_TensorType(shared.get()), Dims(c_api().TF_NumDims(shared.get()))};
+  for (int i = 0; i < std::ssize(type.dims); ++i) type.dims[i] = c_api().TF_Dim(shared.get(), i);
   return type;
 }
 
-Type Call::type(int input) const { return type_of(get_input(context_, input).get()); }
+Type Call::type(int input) const { return type_of(internals::input(context_, input)); }
+
+bool Call::is_in_host_memory(int input) const {
+  return c_api().TF_IsHostMemoryInput(context_, input, Status());
+}
+
+PJRT_Buffer* Call::buffer(int input) const {
+  return internals::buffer_of(internals::input(context_, input));
+}
 
 std::vector<int64_t> Call::integers(int input) const {
+  if (is_lowering_) return internals::constant_input(context_, input);
   Type found = type(input);
   if (found.size() == 0) return {};
-  if (c_api().TF_IsHostMemoryInput(context_, input, Status())) {
-    return widen(found, c_api().TF_TensorData(get_input(context_, input).get()));
+  if (is_in_host_memory(input)) {
+    CTensor shared(internals::share(internals::input(context_, input)));
+    return widen(found, c_api().TF_TensorData(shared.get()));
   }
   std::vector<std::byte> copy(found.bytes());
-  client->download(internals::input_buffer(context_, input), copy);
+  client->download(buffer(input), copy);
   return widen(found, copy.data());
 }
 
@@ -152,31 +118,21 @@ int64_t Call::scalar(int input) const {
   return integers(input)[0];
 }
 
-void Call::set_output(std::string_view name, const Type& type, Buffer buffer, int index) const {
+void Call::set_output(int index, const Type& type, Buffer buffer) const {
   Status status;
-  Tensor output(c_api().TF_AllocateOutput(context_, index, type.element, type.dims.data(),
-                                          type.dims.size(), type.bytes(), status),
-                c_api().TF_DeleteTensor);
+  CTensor output(c_api().TF_AllocateOutput(context_, index, type.element, type.dims.data(),
+                                           type.dims.size(), type.bytes(), status));
   check(status);
-  if (buffer) internals::set_output_buffer(context_, name, buffer.release());
+  if (buffer) internals::set_buffer(internals::output(context_, index), buffer.release());
 }
 
-void register_kernel(const Definition& definition, std::function<Kernel(const Node&)> make) {
-  auto* creator = kCreators.at(factories().size());
-  factories().push_back(std::move(make));
-  TF_KernelBuilder* builder =
-      c_api().TF_NewKernelBuilder(definition.op.c_str(), kDeviceType, creator, compute, destroy);
+void Call::replace(Tensor* tensor, const Type& type, Buffer buffer) const {
   Status status;
-  c_api().TF_RegisterKernelBuilderWithKernelDef(definition.serialize().c_str(), "Kermes", builder,
-                                                status);
+  CTensor fresh(c_api().TF_AllocateTemp(context_, type.element, type.dims.data(), type.dims.size(),
+                                        nullptr, status));
   check(status);
-}
-
-void register_wrapped(const Definition& definition, KernelFactory* borrowed, const Wrapper& wrap) {
-  register_kernel(definition, [=](const Node& node) {
-    std::shared_ptr<OpKernel> kernel(borrowed->create(node.construction()));
-    return wrap(node, [kernel](const Call& call) { kernel->compute(call.context()); });
-  });
+  internals::assign(tensor, fresh.get());
+  if (buffer) internals::set_buffer(tensor, buffer.release());
 }
 
 }  // namespace kermes::tensorflow

@@ -5,7 +5,6 @@
 
 #include "support/protobuf.h"
 #include "tensorflow/client.h"
-#include "tensorflow/definition.h"
 
 namespace kermes::tensorflow {
 
@@ -13,6 +12,7 @@ namespace kermes::tensorflow {
 class Node {
  public:
   explicit Node(TF_OpKernelConstruction* construction);
+  explicit Node(std::string definition) : definition_(std::move(definition)) {}  // A NodeDef.
 
   std::string_view op() const;
   // Attributes. One that is absent reads as zero.
@@ -28,41 +28,46 @@ class Node {
  private:
   protobuf::Message attribute(std::string_view name) const;
 
-  TF_OpKernelConstruction* construction_;
+  TF_OpKernelConstruction* construction_ = nullptr;
   std::string definition_;
 };
 
-Type type_of(const TF_Tensor* tensor);
+Type type_of(Tensor* tensor);
 
-// One run of a kernel.
+// One run of a kernel. A lowering runs when XLA builds a program, and its tensors have no buffers.
 class Call {
  public:
-  explicit Call(TF_OpKernelContext* context) : context_(context) {}
+  Call(TF_OpKernelContext* context, bool is_lowering)
+      : context_(context), is_lowering_(is_lowering) {}
 
   TF_OpKernelContext* context() const { return context_; }
+  bool is_lowering() const { return is_lowering_; }
   int ordinal() const;
   int input_count() const;
 
   Type type(int input) const;
+  bool is_in_host_memory(int input) const;
+  PJRT_Buffer* buffer(int input) const;  // Of one that is in device memory, and not empty.
   // The elements of an input of integers. If it is in device memory, this waits for the device.
+  // In a lowering it must be a constant.
   std::vector<int64_t> integers(int input) const;
   int64_t scalar(int input) const;
 
-  // There is no buffer for an output that is empty, or in host memory.
-  void set_output(std::string_view name, const Type& type, Buffer buffer, int index = 0) const;
+  // In these two, there is no buffer for a tensor that is empty, or in host memory.
+  void set_output(int index, const Type& type, Buffer buffer) const;
+  // Whatever shared the tensor keeps the old value.
+  void replace(Tensor* tensor, const Type& type, Buffer buffer) const;
 
  private:
   TF_OpKernelContext* context_;
+  bool is_lowering_;
 };
 
 // A kernel may run on several threads at once. What it throws fails the op.
 using Kernel = std::function<void(const Call&)>;
+using MakeKernel = std::function<Kernel(const Node&)>;
 
-void register_kernel(const Definition& definition, std::function<Kernel(const Node&)> make);
-
-// Makes a kernel out of TensorFlow's own for the same node.
-using Wrapper = std::function<Kernel(const Node&, Kernel borrowed)>;
-
-void register_wrapped(const Definition& definition, KernelFactory* borrowed, const Wrapper& wrap);
+// Makes a kernel out of another for the same node.
+using Wrapper = Kernel (*)(const Node&, Kernel inner);
 
 }  // namespace kermes::tensorflow

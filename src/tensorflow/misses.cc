@@ -37,7 +37,7 @@ constexpr std::string_view kAllTypes[] = {
     // The adapter has its own.
     "EluGrad", "SeluGrad", "ExtractImagePatches", "ResizeBilinear", "ResizeNearestNeighbor",
     "LeftShift", "RightShift", "ResourceApplyAdaMax", "ResourceApplyFtrl", "ResourceApplyFtrlV2",
-    "InTopKV2",
+    "InTopKV2", "ResizeBilinearGrad",
     // So it has for these, but not for complex numbers, whose conjugate XLA leaves out.
     "ReciprocalGrad", "RsqrtGrad", "SqrtGrad",
 };

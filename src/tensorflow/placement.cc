@@ -6,7 +6,6 @@
 #include "support/error.h"
 #include "tensorflow/checks.h"
 #include "tensorflow/internals.h"
-#include "tensorflow/kernel.h"
 #include "tensorflow/kernels/arc_cosine.h"
 #include "tensorflow/kernels/eigenvalues.h"
 #include "tensorflow/kernels/extrema.h"
@@ -17,9 +16,12 @@
 #include "tensorflow/kernels/pooling.h"
 #include "tensorflow/kernels/random.h"
 #include "tensorflow/kernels/segments.h"
+#include "tensorflow/kernels/shapes.h"
 #include "tensorflow/kernels/shifts.h"
-#include "tensorflow/kernels/slice_updates.h"
+#include "tensorflow/kernels/slices.h"
+#include "tensorflow/kernels/variable_rows.h"
 #include "tensorflow/misses.h"
+#include "tensorflow/registry.h"
 #include "tensorflow/type.h"
 
 namespace kermes::tensorflow {
@@ -47,14 +49,39 @@ constexpr std::string_view kNotCompiled[] = {
     "Case", "If", "While", "StatelessCase", "StatelessIf", "StatelessWhile",
     "PartitionedCall", "StatefulPartitionedCall", "SymbolicGradient",
     // These would refuse arguments that are in common use.
-    "Dequantize", "NonMaxSuppressionV3", "NonMaxSuppressionV4", "ResizeBilinearGrad",
+    "Dequantize", "NonMaxSuppressionV3", "NonMaxSuppressionV4",
     "TridiagonalSolve",
+    // TensorFlow's own kernels need no program.
+    "DeviceIndex", "VarIsInitializedOp",
+};
+
+// These are not compiled one by one either, but are in a cluster.
+constexpr std::string_view kOnlyInClusters[] = {
     // These would be compiled again for each value of their inputs.
     "BroadcastArgs", "BroadcastGradientArgs", "ConcatOffset", "InvertPermutation", "ListDiff",
     "DynamicStitch", "ParallelDynamicStitch",
     // These would copy a tensor that TensorFlow's own kernels just pass on or look at.
-    "DeviceIndex", "EnsureShape", "PlaceholderWithDefault", "PreventGradient", "StopGradient",
-    "VarIsInitializedOp",
+    "EnsureShape", "PlaceholderWithDefault", "PreventGradient", "StopGradient",
+};
+
+// A cluster may also hold these, which XLA lowers only within a program.
+constexpr std::string_view kStructural[] = {
+    "AssignVariableOp", "Const", "FakeParam", "Identity", "IdentityN", "Rank", "ReadVariableOp",
+    "Shape", "ShapeN", "Size", "VariableShape",
+};
+
+// What the gradient of a loop, or a TensorArray of fixed size, needs.
+constexpr std::string_view kListOps[] = {
+    "EmptyTensorList", "TensorListElementShape", "TensorListFromTensor", "TensorListGetItem",
+    "TensorListLength", "TensorListPopBack", "TensorListPushBack", "TensorListReserve",
+    "TensorListSetItem", "TensorListStack",
+};
+
+constexpr std::string_view kNotInClusters[] = {
+    // The shapes of their results depend on values.
+    "DynamicPartition", "Unique", "UniqueV2", "Where",
+    // Only the adapter's kernels take every slice.
+    "ResourceStridedSliceAssign", "TensorStridedSliceUpdate",
 };
 
 // TensorFlow has these for GPUs only, though they just pass tensors along. With them, a dataset
@@ -101,19 +128,29 @@ void refuse_collective(const std::string& op) {
 
 void borrow(const Registration& kernel, Definition definition) {
   definition.device_type = kDeviceType;
-  for (auto find : {find_check, find_slice_update}) {
-    if (Wrapper wrap = find(definition.op))
-      return register_wrapped(definition, kernel.factory, wrap);
-  }
   internals::register_kernel(definition.serialize(), kernel.factory);
 }
 
+void borrow_on_demand(const Registration& kernel, Definition definition) {
+  definition.device_type = kDeviceType;
+  Wrapper wrap = find_shape_kernel(definition.op);
+  if (!wrap) wrap = find_slice_kernel(definition.op);
+  register_kernel(definition, [wrap, make = borrowed(kernel.factory)](const Node& node) {
+    return wrap ? wrap(node, make(node)) : make(node);
+  });
+}
+
 void adopt_on_demand(const Registration& kernel, Definition definition) {
-  std::string_view op = definition.op;
+  const std::string op = definition.op;
+  if (contains(kListOps, op)) return allow_in_clusters(std::move(definition));
   if (contains(kNotCompiled, op) || is_container_op(op) || is_random_op(op)) return;
+  if (op == "AddN" || op == "ZerosLike") allow_in_clusters({.op = op, .types = {{"T", {Variant}}}});
   auto is_array = [](DataType type) { return std::ranges::count(kTypes, type) > 0; };
   if (!definition.keep_types(is_array)) return;
-  for (Definition& part : without_misses(std::move(definition))) borrow(kernel, std::move(part));
+  for (const Definition& part : without_misses(std::move(definition))) {
+    if (!contains(kNotInClusters, op)) allow_in_clusters(part);
+    if (!contains(kOnlyInClusters, op)) borrow_on_demand(kernel, part);
+  }
 }
 
 // A DEFAULT kernel serves every device that has none of its own for the op.
@@ -127,6 +164,9 @@ void adjust_default(const Registration& kernel, Definition definition) {
     // An int32 variable must be on the device, for a compiled function to use it.
     definition.types["dtype"] = {Int32};
     borrow(kernel, std::move(definition));
+  } else if (definition.op == "AssignVariableOp" && !definition.allows(Variant)) {
+    definition.device_type = kDeviceType;  // So that it waits for the checks of its value.
+    register_kernel(definition, borrowed(kernel.factory));
   } else if (is_list_op || (definition.allows(Variant) && !definition.op.starts_with('_') &&
                             definition.types.contains("T"))) {
     // Prefer the CPU, or each turn of a loop would copy its lists to the device and back.
@@ -140,7 +180,7 @@ void adjust_default(const Registration& kernel, Definition definition) {
 void register_kernels() {
   internals::register_on_demand_kernels(kOnDemand, kTypes);
   std::set<std::string> collectives;
-  for (const Registration& kernel : internals::registered_kernels()) {
+  for (const Registration& kernel : start_registering()) {
     Definition definition = Definition::parse(kernel.definition);
     if (is_collective_op(definition.op)) {
       collectives.insert(definition.op);
@@ -157,7 +197,9 @@ void register_kernels() {
     }
   }
   std::ranges::for_each(collectives, refuse_collective);
+  for (std::string_view op : kStructural) allow_in_clusters({.op = std::string(op)});
   register_arc_cosine_kernel();
+  register_check_op();
   register_eigenvalue_lowerings();
   register_extremum_kernels();
   register_gradient_kernels();
@@ -168,6 +210,7 @@ void register_kernels() {
   register_random_kernels();
   register_segment_kernels();
   register_shift_kernels();
+  register_variable_row_kernels();
 }
 
 }  // namespace kermes::tensorflow

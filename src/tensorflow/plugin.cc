@@ -11,8 +11,10 @@
 #include "support/options.h"
 #include "support/protobuf.h"
 #include "tensorflow/c_api.h"
+#include "tensorflow/checks.h"
 #include "tensorflow/client.h"
 #include "tensorflow/definition.h"
+#include "tensorflow/fault.h"
 #include "tensorflow/internals.h"
 #include "tensorflow/placement.h"
 
@@ -94,7 +96,7 @@ void start(void* adapter) {
   auto opened = std::make_unique<Client>();
   const char* backend = std::getenv("KERMES_BACKEND");
   bool is_requested = backend && *backend;
-  if (!is_requested && opened->device_kind(0).starts_with("host")) return;
+  if (!is_requested && opened->is_host()) return;
 
   internals::verify();
   opened->follow_determinism(internals::requires_determinism);
@@ -149,6 +151,27 @@ KERMES_EXPORT void kermes_tensorflow_withhold(bool withholds) { is_withheld = wi
 
 KERMES_EXPORT void kermes_tensorflow_memory_use(int ordinal, MemoryUse* use) {
   *use = client->memory_use(ordinal);
+}
+
+KERMES_EXPORT void kermes_tensorflow_reset_peak_memory(int ordinal) {
+  client->reset_peak_memory(ordinal);
+}
+
+KERMES_EXPORT void kermes_tensorflow_limit_memory(int index, int64_t bytes) {
+  client->limit_memory(index, bytes);
+}
+
+// Of a serialised NodeDef.
+KERMES_EXPORT int kermes_tensorflow_has_check(const char* node, int size) {
+  return has_check(Node(std::string(node, size)));
+}
+
+// Gives TensorFlow's code for the error, and a message that lasts until this thread calls again.
+KERMES_EXPORT int kermes_tensorflow_describe(const Fault* fault, const char** message) {
+  thread_local Error error(ErrorCode::Internal, "");
+  error = error_of(*fault).value_or(error);
+  *message = error.what();
+  return to_status_code(error.code());
 }
 
 }  // namespace kermes::tensorflow

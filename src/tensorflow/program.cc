@@ -1,9 +1,12 @@
 #include "tensorflow/program.h"
 
 #include <algorithm>
+#include <format>
 #include <numeric>
 
+#include "support/arithmetic.h"
 #include "support/error.h"
+#include "tensorflow/c_api.h"
 #include "tensorflow/internals.h"
 
 namespace kermes::tensorflow {
@@ -32,31 +35,42 @@ std::string array_attribute(const Dims& items) {
 
 std::string combining_region(std::string_view name, DataType element) {
   Type scalar{element, {}};
+  if (name.empty())
+    return cat("{^bb0(%a: ", scalar, ", %b: ", scalar, "): stablehlo.return %b : ", scalar, '}');
   return cat("{^bb0(%a: ", scalar, ", %b: ", scalar, "): %c = stablehlo.", name,
              " %a, %b : ", scalar, " stablehlo.return %c : ", scalar, '}');
 }
 
-Value Program::input(const Type& type, PJRT_Buffer* buffer) {
+Value Program::parameter(const Type& type) {
   Value value{new_name(), type};
   parameters_.push_back(cat(value.name, ": ", type));
-  arguments_.push_back(buffer);
   return value;
+}
+
+Value Program::input(const Type& type, PJRT_Buffer* buffer) {
+  arguments_.push_back(buffer);
+  return parameter(type);
+}
+
+Value Program::input(const Type& type, Buffer buffer) {
+  return input(type, owned_.emplace_back(std::move(buffer)).get());
 }
 
 Value Program::input(int index) {
   Type type = call_.type(index);
-  if (type.size() == 0) return upload(type, nullptr);  // TensorFlow gives it no buffer.
-  return input(type, internals::input_buffer(call_.context(), index));
+  if (type.size() == 0) return zeros(type);  // TensorFlow gives it no buffer.
+  if (call_.is_lowering()) {
+    inputs_.push_back(index);
+    return parameter(type);
+  }
+  if (!call_.is_in_host_memory(index)) return input(type, call_.buffer(index));
+  CTensor shared(internals::share(internals::input(call_.context(), index)));
+  return upload(type, c_api().TF_TensorData(shared.get()));
 }
 
 Value Program::input(const Variable& variable) {
   const Type& type = variable.type();
-  return type.size() == 0 ? upload(type, nullptr) : input(type, variable.buffer());
-}
-
-Value Program::snapshot(const Variable& variable) {
-  if (variable.type().size() == 0) return input(variable);
-  return input(variable.type(), uploads_.emplace_back(client->copy(variable.buffer())).get());
+  return type.size() == 0 ? zeros(type) : input(type, variable.buffer());
 }
 
 Value Program::upload(const std::vector<int64_t>& indices) {
@@ -64,7 +78,13 @@ Value Program::upload(const std::vector<int64_t>& indices) {
 }
 
 Value Program::upload(const Type& type, const void* data) {
-  return input(type, uploads_.emplace_back(client->upload(call_.ordinal(), type, data)).get());
+  if (type.size() == 0) return zeros(type);
+  if (!call_.is_lowering()) return input(type, client->upload(call_.ordinal(), type, data));
+  std::string digits;
+  for (uint8_t byte : std::span(static_cast<const uint8_t*>(data), type.bytes())) {
+    digits += std::format("{:02X}", byte);
+  }
+  return constant(type, cat("\"0x", digits, '"'));
 }
 
 Value Program::op(std::string_view name, const std::vector<Value>& operands, const Type& result,
@@ -82,6 +102,10 @@ Value Program::op(std::string_view name, const std::vector<Value>& operands, con
 
 Value Program::constant(const Type& type, std::string_view element) {
   return op("constant", {}, type, cat("{value = dense<", element, "> : ", type, '}'));
+}
+
+Value Program::integers(const Dims& elements) {
+  return constant({DataType::Int64, {std::ssize(elements)}}, cat('[', join(elements), ']'));
 }
 
 Value Program::zeros(const Type& type) {
@@ -161,12 +185,19 @@ Value Program::broadcast_as_numpy(const Value& x, const Dims& dims) {
   return broadcast(x, dims, axes_from(dims.size() - own.size(), own.size()));
 }
 
-Value Program::slice(const Value& x, const Dims& begin, const Dims& end) {
-  Dims dims = end;
-  for (size_t i = 0; i < dims.size(); ++i) dims[i] -= begin[i];
+Value Program::slice(const Value& x, const Dims& begin, const Dims& end, Dims strides) {
+  Dims dims(end.size());
+  strides.resize(dims.size(), 1);
+  for (size_t i = 0; i < dims.size(); ++i) dims[i] = ceil_div(end[i] - begin[i], strides[i]);
   return op("slice", {x}, {x.type.element, dims},
             cat("{start_indices = ", array_attribute(begin), ", limit_indices = ",
-                array_attribute(end), ", strides = ", array_attribute(Dims(dims.size(), 1)), '}'));
+                array_attribute(end), ", strides = ", array_attribute(strides), '}'));
+}
+
+Value Program::concatenate(const std::vector<Value>& pieces, int64_t axis) {
+  Type type = pieces[0].type;
+  for (size_t i = 1; i < pieces.size(); ++i) type.dims[axis] += pieces[i].type.dims[axis];
+  return op("concatenate", pieces, type, cat("{dimension = ", axis, " : i64}"));
 }
 
 Value Program::transpose(const Value& x, const Dims& order) {
@@ -193,6 +224,15 @@ Value Program::reduce(const Value& x, int64_t axis, std::string_view combiner, c
                 ") {dimensions = ", array_attribute({axis}), '}'));
 }
 
+Value Program::linear_indices(const Value& rows, const Dims& dims) {
+  Dims strides(dims.size());
+  std::exclusive_scan(dims.rbegin(), dims.rend(), strides.rbegin(), uint64_t{1}, std::multiplies());
+  Value scales = strides.empty() ? zeros({DataType::Int64, {0}}) : integers(strides);
+  Value terms =
+      map("multiply", {convert(rows, DataType::Int64), broadcast(scales, rows.type.dims, {1})});
+  return reduce(terms, 1, "add", zeros({DataType::Int64, {}}));
+}
+
 Value Program::gather(const Value& x, int64_t axis, const Value& indices) {
   Dims dims = x.type.dims, sizes = dims;
   dims[axis] = indices.type.dims[0];
@@ -212,25 +252,45 @@ Value Program::scatter(const Value& x, int64_t axis, const Value& indices, const
                 "], scatter_dims_to_operand_dims = [", axis, "], index_vector_dim = 1>}"));
 }
 
-bool Program::any(const Value& conditions) {
-  Value flat = reshape(conditions, {conditions.type.size()});
-  std::byte found{};
-  client->download(run(reduce(flat, 0, "or", zeros({DataType::Bool, {}}))).get(), {&found, 1});
-  return found != std::byte{};
+std::string Program::text(const std::vector<Value>& results) const {
+  std::vector<std::string> names, types;
+  for (const Value& result : results) {
+    names.push_back(result.name);
+    types.push_back(to_string(result.type));
+  }
+  return cat("func.func @main(", join(parameters_), ") -> (", join(types), ") {\n", body_,
+             "  return ", join(names), " : ", join(types), "\n}\n");
 }
 
-Buffer Program::run(const Value& result) {
-  std::string text = cat("func.func @main(", join(parameters_), ") -> ", result.type, " {\n", body_,
-                         "  return ", result.name, " : ", result.type, "\n}\n");
-  return client->run(call_.ordinal(), text, arguments_);
+std::vector<Buffer> Program::run(const std::vector<Value>& results) {
+  return client->run(call_.ordinal(), text(results), arguments_, results.size(), {});
 }
 
-void Program::finish(std::string_view output, const Value& result) {
-  call_.set_output(output, result.type, result.type.size() == 0 ? nullptr : run(result));
+Buffer Program::run(const Value& result) { return std::move(run(std::vector{result})[0]); }
+
+void Program::finish(const std::vector<Value>& results) {
+  auto is_empty = [](const Value& result) { return result.type.size() == 0; };
+  bool runs = !call_.is_lowering() && !std::ranges::all_of(results, is_empty);
+  std::vector<Buffer> buffers = runs ? run(results) : std::vector<Buffer>();
+  for (int i = 0; i < std::ssize(results); ++i) {
+    const Type& type = results[i].type;
+    if (call_.is_lowering()) {
+      internals::lower_program(call_.context(), i, text({results[i]}), inputs_, type.element,
+                               type.dims);
+    } else {
+      call_.set_output(i, type, is_empty(results[i]) ? nullptr : std::move(buffers[i]));
+    }
+  }
 }
 
 void Program::finish(Variable& variable, const Value& result) {
-  if (result.type.size() != 0) variable.assign(run(result));
+  if (result.type.size() == 0) return;
+  Dims kept;
+  if (auto at = std::ranges::find(arguments_, variable.buffer()); at != arguments_.end()) {
+    parameters_[at - arguments_.begin()] += " {tf.aliasing_output = 0 : i32}";
+    if (variable.is_shared()) kept.push_back(at - arguments_.begin());
+  }
+  variable.assign(std::move(client->run(call_.ordinal(), text({result}), arguments_, 1, kept)[0]));
 }
 
 }  // namespace kermes::tensorflow

@@ -1,5 +1,5 @@
 // What one run of a kernel asks of the device: a StableHLO program and its arguments. Programs that
-// print alike are compiled once.
+// print alike are compiled once. In a lowering, the program becomes part of XLA's.
 #pragma once
 
 #include "support/text.h"
@@ -19,14 +19,16 @@ class Program {
 
   const Call& call() const { return call_; }
 
-  Value input(int index);                    // One that is in device memory.
-  Value input(const Variable& variable);     // It must stay locked until the program has run.
-  Value snapshot(const Variable& variable);  // A copy.
+  Value input(int index);
+  Value input(const Variable& variable);  // It must stay locked until the program has run.
   Value input(const Type& type, PJRT_Buffer* buffer);
+  Value input(const Type& type, Buffer buffer);
+  // A program that is compiled once takes any data. In a lowering, this is a constant.
   Value upload(const Type& type, const void* data);
   Value upload(const std::vector<int64_t>& indices);
 
   Value constant(const Type& type, std::string_view element);
+  Value integers(const Dims& elements);  // A constant vector.
   Value zeros(const Type& type);
   Value lowest(const Type& type);  // The finite float that is furthest below zero.
   Value minus_infinity(const Type& type);
@@ -49,38 +51,45 @@ class Program {
   Value broadcast(const Value& x, const Dims& dims);
   Value broadcast(const Value& x, const Dims& dims, const Dims& axes);  // ... dimension `axes[i]`.
   Value broadcast_as_numpy(const Value& x, const Dims& dims);
-  Value slice(const Value& x, const Dims& begin, const Dims& end);
+  Value slice(const Value& x, const Dims& begin, const Dims& end, Dims strides = {});
+  Value concatenate(const std::vector<Value>& pieces, int64_t axis);
   Value transpose(const Value& x, const Dims& order);
   Value pad_with_zeros(const Value& x, const Dims& low, const Dims& high, const Dims& interior);
 
   // `combiner` is the name of an element-wise op.
   Value reduce(const Value& x, int64_t axis, std::string_view combiner, const Value& start);
+  // Each row of the matrix is an index into these dimensions.
+  Value linear_indices(const Value& rows, const Dims& dims);
   // These two take a vector of indices along one axis.
   Value gather(const Value& x, int64_t axis, const Value& indices);
   Value scatter(const Value& x, int64_t axis, const Value& indices, const Value& updates,
                 std::string_view combiner);
 
-  // Runs the program, and waits for it.
-  bool any(const Value& conditions);
   Buffer run(const Value& result);
-  // Runs the program, and makes `result` the kernel's one output, which has this name.
-  void finish(std::string_view output, const Value& result);
+  std::vector<Buffer> run(const std::vector<Value>& results);
+  // Runs the program, and makes the results the kernel's outputs.
+  void finish(const Value& result) { finish(std::vector{result}); }
+  void finish(const std::vector<Value>& results);
+  // The variable is updated in place, unless a tensor that was read from it is still alive.
   void finish(Variable& variable, const Value& result);
 
  private:
+  Value parameter(const Type& type);
+  std::string text(const std::vector<Value>& results) const;
   std::string new_name() { return cat("%v", values_++); }
 
   const Call& call_;
   std::vector<std::string> parameters_;
   std::vector<PJRT_Buffer*> arguments_;
-  std::vector<Buffer> uploads_;
+  std::vector<int> inputs_;  // In a lowering, in place of the arguments.
+  std::vector<Buffer> owned_;
   std::string body_;
   int values_ = 0;
 };
 
 std::string array_attribute(const Dims& items);  // array<i64: 1, 2>
 
-// A region that applies an element-wise op to two scalars.
+// A region that applies an element-wise op to two scalars. With no name, it takes the second.
 std::string combining_region(std::string_view name, DataType element);
 
 }  // namespace kermes::tensorflow

@@ -43,6 +43,8 @@ std::vector<DataType> number_types() {
   return types;
 }
 
+bool has_info(DataType type) { return std::ranges::count(kElements, type, &ElementInfo::type) > 0; }
+
 const ElementInfo& info(DataType type) {
   const auto* found = std::ranges::find(kElements, type, &ElementInfo::type);
   KERMES_CHECK(found != std::end(kElements));

@@ -22,6 +22,7 @@ std::vector<DataType> float_types();
 std::vector<DataType> number_types();
 
 const ElementInfo& info(DataType type);  // For numbers and Bool.
+bool has_info(DataType type);
 bool is_integer(DataType type);
 bool is_float(DataType type);
 bool is_complex(DataType type);

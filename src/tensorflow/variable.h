@@ -13,12 +13,13 @@ class Variable {
 
   const Type& type() const { return type_; }
   PJRT_Buffer* buffer() const;  // An empty variable has none.
+  bool is_shared() const;       // With a tensor that was read from it.
   // The type stays the same. What was read from the variable before keeps its value.
   void assign(Buffer buffer);
 
  private:
   const Call& call_;
-  std::shared_ptr<void> tensor_;
+  std::shared_ptr<Tensor> tensor_;
   Type type_;
 };
 

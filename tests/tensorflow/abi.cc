@@ -8,6 +8,7 @@
 #include "tensorflow/c_api.h"
 #include "tensorflow/compiler/jit/flags.h"
 #include "tensorflow/core/common_runtime/next_pluggable_device/c/plugin_c_api.h"
+#include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/framework/resource_var.h"
 
 namespace ours = kermes::tensorflow;
@@ -20,6 +21,16 @@ constexpr ours::Release kRelease =
 static_assert(kRelease.abseil == TEXT(ABSL_OPTION_INLINE_NAMESPACE_NAME));
 static_assert(kRelease.shape_bytes == sizeof(XLA_Shape));
 static_assert(ours::kVariableTensorOffset == offsetof(tensorflow::Var, tensor_));
+
+using tensorflow::OpKernelContext;
+static_assert(kRelease.status_offset == offsetof(OpKernelContext, status_));
+static_assert(kRelease.status_offset + offsetof(ours::KernelContext, params) ==
+              offsetof(OpKernelContext, params_));
+static_assert(kRelease.status_offset + offsetof(ours::KernelContext, output_count) ==
+              offsetof(OpKernelContext, outputs_));
+static_assert(offsetof(ours::KernelContext::Params, inputs) ==
+              offsetof(OpKernelContext::Params, inputs));
+static_assert(offsetof(ours::TensorValue, tensor) == offsetof(tensorflow::TensorValue, tensor));
 
 // Two functions are called alike if their parameters and results have the same sizes.
 template <typename Result, typename... Parameters>

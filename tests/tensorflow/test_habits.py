@@ -1,12 +1,13 @@
 """What scripts that were written for a GPU ask of TensorFlow."""
 
 import gc
+import os
 
 import jax
 import numpy as np
 import pytest
 import tensorflow as tf
-from reference import MODES, in_mode
+from reference import MODES, assert_close, in_mode, python
 
 pytestmark = pytest.mark.card
 
@@ -26,7 +27,25 @@ def test_only_cards_are_listed_as_gpus(device_kind):
     assert tf.config.list_physical_devices("GPU") == expected
     assert tf.config.experimental.list_physical_devices(device_type="GPU") == expected
     assert tf.compat.v1.config.get_visible_devices("GPU") == expected
-    assert tf.config.list_logical_devices("GPU") == []  # Or Keras would ask for cuDNN.
+    assert len(tf.config.list_logical_devices("GPU")) == len(expected)
+
+
+@pytest.mark.parametrize("name", ["/GPU:1", "gpu:1", "/job:localhost/device:GPU:1"])
+def test_the_second_gpu_is_the_second_device(name):
+    def placed():
+        with tf.device(name):
+            return tf.square([2.0])
+
+    assert (
+        placed().device[-8:]
+        == tf.function(placed, autograph=False)().backing_device[-8:]
+        == "KERMES:1"
+    )
+
+
+def test_a_gpu_that_is_not_there_is_named():
+    with pytest.warns(UserWarning, match="There is no /GPU:2"), tf.device("/GPU:2"):
+        assert tf.square([2.0]).numpy() == 4
 
 
 def test_memory_info(device_kind):
@@ -37,8 +56,49 @@ def test_memory_info(device_kind):
         held = tf.constant(np.zeros(2**16, np.float32))
     info = tf.config.experimental.get_memory_info(name)
     assert info["peak"] >= info["current"] >= before + 4 * len(held)
+    del held
+    tf.config.experimental.reset_memory_stats(name)
+    assert tf.config.experimental.get_memory_info(name) == {"current": before, "peak": before}
     with pytest.raises(ValueError, match="No matching devices"):
         tf.config.experimental.get_memory_info("KERMES:7")
+
+
+LIMITED = """
+import numpy as np, tensorflow as tf
+first = tf.config.list_physical_devices("KERMES")[0]
+tf.config.set_logical_device_configuration(first, [tf.config.LogicalDeviceConfiguration(8)])
+print(tf.config.get_logical_device_configuration(first)[0].memory_limit)
+held = tf.constant(np.zeros(5 << 20, np.uint8))
+try:
+    tf.constant(np.zeros(5 << 20, np.uint8))
+except tf.errors.ResourceExhaustedError:
+    print("exhausted")
+try:
+    tf.config.set_logical_device_configuration(first, [tf.config.LogicalDeviceConfiguration(9)])
+except RuntimeError:
+    print("too late")
+"""
+
+
+def test_memory_limit():
+    printed, _ = python(LIMITED, KERMES_BACKEND=os.environ["KERMES_BACKEND"])
+    assert printed == ["8", "exhausted", "too late"]
+
+
+@pytest.mark.parametrize("mode", ["eager", "graph"])
+def test_ops_on_variables_that_only_the_cpu_has(mode):
+    def run():
+        generator, counter = tf.random.Generator.from_seed(1), tf.Variable(3)
+
+        def draw():
+            return generator.binomial([5], 10.0, 0.5), counter.count_up_to(9)
+
+        draw = in_mode(draw, mode)
+        return draw(), draw(), generator.state.value(), counter.value()
+
+    with tf.device("CPU:0"):
+        expected = run()
+    assert_close(run(), expected)
 
 
 def test_asking_for_auto_clustering_does_no_harm():

@@ -66,7 +66,8 @@ def compare(build, jit_compile, tolerance=1e-4):
     expected_losses, expected_outputs = fit_on_the_cpu(build, keras.config.dtype_policy().name)
     with placements() as ran:
         model, losses, outputs = fit(build, jit_compile)
-    assert model.jit_compile == bool(jit_compile)
+    assert not model.jit_compile
+    assert ("Sqrt" in ran["KERMES"]) == (not jit_compile)  # Adam's, if it runs alone.
     assert {device_type(weight.value.device) for weight in model.weights} == {"KERMES"}
     assert not ran["CPU"] & {"MatMul", "Conv2D", "Mul", "AddV2", "Tanh", "Sqrt"}
     assert losses[1] < losses[0]

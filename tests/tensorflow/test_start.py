@@ -2,24 +2,17 @@
 
 import functools
 import subprocess
-import sys
 import sysconfig
 from pathlib import Path
 
 import pytest
 import tensorflow as tf
-from fresh_process import run_fresh, without_a_card
+from fresh_process import without_a_card
+from reference import python
 
 ROOT = Path(__file__).parents[2]
 LOADER = Path(sysconfig.get_path("platlib"), "tensorflow-plugins", "libkermes_loader.so")
 RELEASE = ".".join(tf.__version__.split(".")[:2])
-
-
-def python(script, *arguments, **settings):
-    """What it printed, and the lines that Kermes logged."""
-    result = run_fresh(sys.executable, "-c", script, *arguments, **settings)
-    assert result.returncode == 0, result.stderr
-    return result.stdout.splitlines(), [x for x in result.stderr.splitlines() if "kermes: " in x]
 
 
 @functools.cache

@@ -72,13 +72,13 @@ def test_a_gather_refuses_an_index_out_of_range(name, holder, mode):
         np.testing.assert_array_equal(result, GATHERS[name](X, 2))
     for i in (3, -2):
         with pytest.raises(tf.errors.InvalidArgumentError, match="is not in"):
-            gather(tf.constant(i))
+            gather(tf.constant(i)).numpy()
 
 
 def test_a_gather_checks_the_shape_that_a_variable_has_now():
     x = tf.Variable(X, shape=tf.TensorShape(None))
     with pytest.raises(tf.errors.InvalidArgumentError, match="is not in"):
-        x.sparse_read([4])
+        x.sparse_read([4]).numpy()
 
 
 s = np.s_

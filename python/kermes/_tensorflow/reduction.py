@@ -19,8 +19,8 @@ from tensorflow.python.distribute.cross_device_utils import (
 )
 from tensorflow.python.distribute.distribute_utils import regroup
 from tensorflow.python.distribute.values import Mirrored, PerReplica
-from tensorflow.python.framework import ops
-from tensorflow.python.ops import control_flow_util
+
+from kermes._tensorflow import steps
 
 # Every device adds a share of a tensor that is this large. For less, the extra ops cost more.
 SHARED_BYTES = 1 << 20
@@ -49,7 +49,7 @@ def require_equal_workers(counts: Sequence[int]) -> None:
 
 
 def refuse_compilation(what: str) -> None:
-    if control_flow_util.GraphOrParentsInXlaContext(ops.get_default_graph()):
+    if steps.is_within_jit_compile():
         raise NotImplementedError(
             f"On KERMES devices, a function with jit_compile=True runs on one device, so it cannot "
             f"{what}. Compile a function that only computes the loss and the gradients, and call "

@@ -21,7 +21,7 @@ from tensorflow.python.distribute.parameter_server_strategy_v2 import (
 )
 from tensorflow.python.framework import config
 
-from kermes._tensorflow import DEVICE_TYPE, Function, stand_in
+from kermes._tensorflow import DEVICE_TYPE, Function, replace, stand_in
 from kermes._tensorflow.reduction import Reduction, refuse_compilation, require_equal_workers
 
 
@@ -162,7 +162,7 @@ def initialize() -> None:
         (mirrored_run, "call_for_each_replica", run_replicas),
         (mirrored_run._MirroredReplicaContext, "_merge_call", merge_replicas),
     ):
-        setattr(owner, name, stand_in(method, getattr(owner, name)))
+        replace(owner, name, method)
     getter = ParameterServerStrategyV2Extended.worker_devices.fget
     ParameterServerStrategyV2Extended.worker_devices = property(
         stand_in(devices_on_workers, getter)

@@ -1,8 +1,8 @@
 #include "tensorflow/kernels/extrema.h"
 
 #include "support/error.h"
-#include "tensorflow/checks.h"
 #include "tensorflow/program.h"
+#include "tensorflow/registry.h"
 
 namespace kermes::tensorflow {
 namespace {
@@ -32,7 +32,7 @@ Kernel make_position(const Node& node) {
     Value none = p.constant({index, {}}, cat(dims[axis]));
     Value places =
         p.select(p.compare(x, "EQ", best), p.iota({index, dims}, axis), p.broadcast(none, dims));
-    p.finish("output", p.convert(p.reduce(places, axis, "minimum", none), output));
+    p.finish(p.convert(p.reduce(places, axis, "minimum", none), output));
   };
 }
 
@@ -46,24 +46,15 @@ Kernel make_top_k(const Node& node) {
                        type.dims, " and k = ", k);
     }
     top.dims.back() = k;
-    Type indices{index_type, top.dims};
-    Buffer positions, values;
-    if (top.size() != 0) {
-      Program p(call);
-      Value x = p.input(0), zeros = p.zeros(type);
-      Value keys = p.select(p.compare(x, "EQ", zeros), zeros, x);
-      positions = p.run(p.convert(p.top_k_positions(keys, k), index_type));
-
-      Program q(call);
-      Type rows{Int64, {top.size() / k, k}};
-      Value places = q.reshape(q.convert(q.input(indices, positions.get()), Int64), rows.dims);
-      places = q.map("add", {places, q.map("multiply", q.iota(rows, 0), cat(type.dims.back()))});
-      Value found =
-          q.gather(q.reshape(q.input(0), {type.size()}), 0, q.reshape(places, {top.size()}));
-      values = q.run(q.reshape(found, top.dims));
-    }
-    call.set_output("values", top, std::move(values));
-    call.set_output("indices", indices, std::move(positions), 1);
+    Program p(call);
+    if (top.size() == 0) return p.finish({p.zeros(top), p.zeros({index_type, top.dims})});
+    Value x = p.input(0), zeros = p.zeros(type);
+    Value positions = p.top_k_positions(p.select(p.compare(x, "EQ", zeros), zeros, x), k);
+    Type rows{Int64, {top.size() / k, k}};
+    Value places = p.reshape(p.convert(positions, Int64), rows.dims);
+    places = p.map("add", {places, p.map("multiply", p.iota(rows, 0), cat(type.dims.back()))});
+    Value found = p.gather(p.reshape(x, {type.size()}), 0, p.reshape(places, {top.size()}));
+    p.finish({p.reshape(found, top.dims), p.convert(positions, index_type)});
   };
 }
 
@@ -86,46 +77,20 @@ void in_top_k(const Call& call) {
   Value is_valid = p.map("and", {p.compare(finite, "EQ", p.constant(finite.type, cat(dims[1]))),
                                  p.convert(count(is_target), Bool)});
   Value is_high = p.compare(better, "LT", p.constant(better.type, cat(call.scalar(2))));
-  p.finish("precision", p.map("and", {is_valid, is_high}));
-}
-
-Kernel make_scatter(const Node& node) {
-  return [is_minimum = node.op() == "ResourceScatterMin"](const Call& call) {
-    Program p(call);
-    Value indices = p.input(1), updates = p.input(2);
-    Variable variable(call, 0, updates.type.element);
-    Dims dims = variable.type().dims, wanted = indices.type.dims;
-    if (dims.empty()) invalid_argument("params must be at least 1-D");
-    require_in_range("indices", call.integers(1), {dims[0]});
-    wanted.insert(wanted.end(), dims.begin() + 1, dims.end());
-    if (!updates.type.dims.empty() && updates.type.dims != wanted) {
-      invalid_argument("updates has the shape ", updates.type.dims,
-                       ", and must be a scalar or have ", wanted);
-    }
-    dims[0] = indices.type.size();
-    updates = p.reshape(p.broadcast(updates, wanted), dims);
-    Value beaten = p.minus_infinity(updates.type);
-    if (is_minimum) beaten = p.map("negate", {beaten});
-    updates = p.select(p.compare(updates, "EQ", updates), updates, beaten);
-    p.finish(variable, p.scatter(p.input(variable), 0, p.reshape(indices, {dims[0]}), updates,
-                                 is_minimum ? "minimum" : "maximum"));
-  };
+  p.finish(p.map("and", {is_valid, is_high}));
 }
 
 }  // namespace
 
 void register_extremum_kernels() {
-  register_kernel({.op = "TopKV2", .types = {{"T", float_types()}}, .host_arguments = {"k"}},
-                  make_top_k);
-  register_kernel({.op = "InTopKV2", .host_arguments = {"k"}},
-                  [](const Node&) { return in_top_k; });
+  register_pure_kernel({.op = "TopKV2", .types = {{"T", float_types()}}, .host_arguments = {"k"}},
+                       make_top_k);
+  register_pure_kernel({.op = "InTopKV2", .host_arguments = {"k"}},
+                       [](const Node&) { return in_top_k; });
   for (const char* op : {"ArgMax", "ArgMin"}) {
-    register_kernel({.op = op, .types = {{"T", float_types()}}, .host_arguments = {"dimension"}},
-                    make_position);
-  }
-  for (const char* op : {"ResourceScatterMax", "ResourceScatterMin"}) {
-    register_kernel({.op = op, .types = {{"dtype", float_types()}}, .host_arguments = {"resource"}},
-                    make_scatter);
+    register_pure_kernel(
+        {.op = op, .types = {{"T", float_types()}}, .host_arguments = {"dimension"}},
+        make_position);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "support/error.h"
 #include "tensorflow/internals.h"
 #include "tensorflow/program.h"
+#include "tensorflow/registry.h"
 
 namespace kermes::tensorflow {
 namespace {
@@ -42,10 +43,10 @@ void register_activation(std::string op, Slope slope) {
     Program p(call);
     Value gradient = p.input(0), x = p.input(1);
     require_same_shape(gradient, x);
-    p.finish("backprops", p.map("multiply", {gradient, slope(p, x)}));
+    p.finish(p.map("multiply", {gradient, slope(p, x)}));
   };
-  register_kernel({.op = std::move(op), .types = {{"T", float_types()}}},
-                  [kernel](const Node&) { return kernel; });
+  register_pure_kernel({.op = std::move(op), .types = {{"T", float_types()}}},
+                       [kernel](const Node&) { return kernel; });
 }
 
 // Of a power's result, and that result's gradient.
@@ -72,10 +73,10 @@ void register_power(std::string op, Chain chain) {
     Value y = p.convert(p.input(0), wide), dy = p.convert(p.input(1), wide);
     require_same_shape(y, dy);
     Value zeros = p.zeros(y.type);
-    p.finish("z", p.convert(p.select(p.compare(dy, "EQ", zeros), zeros, chain(p, y, dy)), element));
+    p.finish(p.convert(p.select(p.compare(dy, "EQ", zeros), zeros, chain(p, y, dy)), element));
   };
-  register_kernel({.op = std::move(op), .types = {{"T", float_types()}}},
-                  [kernel](const Node&) { return kernel; });
+  register_pure_kernel({.op = std::move(op), .types = {{"T", float_types()}}},
+                       [kernel](const Node&) { return kernel; });
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "support/error.h"
 #include "tensorflow/kernels/window.h"
 #include "tensorflow/program.h"
+#include "tensorflow/registry.h"
 
 namespace kermes::tensorflow {
 namespace {
@@ -32,54 +33,116 @@ struct Sampling {
   }
 };
 
-Value nearest(Program& p, const Value& x, int64_t axis, int64_t size, Sampling sampling) {
-  int64_t length = x.type.dims[axis];
-  Dims pixels;
-  for (int64_t i = 0; i < size; ++i) {
-    float place = sampling.place(i, length, size);
-    pixels.push_back(
-        std::min<int64_t>(sampling.aligns_corners ? std::round(place) : place, length - 1));
-  }
-  return p.gather(x, axis, p.upload(pixels));
-}
-
-Value linear(Program& p, const Value& x, int64_t axis, int64_t size, Sampling sampling) {
-  int64_t length = x.type.dims[axis];
+// For each pixel of the result, along one axis.
+struct Taps {
   Dims before, after;
-  std::vector<float> fractions;
-  for (int64_t i = 0; i < size; ++i) {
-    float place = sampling.place(i, length, size) - (sampling.has_half_pixel_centres ? 0.5F : 0.0F);
-    before.push_back(std::clamp<int64_t>(std::floor(place), 0, length - 1));
-    after.push_back(std::clamp<int64_t>(std::ceil(place), 0, length - 1));
-    fractions.push_back(place - std::floor(place));
+  std::vector<float> fractions;  // Of the way from one to the other. Empty for the nearest pixel.
+};
+
+Taps nearest(int64_t from, int64_t to, Sampling sampling) {
+  Taps taps;
+  for (int64_t i = 0; i < to; ++i) {
+    float place = sampling.place(i, from, to);
+    taps.before.push_back(
+        std::min<int64_t>(sampling.aligns_corners ? std::round(place) : place, from - 1));
   }
-  Value start = p.convert(p.gather(x, axis, p.upload(before)), Float);
-  Value end = p.convert(p.gather(x, axis, p.upload(after)), Float);
-  Value weights = p.broadcast(p.upload({Float, {size}}, fractions.data()), start.type.dims, {axis});
-  return p.map("add", {start, p.map("multiply", {p.map("subtract", {end, start}), weights})});
+  return taps;
 }
 
-Kernel make_resize(const Node& node) {
+Taps linear(int64_t from, int64_t to, Sampling sampling) {
+  Taps taps;
+  for (int64_t i = 0; i < to; ++i) {
+    float place = sampling.place(i, from, to) - (sampling.has_half_pixel_centres ? 0.5F : 0.0F);
+    taps.before.push_back(std::clamp<int64_t>(std::floor(place), 0, from - 1));
+    taps.after.push_back(std::clamp<int64_t>(std::ceil(place), 0, from - 1));
+    taps.fractions.push_back(place - std::floor(place));
+  }
+  return taps;
+}
+
+Value fractions(Program& p, const Taps& taps, const Value& like, int64_t axis) {
+  Value row = p.upload({Float, {std::ssize(taps.fractions)}}, taps.fractions.data());
+  return p.broadcast(p.convert(row, like.type.element), like.type.dims, {axis});
+}
+
+Value sample(Program& p, const Value& x, int64_t axis, const Taps& taps) {
+  Value start = p.gather(x, axis, p.upload(taps.before));
+  if (taps.fractions.empty()) return start;
+  start = p.convert(start, Float);
+  Value end = p.convert(p.gather(x, axis, p.upload(taps.after)), Float);
+  Value step =
+      p.map("multiply", {p.map("subtract", {end, start}), fractions(p, taps, start, axis)});
+  return p.map("add", {start, step});
+}
+
+// The transpose of `sample`.
+Value spread(Program& p, const Value& x, int64_t axis, const Taps& taps, int64_t length) {
+  Type type = x.type;
+  type.dims[axis] = length;
+  if (taps.fractions.empty())
+    return p.scatter(p.zeros(type), axis, p.upload(taps.before), x, "add");
+  Value far = fractions(p, taps, x, axis),
+        near = p.map("subtract", {p.constant(x.type, "1.0"), far});
+  Value sums =
+      p.scatter(p.zeros(type), axis, p.upload(taps.before), p.map("multiply", {x, near}), "add");
+  return p.scatter(sums, axis, p.upload(taps.after), p.map("multiply", {x, far}), "add");
+}
+
+Sampling sampling_of(const Node& node) {
   Sampling sampling{node.flag("align_corners"), node.flag("half_pixel_centers")};
   if (sampling.aligns_corners && sampling.has_half_pixel_centres) {
     invalid_argument("If half_pixel_centers is True, align_corners must be False");
   }
-  return [sampling, is_linear = node.op() == "ResizeBilinear"](const Call& call) {
+  return sampling;
+}
+
+Dims input_size(const Call& call) {
+  Dims size = call.integers(1);
+  if (call.type(1).dims != Dims{2} || size[0] <= 0 || size[1] <= 0) {
+    invalid_argument("size is ", size, ", and must be two positive numbers");
+  }
+  return size;
+}
+
+Kernel make_resize(const Node& node) {
+  return
+      [sampling = sampling_of(node), is_linear = node.op() == "ResizeBilinear"](const Call& call) {
+        Program p(call);
+        Value x = input_images(p);
+        Dims dims = x.type.dims, size = input_size(call);
+        if (dims[1] == 0 || dims[2] == 0 || dims[3] == 0) {
+          invalid_argument("input images must not be empty, and have the shape ", dims);
+        }
+        if (size == Dims{dims[kRows], dims[kColumns]}) {
+          return p.finish(p.convert(x, is_linear ? Float : x.type.element));
+        }
+        for (int64_t axis : {kColumns, kRows}) {
+          x = sample(p, x, axis,
+                     (is_linear ? linear : nearest)(dims[axis], size[axis - kRows], sampling));
+        }
+        p.finish(x);
+      };
+}
+
+Kernel make_gradient(const Node& node) {
+  return [sampling = sampling_of(node), is_linear = node.op() == "ResizeBilinearGrad",
+          element = node.type("T")](const Call& call) {
     Program p(call);
-    Value x = input_images(p);
-    Dims dims = x.type.dims, size = call.integers(1);
-    if (call.type(1).dims != Dims{2} || size[0] <= 0 || size[1] <= 0) {
-      invalid_argument("size is ", size, ", and must be two positive numbers");
+    Value x = p.convert(input_images(p), arithmetic_type(element));
+    Dims size = is_linear ? call.type(1).dims : input_size(call);
+    if (is_linear) {
+      if (size.size() != 4 || size[0] != x.type.dims[0] || size[3] != x.type.dims[3]) {
+        invalid_argument("original_image has the shape ", size, ", and the gradient ", x.type.dims);
+      }
+      size = {size[kRows], size[kColumns]};
     }
-    if (dims[1] == 0 || dims[2] == 0 || dims[3] == 0) {
-      invalid_argument("input images must not be empty, and have the shape ", dims);
+    for (int64_t axis : {kRows, kColumns}) {
+      int64_t length = size[axis - kRows];
+      if (length == 0) invalid_argument("original_image must not be empty");
+      x = spread(p, x, axis, (is_linear ? linear : nearest)(length, x.type.dims[axis], sampling),
+                 length);
     }
-    if (size == Dims{dims[kRows], dims[kColumns]}) {
-      return p.finish("resized_images", p.convert(x, is_linear ? Float : x.type.element));
-    }
-    auto resize = is_linear ? linear : nearest;
-    x = resize(p, x, kColumns, size[1], sampling);
-    p.finish("resized_images", resize(p, x, kRows, size[0], sampling));
+    p.finish(p.convert(x, element));
   };
 }
 
@@ -110,7 +173,7 @@ Kernel make_patches(const Node& node) {
     }
     x = p.reshape(x, {dims[0], counts[1], sizes[1], counts[2], sizes[2], dims[3]});
     Dims result{dims[0], counts[1], counts[2], count_elements({sizes[1], sizes[2], dims[3]})};
-    p.finish("patches", p.reshape(p.transpose(x, {0, 1, 3, 2, 4, 5}), result));
+    p.finish(p.reshape(p.transpose(x, {0, 1, 3, 2, 4, 5}), result));
   };
 }
 
@@ -118,10 +181,17 @@ Kernel make_patches(const Node& node) {
 
 void register_image_kernels() {
   std::vector<DataType> types = number_types();
-  register_kernel({.op = "ExtractImagePatches", .types = {{"T", types}}}, make_patches);
+  register_pure_kernel({.op = "ExtractImagePatches", .types = {{"T", types}}}, make_patches);
+  register_pure_kernel({.op = "ResizeBilinearGrad", .types = {{"T", {Half, Bfloat16, Float}}}},
+                       make_gradient);
+  register_pure_kernel({.op = "ResizeNearestNeighborGrad",
+                        .types = {{"T", float_types()}},
+                        .host_arguments = {"size"}},
+                       make_gradient);
   std::erase_if(types, is_complex);
   for (const char* op : {"ResizeBilinear", "ResizeNearestNeighbor"}) {
-    register_kernel({.op = op, .types = {{"T", types}}, .host_arguments = {"size"}}, make_resize);
+    register_pure_kernel({.op = op, .types = {{"T", types}}, .host_arguments = {"size"}},
+                         make_resize);
   }
 }
 

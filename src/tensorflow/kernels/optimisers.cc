@@ -1,112 +1,146 @@
 #include "tensorflow/kernels/optimisers.h"
 
-#include <array>
+#include <bit>
+#include <map>
 
 #include "support/error.h"
-#include "tensorflow/program.h"
+#include "tensorflow/buckets.h"
+#include "tensorflow/kernels/update_rules.h"
+#include "tensorflow/registry.h"
 
 namespace kermes::tensorflow {
 namespace {
 
-// One run of an update, whose first three inputs are its variables.
-class Update {
- public:
-  Update(const Call& call, int gradient_input) : p(call), type_(call.type(gradient_input)) {}
-
-  // Each variable is locked alone, since two inputs may be the same one.
-  Value variable(int input) {
-    Variable variable(p.call(), input, type_.element);
-    if (variable.type().dims != type_.dims) {
-      invalid_argument("input ", input,
-                       " and grad do not have the same shape: ", variable.type().dims, " and ",
-                       type_.dims);
-    }
-    return widen(p.snapshot(variable));
-  }
-
-  Value setting(int input) {
-    if (!p.call().type(input).dims.empty()) invalid_argument("input ", input, " is not a scalar");
-    return p.broadcast(widen(p.input(input)), type_.dims);
-  }
-
-  Value widen(const Value& x) { return p.convert(x, arithmetic_type(type_.element)); }
-
-  void finish(const std::array<Value, 3>& results) {
-    for (int i = 0; i < std::ssize(results); ++i) {
-      Variable variable(p.call(), i, type_.element);
-      if (variable.type().dims == type_.dims)
-        p.finish(variable, p.convert(results[i], type_.element));
-    }
-  }
-
-  Value add(const Value& x, const Value& y) { return p.map("add", {x, y}); }
-  Value subtract(const Value& x, const Value& y) { return p.map("subtract", {x, y}); }
-  Value multiply(const Value& x, const Value& y) { return p.map("multiply", {x, y}); }
-  Value divide(const Value& x, const Value& y) { return p.map("divide", {x, y}); }
-
-  Program p;
-
- private:
-  static inline std::mutex mutex_;  // Or updates that share variables would lose each other's work.
-  std::lock_guard<std::mutex> lock_{mutex_};
-  Type type_;
+// Distinct rows of the variables, and the rows of the gradient that are for them.
+struct Round {
+  Dims rows, positions;
 };
 
-void adamax(const Call& call) {
-  Update u(call, 8);
-  Value weights = u.variable(0), mean = u.variable(1), norm = u.variable(2);
-  Value beta1_power = u.setting(3), rate = u.setting(4), beta1 = u.setting(5), beta2 = u.setting(6);
-  Value epsilon = u.setting(7), gradient = u.widen(u.p.input(8));
-  Value one = u.p.constant(gradient.type, "1.0"), size = u.p.map("abs", {gradient});
-  mean = u.add(mean, u.multiply(u.subtract(gradient, mean), u.subtract(one, beta1)));
-  norm = u.multiply(beta2, norm);
-  norm = u.p.select(u.p.compare(norm, "LT", size), size, norm);
-  Value step = u.multiply(u.divide(rate, u.subtract(one, beta1_power)),
-                          u.divide(mean, u.add(norm, epsilon)));
-  u.finish({u.subtract(weights, step), mean, norm});
-}
+// One run of an update. Each variable is locked alone, since two inputs may be the same one.
+class Update {
+ public:
+  Update(const Call& call, const Node& node, const UpdateRule& rule)
+      : call_(call),
+        node_(node),
+        rule_(rule),
+        is_sparse_(node.op().starts_with("ResourceSparse")),
+        gradient_(call.type(rule.gradient_input)),
+        type_(Variable(call, 0, gradient_.element).type()) {}
 
-void ftrl(const Call& call, bool has_shrinkage, bool scales_linear) {
-  Update u(call, 3);
-  Value weights = u.variable(0), squares = u.variable(1), linear = u.variable(2);
-  Value gradient = u.widen(u.p.input(3)), rate = u.setting(4), l1 = u.setting(5), l2 = u.setting(6);
-  Value exponent = u.p.map("negate", {u.setting(call.input_count() - 1)});
-  Value new_squares = u.add(squares, u.multiply(gradient, gradient));
-  if (has_shrinkage) {
-    gradient = u.add(gradient, u.multiply(u.p.map("multiply", u.setting(7), "2.0"), weights));
+  void run() {
+    Dims wanted = type_.dims;
+    if (is_sparse_) {
+      Dims indices = call_.type(rule_.gradient_input + 1).dims;
+      if (wanted.empty() || indices.size() != 1) {
+        invalid_argument("var must be at least 1 dimensional, and indices one-dimensional");
+      }
+      wanted[0] = indices[0];
+    }
+    if (gradient_.dims != wanted) {
+      invalid_argument("grad has the shape ", gradient_.dims, ", and must have ", wanted);
+    }
+    if (gradient_.size() == 0) return;
+    if (!is_sparse_) return apply(nullptr);
+    for (const Round& round : rounds()) apply(&round);
   }
-  Value curvature = u.p.map("power", {new_squares, exponent});
-  Value growth = u.subtract(curvature, u.p.map("power", {squares, exponent}));
-  if (scales_linear) {
-    for (Value* x : {&gradient, &l1, &l2}) *x = u.multiply(*x, rate);
-  } else {
-    for (Value* x : {&growth, &curvature}) *x = u.divide(*x, rate);
-  }
-  linear = u.add(linear, u.subtract(gradient, u.multiply(growth, weights)));
-  weights = u.divide(u.subtract(u.multiply(l1, u.p.map("sign", {linear})), linear),
-                     u.add(curvature, u.add(l2, l2)));
-  Value is_kept = u.p.compare(u.p.map("abs", {linear}), "GT", l1);
-  u.finish({u.p.select(is_kept, weights, u.p.zeros(weights.type)), new_squares, linear});
-}
 
-Kernel make_ftrl(const Node& node) {
-  return [has_shrinkage = node.op().ends_with("V2"),
-          scales_linear = node.flag("multiply_linear_by_lr")](const Call& call) {
-    ftrl(call, has_shrinkage, scales_linear);
-  };
-}
+ private:
+  // The CPU updates a row once for each time that it is named. Repeating the first of a round
+  // changes nothing, and lets a few programs serve every length.
+  std::vector<Round> rounds() const {
+    std::vector<Round> all;
+    std::map<int64_t, size_t> uses;
+    for (int64_t i = 0; int64_t row : call_.integers(rule_.gradient_input + 1)) {
+      if (row < 0 || row >= type_.dims[0]) {
+        invalid_argument("Index ", row, " at offset ", i, " in indices is out of range");
+      }
+      size_t round = uses[row]++;
+      if (round == all.size()) all.emplace_back();
+      all[round].rows.push_back(row);
+      all[round].positions.push_back(i++);
+    }
+    for (auto& [rows, positions] : all) {
+      rows.resize(std::bit_ceil(rows.size()), rows[0]);
+      positions.resize(rows.size(), positions[0]);
+    }
+    return all;
+  }
+
+  Value read(Program& p, int input, const Round* round) const {
+    Variable variable(call_, input, type_.element);
+    if (variable.type().dims != type_.dims) {
+      invalid_argument("var and ", rule_.variables[input],
+                       " do not have the same shape: ", type_.dims, " and ", variable.type().dims);
+    }
+    if (!round) {
+      return p.input(type_,
+                     client->concatenate({{{variable.buffer(), 0, type_.bytes()}}}, type_.dims));
+    }
+    Program q(call_);
+    Value rows = q.gather(q.input(variable), 0, q.upload(round->rows));
+    return p.input(rows.type, q.run(rows));
+  }
+
+  Value read_gradient(Program& p, const Round* round) const {
+    if (!round) return p.input(rule_.gradient_input);
+    Type padded = gradient_;
+    padded.dims[0] = static_cast<int64_t>(std::bit_ceil<uint64_t>(padded.dims[0]));
+    Value all = p.input(padded, repeat_rows(call_, rule_.gradient_input, padded.dims[0]));
+    return p.gather(all, 0, p.upload(round->positions));
+  }
+
+  void write(int input, Buffer values, const Type& type, const Round* round) const {
+    Variable variable(call_, input, type_.element);
+    if (variable.type().dims != type_.dims) return;  // It was assigned meanwhile.
+    if (!round) return variable.assign(std::move(values));
+    Program p(call_);
+    p.finish(variable, p.scatter(p.input(variable), 0, p.upload(round->rows),
+                                 p.input(type, std::move(values)), ""));
+  }
+
+  void apply(const Round* round) const {
+    Program p(call_);
+    auto widen = [&](const Value& x) {
+      return Term{&p, p.convert(x, round ? type_.element : arithmetic_type(type_.element))};
+    };
+    Step step{.node = node_, .gradient = widen(read_gradient(p, round))};
+    for (int i = 0; i < call_.input_count(); ++i) {
+      if (i < std::ssize(rule_.variables)) {
+        step.variables.push_back(widen(read(p, i, round)));
+      } else if (i < rule_.gradient_input || i > rule_.gradient_input + is_sparse_) {
+        if (!call_.type(i).dims.empty()) invalid_argument("input ", i, " is not a scalar");
+        step.settings.push_back(widen(p.broadcast(p.input(i), step.gradient.value.type.dims)));
+      }
+    }
+    rule_.apply(step);
+    std::vector<Value> results;
+    for (const Term& term : step.variables) results.push_back(p.convert(term.value, type_.element));
+    for (int i = 0; Buffer& values : p.run(results))
+      write(i++, std::move(values), results[0].type, round);
+  }
+
+  static inline std::mutex mutex_;  // Or updates that share variables would lose each other's work.
+  std::lock_guard<std::mutex> lock_{mutex_};
+  const Call& call_;
+  const Node& node_;
+  const UpdateRule& rule_;
+  bool is_sparse_;
+  Type gradient_, type_;
+};
 
 }  // namespace
 
 void register_optimiser_kernels() {
-  register_kernel({.op = "ResourceApplyAdaMax",
-                   .types = {{"T", float_types()}},
-                   .host_arguments = {"var", "m", "v"}},
-                  [](const Node&) { return adamax; });
-  for (const char* op : {"ResourceApplyFtrl", "ResourceApplyFtrlV2"}) {
-    register_kernel(
-        {.op = op, .types = {{"T", float_types()}}, .host_arguments = {"var", "accum", "linear"}},
-        make_ftrl);
+  for (const UpdateRule& rule : update_rules()) {
+    auto make = [rule](const Node& node) {
+      return [rule, node](const Call& call) { Update(call, node, rule).run(); };
+    };
+    Definition definition{.types = {{"T", float_types()}}, .host_arguments = rule.variables};
+    definition.op = cat("ResourceApply", rule.name);
+    if (rule.is_dense) register_kernel(definition, make);
+    definition.op = cat("ResourceSparseApply", rule.name);
+    definition.host_arguments.emplace_back("indices");
+    if (rule.is_sparse) register_kernel(definition, make);
   }
 }
 

@@ -1,4 +1,4 @@
-// The fused updates whose XLA forms treat a NaN otherwise than the CPU's.
+// The fused updates that XLA lacks, or in which it treats a NaN otherwise than the CPU.
 #pragma once
 
 namespace kermes::tensorflow {

@@ -4,15 +4,16 @@
 
 #include "tensorflow/internals.h"
 #include "tensorflow/program.h"
+#include "tensorflow/registry.h"
 
 namespace kermes::tensorflow {
 namespace {
 
 Kernel make_start(const Node& node) {
   return [type = Type{node.type("dtype"), node.shape("shape")}](const Call& call) {
-    if (type.element == DataType::Int32) return call.set_output("output", type, nullptr);
+    if (type.element == DataType::Int32) return call.set_output(0, type, nullptr);
     Program p(call);
-    p.finish("output", p.zeros(type));
+    p.finish(p.zeros(type));
   };
 }
 
@@ -27,9 +28,9 @@ Kernel make_update(const Node& node) {
     operands.resize(2 + type.dims.size(), p.zeros({DataType::Int64, {}}));
     if (type.size() != 0) {
       Buffer filled = p.run(p.op("dynamic_update_slice", operands, type));
-      internals::replace_input_buffer(call.context(), 0, filled.release());
+      internals::set_buffer(internals::input(call.context(), 0), filled.release());
     }
-    call.set_output("output", {type.element, {0}}, nullptr);
+    call.set_output(0, {type.element, {0}}, nullptr);
   };
 }
 

@@ -5,6 +5,7 @@
 #include "support/error.h"
 #include "tensorflow/kernels/window.h"
 #include "tensorflow/program.h"
+#include "tensorflow/registry.h"
 
 namespace kermes::tensorflow {
 namespace {
@@ -116,7 +117,7 @@ void register_pooling(const std::string& op, size_t rank,
       .op = op, .types = {{"T", float_types()}}, .texts = {{"padding", {"SAME", "VALID"}}}};
   bool has_window_inputs = op.ends_with("V2");
   if (has_window_inputs) definition.host_arguments = {"ksize", "strides"};
-  register_kernel(definition, [=](const Node& node) -> Kernel {
+  register_pure_kernel(definition, [=](const Node& node) -> Kernel {
     Pooling fixed{node.integers("ksize"), node.integers("strides"), node.text("padding") == "SAME",
                   rank};
     return [=](const Call& call) {
@@ -126,7 +127,7 @@ void register_pooling(const std::string& op, size_t rank,
         pooling.strides = call.integers(call.input_count() - 1);
       }
       Program p(call);
-      p.finish("output", compute(p, pooling));
+      p.finish(compute(p, pooling));
     };
   });
 }

@@ -7,6 +7,7 @@
 #include "support/arithmetic.h"
 #include "support/error.h"
 #include "tensorflow/program.h"
+#include "tensorflow/registry.h"
 
 namespace kermes::tensorflow {
 namespace {
@@ -18,7 +19,11 @@ using State = std::array<uint64_t, 3>;  // Philox's key, and the two halves of i
 constexpr uint64_t kBlocksPerNumber = 256;  // What TensorFlow sets aside.
 
 // Where a node's numbers come from: gives the state from which to draw so many.
-using Source = std::function<State(const Call&, int64_t count)>;
+using Source = std::function<Value(Program&, int64_t count)>;
+
+Value upload(Program& p, const State& state) {
+  return p.upload({Uint64, {std::ssize(state)}}, state.data());
+}
 
 Source stateful(const Node& node) {
   uint64_t key = node.integer("seed"), top = node.integer("seed2");
@@ -28,8 +33,8 @@ Source stateful(const Node& node) {
     key = any(entropy);
     top = any(entropy);
   }
-  return [=, counter = std::make_shared<std::atomic<uint64_t>>()](const Call&, int64_t count) {
-    return State{key, counter->fetch_add(count * kBlocksPerNumber), top};
+  return [=, counter = std::make_shared<std::atomic<uint64_t>>()](Program& p, int64_t count) {
+    return upload(p, {key, counter->fetch_add(count * kBlocksPerNumber), top});
   };
 }
 
@@ -40,14 +45,27 @@ void require_philox(int64_t algorithm) {
   }
 }
 
-State stateless(const Call& call, int64_t) {
-  require_philox(call.scalar(3));
-  std::vector<int64_t> key = call.integers(1), counter = call.integers(2);
-  if (key.size() != 1 || counter.size() < 2) {
-    invalid_argument("Philox needs a key of 1 word and a counter of 2, and got ", key.size(),
-                     " and ", counter.size());
+Value stateless(Program& p, int64_t) {
+  require_philox(p.call().scalar(3));
+  Value key = p.input(1), counter = p.input(2);
+  if (key.type.dims != Dims{1} || counter.type.dims.size() != 1 || counter.type.size() < 2) {
+    invalid_argument("Philox needs a key of 1 word and a counter of 2, and got the shapes ",
+                     key.type.dims, " and ", counter.type.dims);
   }
-  return {uint64_t(key[0]), uint64_t(counter[0]), uint64_t(counter[1])};
+  return p.concatenate({key, p.slice(counter, {0}, {2})}, 0);
+}
+
+// One block of Philox, under a fixed key, turns the seed into a key and the top of a counter.
+void scramble_seed(const Call& call) {
+  constexpr uint64_t kKey = 0x02461e29'3ec8f720;
+  Program p(call);
+  Value seed = p.input(0);
+  if (seed.type.dims != Dims{2}) invalid_argument("seed must have shape [2], not ", seed.type.dims);
+  Type word{Uint64, {1}};
+  Value state =
+      p.concatenate({p.constant(word, cat(kKey)), p.convert(p.convert(seed, Int64), Uint64)}, 0);
+  Value mixed = p.philox(state, {Uint64, {2}});
+  p.finish({p.slice(mixed, {0}, {1}), p.concatenate({p.zeros(word), p.slice(mixed, {1}, {2})}, 0)});
 }
 
 int mantissa_bits(DataType type) {
@@ -79,7 +97,7 @@ Value normal(Program& p, const Value& state, const Type& type) {
   Value angle = p.map("multiply", p.slice(u, {0, 1}, {pairs, 2}), "6.283185307179586");
   Value x = p.map("multiply", {p.map("sine", {angle}), radius});
   Value y = p.map("multiply", {p.map("cosine", {angle}), radius});
-  Value both = p.reshape(p.op("concatenate", {x, y}, u.type, "{dimension = 1 : i64}"), {2 * pairs});
+  Value both = p.reshape(p.concatenate({x, y}, 1), {2 * pairs});
   return p.convert(p.reshape(p.slice(both, {0}, {type.size()}), type.dims), type.element);
 }
 
@@ -109,7 +127,7 @@ using Distribution = Value (*)(Program&, const Value& state, const Type&);
 void register_draw(const std::string& op, Distribution draw, const std::string& type_attribute,
                    const std::vector<DataType>& types, std::vector<std::string> inputs = {}) {
   bool is_stateless = op.starts_with("Stateless");
-  if (is_stateless) inputs.insert(inputs.end(), {"key", "counter", "alg"});
+  if (is_stateless) inputs.emplace_back("alg");
   inputs.emplace_back("shape");
   auto make = [=](const Node& node) -> Kernel {
     Source source = is_stateless ? Source(stateless) : stateful(node);
@@ -117,12 +135,12 @@ void register_draw(const std::string& op, Distribution draw, const std::string& 
       Dims dims = call.type(0).dims;
       if (dims.size() != 1) invalid_argument("shape must be a vector, and has the shape ", dims);
       Type type{element, call.integers(0)};
-      State state = source(call, type.size());
       Program p(call);
-      p.finish("output", draw(p, p.upload({Uint64, {state.size()}}, state.data()), type));
+      p.finish(draw(p, source(p, type.size()), type));
     };
   };
-  register_kernel({.op = op, .types = {{type_attribute, types}}, .host_arguments = inputs}, make);
+  Definition definition{.op = op, .types = {{type_attribute, types}}, .host_arguments = inputs};
+  is_stateless ? register_pure_kernel(definition, make) : register_kernel(definition, make);
 }
 
 // These take a generator's variable, whose words are the counter and then the key.
@@ -143,7 +161,7 @@ void register_generator_draw(const std::string& op, Distribution draw,
       client->download(variable.buffer(), std::as_writable_bytes(std::span(words)));
       State state{words[2], words[0], words[1]};
       Program p(call);
-      p.finish("output", draw(p, p.upload({Uint64, {state.size()}}, state.data()), type));
+      p.finish(draw(p, upload(p, state), type));
       words[0] += type.size() * kBlocksPerNumber;
       words[1] += words[0] < state[1];
       variable.assign(client->upload(call.ordinal(), variable.type(), words.data()));
@@ -156,6 +174,8 @@ void register_generator_draw(const std::string& op, Distribution draw,
 
 void register_random_kernels() {
   std::vector floats = float_types();
+  register_pure_kernel({.op = "StatelessRandomGetKeyCounter"},
+                       [](const Node&) { return scramble_seed; });
   register_draw("RandomUniform", fractions, "dtype", floats);
   register_draw("RandomStandardNormal", normal, "dtype", floats);
   register_draw("RandomUniformInt", integers, "Tout", {Int32, Int64}, {"minval", "maxval"});

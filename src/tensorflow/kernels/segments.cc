@@ -6,6 +6,7 @@
 
 #include "support/error.h"
 #include "tensorflow/program.h"
+#include "tensorflow/registry.h"
 
 namespace kermes::tensorflow {
 namespace {
@@ -86,8 +87,7 @@ Kernel make_product(const Node& node) {
     }
     require_below("a_indices", to, a_dims[adjoint_a]);
     require_below("a_indices", from, b.type.dims[0]);
-    p.finish("product",
-             add_rows(p, pick_rows(p, b, from), values, to, {a_dims[adjoint_a], b.type.dims[1]}));
+    p.finish(add_rows(p, pick_rows(p, b, from), values, to, {a_dims[adjoint_a], b.type.dims[1]}));
   };
 }
 
@@ -116,8 +116,7 @@ void finish_segments(const Call& call, Program& p, const Value& terms, Scaling s
   if (!std::ranges::is_sorted(ids)) invalid_argument("segment ids are not increasing");
   if (!count) count = ids.empty() ? 0 : std::min(ids.back(), INT64_MAX - 1) + 1;
   require_below("segment_ids", ids, *count);
-  p.finish("output",
-           add_rows(p, terms, weights(p, scaling, ids), ids, with_rows(call.type(0).dims, *count)));
+  p.finish(add_rows(p, terms, weights(p, scaling, ids), ids, with_rows(call.type(0).dims, *count)));
 }
 
 void reduce_segments(const Call& call, Scaling scaling) {
@@ -143,8 +142,8 @@ void spread_gradient(const Call& call, Scaling scaling) {
   int64_t count = call.scalar(3);
   require_below("indices", indices, count);
   require_below("segment_ids", ids, gradient.type.dims[0]);
-  p.finish("output", add_rows(p, pick_rows(p, gradient, ids), weights(p, scaling, ids), indices,
-                              with_rows(call.type(0).dims, count)));
+  p.finish(add_rows(p, pick_rows(p, gradient, ids), weights(p, scaling, ids), indices,
+                    with_rows(call.type(0).dims, count)));
 }
 
 void register_reduction(std::string op, Scaling scaling, std::vector<std::string> host_arguments,

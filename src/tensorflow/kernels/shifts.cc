@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tensorflow/program.h"
+#include "tensorflow/registry.h"
 
 namespace kermes::tensorflow {
 namespace {
@@ -25,7 +26,7 @@ Kernel make_shift(const Node& node) {
     Value x = p.input(0), y = p.input(1);
     Dims dims = common_shape(x.type.dims, y.type.dims);
     y = p.map("minimum", p.map("maximum", y, "0"), cat(8 * info(type).bytes - 1));
-    p.finish("z", p.map(name, {p.broadcast_as_numpy(x, dims), p.broadcast_as_numpy(y, dims)}));
+    p.finish(p.map(name, {p.broadcast_as_numpy(x, dims), p.broadcast_as_numpy(y, dims)}));
   };
 }
 
@@ -33,7 +34,7 @@ Kernel make_shift(const Node& node) {
 
 void register_shift_kernels() {
   for (const char* op : {"LeftShift", "RightShift"}) {
-    register_kernel({.op = op, .types = {{"T", integer_types()}}}, make_shift);
+    register_pure_kernel({.op = op, .types = {{"T", integer_types()}}}, make_shift);
   }
 }
 

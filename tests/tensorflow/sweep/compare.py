@@ -147,13 +147,9 @@ def excess_memory(op, row, draw):
     arrays = [x.value if isinstance(x, Variable) else x for x in tf.nest.flatten(arguments)]
     arrays += run(op, arguments, CPU)
     allowance = MEMORY_FACTOR * sum(getattr(x, "nbytes", 0) for x in arrays) + MEMORY_SLACK
-    # The peak cannot be reset, so ballast leaves just the allowance below it.
-    use = tf.config.experimental.get_memory_info(DEVICE)
-    with tf.device(DEVICE):
-        ballast = tf.identity(np.zeros(max(0, use["peak"] - use["current"] - allowance), np.uint8))
-    use = tf.config.experimental.get_memory_info(DEVICE)
+    tf.config.experimental.reset_memory_stats(DEVICE)
+    before = tf.config.experimental.get_memory_info(DEVICE)["current"]
     results = run(op, arguments, DEVICE)
     assert isinstance(results, list), results
-    del ballast
     peak = tf.config.experimental.get_memory_info(DEVICE)["peak"]
-    return max(0, peak - max(use["peak"], use["current"] + allowance))
+    return max(0, peak - before - allowance)

@@ -82,6 +82,20 @@ def first_three(*results):
     return results[:3]
 
 
+def resize_gradients(sampling):
+    def bilinear(d):
+        gradient = d(2, 9, d.n, 3).astype(np.float32)
+        return gradient, d(2, 4, d.n + 5, 3), sampling
+
+    def nearest(d):
+        return d(2, 9, d.n, 3), [4, d.n + 5], sampling
+
+    return [
+        *rows("ResizeBilinearGrad", bilinear, sums=True, spreads=True),
+        *rows("ResizeNearestNeighborGrad", nearest, sums=True),
+    ]
+
+
 ROWS = [
     *rows("BiasAdd BiasAddV1", lambda d: (d(), d(11))),
     *rows("BiasAddGrad LogSoftmax", lambda d: (d(),), sums=True),
@@ -157,6 +171,11 @@ ROWS = [
     *rows("ResizeBilinear ResizeNearestNeighbor", resize(), sums=True, large=192),
     *rows("ResizeNearestNeighbor", resize(half_pixel_centers=True), large=192),
     *rows("ResizeNearestNeighbor", resize(align_corners=True), large=192),
+    *(
+        row
+        for sampling in ({}, {"half_pixel_centers": True}, {"align_corners": True})
+        for row in resize_gradients(sampling)
+    ),
     *rows(
         "ExtractImagePatches",
         lambda d: (image(d), {"ksizes": [1, 3, 2, 1], "rates": [1, 2, 1, 1], **STRIDES}),

@@ -8,7 +8,7 @@ from tensorflow.python.framework import kernels, op_def_registry
 
 # The attribute that a row's Draw sets is the first of these that the op has.
 MAIN_ATTRIBUTES = ["dtype", "Tparams", "SrcT", "Ta", "T", "Tout", "Tcomplex"]
-OTHER_ATTRIBUTES = {"Range": ["Tidx"], "InTopKV2": []}
+OTHER_ATTRIBUTES = {"Range": ["Tidx"], "InTopKV2": [], "StatelessRandomGetKeyCounter": ["Tseed"]}
 TYPES = """float32 float64 float16 bfloat16 complex64 complex128 int32 int64 int8 int16 uint8 uint16
     uint32 uint64 bool qint8 quint8 qint32 float8_e5m2 float8_e4m3fn"""
 

@@ -22,10 +22,12 @@ def optimiser(op, order, **attributes):
             "d": lambda: d.between(0.8, 0.95),
             "-": lambda: d.cast(-0.5),
             "i": lambda: np.int64(3),
+            # Among many rows, the CPU's threads would race for one that is named twice.
+            "x": lambda: (d.indices if d.n < 100 else d.distinct)(d.n, d.n),
         }
         return *[makers[letter]() for letter in order], attributes
 
-    return rows(f"ResourceApply{op}", arguments, sums=True)
+    return rows(f"Resource{'Sparse' * ('x' in order)}Apply{op}", arguments, sums=True)
 
 
 def scatter(d):
@@ -59,16 +61,23 @@ def bounds(d):
 SEEDS = {"seed": 3, "seed2": 5}
 
 ROWS = [
-    *rows("AssignAddVariableOp AssignSubVariableOp", lambda d: (Variable(d()), d())),
+    *rows(
+        "AssignVariableOp AssignAddVariableOp AssignSubVariableOp", lambda d: (Variable(d()), d())
+    ),
     *rows("ResourceGather", lambda d: (Variable(d()), d.indices(d.n, d.n), {"dtype": d.dtype})),
     *rows(
         """ResourceScatterAdd ResourceScatterSub ResourceScatterMul
         ResourceScatterMax ResourceScatterMin ResourceScatterUpdate""",
         scatter,
     ),
+    *rows(
+        "ResourceGatherNd",
+        lambda d: (Variable(d()), d.indices(6, d.n, 2, bad=11), {"dtype": d.dtype}),
+    ),
     *rows("ResourceScatterDiv", scatter, exact=divided),
     *rows(
-        "ResourceScatterNdAdd ResourceScatterNdSub ResourceScatterNdUpdate",
+        """ResourceScatterNdAdd ResourceScatterNdSub ResourceScatterNdUpdate
+        ResourceScatterNdMax ResourceScatterNdMin""",
         lambda d: (Variable(d()), d.distinct(d.n, 4)[:, None], d(4, 11)),
     ),
     *rows("ResourceStridedSliceAssign", lambda d: (Variable(d()), [1], [5], [2], d(2, 11))),
@@ -91,6 +100,24 @@ ROWS = [
     *optimiser("ProximalAdagrad", "v+sssg"),
     *optimiser("ProximalGradientDescent", "vsssg"),
     *optimiser("RMSProp", "v+vssssg"),
+    *optimiser("AdamWithAmsgrad", "vv++ssssssg"),
+    *optimiser("Adadelta", "v++sssgx"),
+    *optimiser("Adagrad", "v+sgx"),
+    *optimiser("Adagrad", "v+sgx", update_slots=False),
+    *optimiser("AdagradDA", "vv+gxsssi"),
+    *optimiser("AdagradV2", "v+ssgx"),
+    *optimiser("CenteredRMSProp", "vv+vsdssgx"),
+    *optimiser("Ftrl", "v+vgxsss-"),
+    *optimiser("FtrlV2", "v+vgxssss-"),
+    *optimiser("FtrlV2", "v+vgxssss-", multiply_linear_by_lr=True),
+    *optimiser("KerasMomentum", "vvsgxs"),
+    *optimiser("KerasMomentum", "vvsgxs", use_nesterov=True),
+    *optimiser("Momentum", "vvsgxs"),
+    *optimiser("Momentum", "vvsgxs", use_nesterov=True),
+    *optimiser("ProximalAdagrad", "v+sssgx"),
+    *optimiser("ProximalGradientDescent", "vsssgx"),
+    *optimiser("RMSProp", "v+vssssgx"),
+    *rows("StatelessRandomGetKeyCounter", lambda d: (d(2),)),
     *rows(
         "RandomUniform RandomStandardNormal",
         lambda d: ([d.n, 11], {"dtype": d.dtype, **SEEDS}),
