@@ -98,6 +98,8 @@ struct TensorValue {
   Tensor* tensor;
 };
 
+constexpr size_t kInlineOutputs = 4;  // An op that has more keeps them all elsewhere.
+
 // An OpKernelContext, from its status on.
 struct KernelContext {
   uintptr_t status;
@@ -105,8 +107,8 @@ struct KernelContext {
     std::byte unused[176];
     TensorValue* inputs;
   }* params;
-  size_t output_count;     // And a flag.
-  TensorValue outputs[4];  // An op that has more keeps them all elsewhere.
+  size_t output_count;  // And a flag.
+  TensorValue outputs[kInlineOutputs];
 };
 
 // The start of OpKernel's and OpKernelFactory's virtual tables.

@@ -142,7 +142,7 @@ void run_padded(const Call& call, const Kernel& kernel, const Rows& rows, int64_
       substitutes.push_back(internals::substitute_input(call.context(), input));
       call.replace(substitutes.back().get(), type, std::move(buffer));
     }
-    kernel(call);
+    kernel(Call(call.context(), false));  // The old one remembers the old shapes.
   }
   if (internals::has_failed(call.context())) return;
   Tensor* output = internals::output(call.context(), 0);
@@ -175,8 +175,7 @@ Kernel bucketed(const Node& node, Kernel kernel) {
   if (!rule || (node.op() == "Cast" && !has_info(node.type("DstT")))) return kernel;
   return
       [rule, kernel = std::move(kernel), history = std::make_shared<History>()](const Call& call) {
-        std::vector<Type> types;
-        for (int i = 0; i < call.input_count(); ++i) types.push_back(call.type(i));
+        const std::vector<Type>& types = call.types();
         Rows rows = rule(call, types);
         for (int input : rows.inputs) {
           const Type& type = types[input];
@@ -185,10 +184,12 @@ Kernel bucketed(const Node& node, Kernel kernel) {
         }
         int64_t count = rows.inputs.empty() ? 1 : types[rows.inputs[0]].dims[0];
         if (std::has_single_bit<uint64_t>(count)) return kernel(call);
-        for (int input : rows.inputs) types[input].dims[0] = -1;
         Dims others;
-        for (const Type& type : types)
-          others.insert(others.end(), type.dims.begin(), type.dims.end());
+        for (int i = 0; i < std::ssize(types); ++i) {
+          others.push_back(-1);
+          others.insert(others.end(), types[i].dims.begin() + std::ranges::count(rows.inputs, i),
+                        types[i].dims.end());
+        }
         history->should_pad(others, count) ? run_padded(call, kernel, rows, count) : kernel(call);
       };
 }

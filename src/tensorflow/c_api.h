@@ -50,8 +50,9 @@ class Symbol {
   X(TF_OpKernelConstruction_Failure, void(TF_OpKernelConstruction*, TSL_Status*))       \
   X(TF_OpKernelContext_Failure, void(TF_OpKernelContext*, TSL_Status*))                 \
   X(TF_GetDeviceId, int(TF_OpKernelContext*))                                           \
+  X(TF_NumOutputs, int(TF_OpKernelContext*))                                            \
+  X(TF_IsHostMemoryOutput, bool(TF_OpKernelContext*, int, TSL_Status*))                 \
   X(TF_NumInputs, int(TF_OpKernelContext*))                                             \
-  X(TF_GetInput, void(TF_OpKernelContext*, int, TF_Tensor**, TSL_Status*))              \
   X(TF_IsHostMemoryInput, bool(TF_OpKernelContext*, int, TSL_Status*))                  \
   X(TF_AllocateTemp,                                                                    \
     TF_Tensor*(TF_OpKernelContext*, DataType, const int64_t*, int, void*, TSL_Status*)) \

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "tensorflow/c_api.h"
+#include "tensorflow/shortcuts.h"
 #include "tensorflow/suspects.h"
 
 namespace kermes::tensorflow {
@@ -50,7 +51,7 @@ Args Client::call(PJRT_Error* (*function)(Args*), std::type_identity_t<Args> arg
 }
 
 Client::Client()
-    : api_(suspects::track(*entry_point<const PJRT_Api*()>("GetPjrtApi")())),
+    : api_(suspects::track(shortcuts::watch(*entry_point<const PJRT_Api*()>("GetPjrtApi")()))),
       handle_(call(api_.PJRT_Client_Create, {}).client) {
   auto found = call(api_.PJRT_Client_Devices, {.client = handle_});
   shown_ = devices_ = {found.devices, found.devices + found.num_devices};
@@ -147,16 +148,29 @@ PJRT_LoadedExecutable* Client::compile(const std::string& program) {
   return executable;
 }
 
-std::vector<Buffer> Client::run(int ordinal, const std::string& program,
-                                std::span<PJRT_Buffer* const> arguments, size_t results,
-                                std::span<const int64_t> kept) {
+Dims Client::dims_of(PJRT_Buffer* buffer) const {
+  auto found = call(api_.PJRT_Buffer_Dimensions, {.buffer = buffer});
+  return {found.dims, found.dims + found.num_dims};
+}
+
+size_t Client::count_results(PJRT_LoadedExecutable* executable) const {
+  PJRT_Executable* described =
+      call(api_.PJRT_LoadedExecutable_GetExecutable, {.loaded_executable = executable}).executable;
+  size_t count = call(api_.PJRT_Executable_NumOutputs, {.executable = described}).num_outputs;
+  call(api_.PJRT_Executable_Destroy, {.executable = described});
+  return count;
+}
+
+std::vector<Buffer> Client::execute(int ordinal, PJRT_LoadedExecutable* executable,
+                                    std::span<PJRT_Buffer* const> arguments, size_t results,
+                                    std::span<const int64_t> kept) const {
   PJRT_ExecuteOptions options{.struct_size = sizeof options,
                               .non_donatable_input_indices = kept.data(),
                               .num_non_donatable_input_indices = kept.size()};
   std::vector<PJRT_Buffer*> made(results);
   PJRT_Buffer* const* argument_list = arguments.data();
   PJRT_Buffer** result_list = made.data();
-  call(api_.PJRT_LoadedExecutable_Execute, {.executable = compile(program),
+  call(api_.PJRT_LoadedExecutable_Execute, {.executable = executable,
                                             .options = &options,
                                             .argument_lists = &argument_list,
                                             .num_devices = 1,

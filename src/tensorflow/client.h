@@ -28,7 +28,7 @@ class Client {
   Client();
   ~Client();
 
-  const PJRT_Api& api() const { return api_; }  // It tracks faults: see suspects.h.
+  const PJRT_Api& api() const { return api_; }  // See suspects.h and shortcuts.h.
   PJRT_Client* handle() const { return handle_; }
 
   // Has every program be deterministic while that function says so, whenever it was compiled.
@@ -53,17 +53,19 @@ class Client {
   // The bytes of the pieces, end to end. Nothing is compiled, and a whole buffer is not copied.
   Buffer concatenate(std::span<const pjrt::Piece> pieces, const Dims& dims) const;
 
-  // Runs a StableHLO program, which is compiled the first time. It may consume an argument that it
-  // aliases to a result, unless that is among those `kept`.
-  std::vector<Buffer> run(int ordinal, const std::string& program,
-                          std::span<PJRT_Buffer* const> arguments, size_t results,
-                          std::span<const int64_t> kept);
+  Dims dims_of(PJRT_Buffer* buffer) const;
+
+  PJRT_LoadedExecutable* compile(const std::string& program);  // StableHLO. Each is compiled once.
+  size_t count_results(PJRT_LoadedExecutable* executable) const;
+  // It may consume an argument that it aliases to a result, unless that is among those `kept`.
+  std::vector<Buffer> execute(int ordinal, PJRT_LoadedExecutable* executable,
+                              std::span<PJRT_Buffer* const> arguments, size_t results,
+                              std::span<const int64_t> kept) const;
 
  private:
   template <typename Args>
   Args call(PJRT_Error* (*function)(Args*), std::type_identity_t<Args> args) const;
   void await(PJRT_Event* event) const;
-  PJRT_LoadedExecutable* compile(const std::string& program);
 
   PJRT_Api api_;
   PJRT_Client* handle_;

@@ -43,7 +43,8 @@ void redefine_kernel(const Registration& kernel, const std::string& definition);
 
 bool has_failed(TF_OpKernelContext* context);
 Tensor* input(TF_OpKernelContext* context, int index);
-Tensor* output(TF_OpKernelContext* context, int index);  // Of an op that has at most four.
+Tensor* output(TF_OpKernelContext* context,
+               int index);  // Of an op that has at most kInlineOutputs.
 // The kernel sees a new, empty tensor as that input, until the last owner lets go of it.
 std::shared_ptr<Tensor> substitute_input(TF_OpKernelContext* context, int index);
 // Holds the lock of the variable that an input refers to, and the variable itself. Throws if there

@@ -81,6 +81,8 @@ int Call::ordinal() const { return c_api().TF_GetDeviceId(context_); }
 
 int Call::input_count() const { return c_api().TF_NumInputs(context_); }
 
+int Call::output_count() const { return c_api().TF_NumOutputs(context_); }
+
 Type type_of(Tensor* tensor) {
   CTensor shared(internals::share(tensor));
   Type type{c_api().TF_TensorType(shared.get()), Dims(c_api().TF_NumDims(shared.get()))};
@@ -88,10 +90,20 @@ Type type_of(Tensor* tensor) {
   return type;
 }
 
-Type Call::type(int input) const { return type_of(internals::input(context_, input)); }
+const std::vector<Type>& Call::types() const {
+  if (!types_.empty()) return types_;
+  int count = input_count();
+  types_.reserve(count);
+  for (int i = 0; i < count; ++i) types_.push_back(type_of(internals::input(context_, i)));
+  return types_;
+}
 
 bool Call::is_in_host_memory(int input) const {
   return c_api().TF_IsHostMemoryInput(context_, input, Status());
+}
+
+bool Call::is_output_in_host_memory(int output) const {
+  return c_api().TF_IsHostMemoryOutput(context_, output, Status());
 }
 
 PJRT_Buffer* Call::buffer(int input) const {

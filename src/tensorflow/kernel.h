@@ -44,9 +44,12 @@ class Call {
   bool is_lowering() const { return is_lowering_; }
   int ordinal() const;
   int input_count() const;
+  int output_count() const;
 
-  Type type(int input) const;
+  const Type& type(int input) const { return types()[input]; }
+  const std::vector<Type>& types() const;
   bool is_in_host_memory(int input) const;
+  bool is_output_in_host_memory(int output) const;
   PJRT_Buffer* buffer(int input) const;  // Of one that is in device memory, and not empty.
   // The elements of an input of integers. If it is in device memory, this waits for the device.
   // In a lowering it must be a constant.
@@ -61,6 +64,7 @@ class Call {
  private:
   TF_OpKernelContext* context_;
   bool is_lowering_;
+  mutable std::vector<Type> types_;
 };
 
 // A kernel may run on several threads at once. What it throws fails the op.

@@ -22,6 +22,7 @@
 #include "tensorflow/kernels/variable_rows.h"
 #include "tensorflow/misses.h"
 #include "tensorflow/registry.h"
+#include "tensorflow/shortcuts.h"
 #include "tensorflow/type.h"
 
 namespace kermes::tensorflow {
@@ -136,7 +137,8 @@ void borrow_on_demand(const Registration& kernel, Definition definition) {
   Wrapper wrap = find_shape_kernel(definition.op);
   if (!wrap) wrap = find_slice_kernel(definition.op);
   register_kernel(definition, [wrap, make = borrowed(kernel.factory)](const Node& node) {
-    return wrap ? wrap(node, make(node)) : make(node);
+    Kernel kernel = shortcuts::add(make(node));
+    return wrap ? wrap(node, std::move(kernel)) : kernel;
   });
 }
 

@@ -263,7 +263,8 @@ std::string Program::text(const std::vector<Value>& results) const {
 }
 
 std::vector<Buffer> Program::run(const std::vector<Value>& results) {
-  return client->run(call_.ordinal(), text(results), arguments_, results.size(), {});
+  return client->execute(call_.ordinal(), client->compile(text(results)), arguments_,
+                         results.size(), {});
 }
 
 Buffer Program::run(const Value& result) { return std::move(run(std::vector{result})[0]); }
@@ -290,7 +291,8 @@ void Program::finish(Variable& variable, const Value& result) {
     parameters_[at - arguments_.begin()] += " {tf.aliasing_output = 0 : i32}";
     if (variable.is_shared()) kept.push_back(at - arguments_.begin());
   }
-  variable.assign(std::move(client->run(call_.ordinal(), text({result}), arguments_, 1, kept)[0]));
+  PJRT_LoadedExecutable* executable = client->compile(text({result}));
+  variable.assign(std::move(client->execute(call_.ordinal(), executable, arguments_, 1, kept)[0]));
 }
 
 }  // namespace kermes::tensorflow

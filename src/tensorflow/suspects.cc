@@ -85,17 +85,6 @@ void settle(Verdicts& verdicts) {
   verdicts = failed == verdicts.end() ? Verdicts() : Verdicts{*failed};
 }
 
-size_t count_results(PJRT_LoadedExecutable* loaded) {
-  PJRT_LoadedExecutable_GetExecutable_Args got{.struct_size = sizeof got,
-                                               .loaded_executable = loaded};
-  KERMES_CHECK(!plain.PJRT_LoadedExecutable_GetExecutable(&got));
-  PJRT_Executable_NumOutputs_Args count{.struct_size = sizeof count, .executable = got.executable};
-  PJRT_Executable_Destroy_Args destroy{.struct_size = sizeof destroy, .executable = got.executable};
-  KERMES_CHECK(!plain.PJRT_Executable_NumOutputs(&count) &&
-               !plain.PJRT_Executable_Destroy(&destroy));
-  return count.num_outputs;
-}
-
 }  // namespace
 
 struct Deferral::State {
@@ -118,7 +107,7 @@ PJRT_Error* execute(PJRT_LoadedExecutable_Execute_Args* args) {
   if (verdicts.size() >= kMostChecks) settle(verdicts);
   verdicts.insert(verdicts.end(), deferral->own.begin(), deferral->own.end());
   if (PJRT_Error* error = plain.PJRT_LoadedExecutable_Execute(args)) return error;
-  size_t count = verdicts.empty() ? 0 : count_results(args->executable);
+  size_t count = verdicts.empty() ? 0 : client->count_results(args->executable);
   for (PJRT_Buffer* result : std::span(args->output_lists[0], count)) {
     table.exchange(result, verdicts);
     deferral->is_taken = true;

@@ -51,7 +51,10 @@ const ElementInfo& info(DataType type) {
   return *found;
 }
 
-bool is_integer(DataType type) { return std::ranges::count(integer_types(), type) > 0; }
+bool is_integer(DataType type) {
+  static const std::vector types = integer_types();
+  return std::ranges::count(types, type) > 0;
+}
 
 bool is_float(DataType type) { return std::ranges::count(float_types(), type) > 0; }
 
