@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tensorflow/c/kernels.h"
+#include "tensorflow/c/ops.h"
 #include "tensorflow/c_api.h"
 #include "tensorflow/compiler/jit/flags.h"
 #include "tensorflow/core/common_runtime/next_pluggable_device/c/plugin_c_api.h"

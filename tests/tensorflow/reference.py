@@ -4,11 +4,9 @@ import collections
 import contextlib
 import functools
 import re
-import sys
 
 import numpy as np
 import tensorflow as tf
-from fresh_process import run_fresh
 from tensorflow.python.eager import context
 from tensorflow.python.framework import op_callbacks
 
@@ -18,13 +16,6 @@ TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 2e-5, "complex64": 2
 PLUMBING = {"_Arg", "_Retval", "_Send", "_Recv", "_HostSend", "_HostRecv", "_EagerConst"}
 PLUMBING |= {"_DeviceArg", "_DeviceRetval", "Const", "Identity", "IdentityN", "NoOp"}
 PLUMBING |= {"Enter", "Exit", "Merge", "Switch", "NextIteration", "LoopCond", "ControlTrigger"}
-
-
-def python(script, *arguments, **settings):
-    """What it printed, and the lines that Kermes logged."""
-    result = run_fresh(sys.executable, "-c", script, *arguments, **settings)
-    assert result.returncode == 0, result.stderr
-    return result.stdout.splitlines(), [x for x in result.stderr.splitlines() if "kermes: " in x]
 
 
 def device_type(name):

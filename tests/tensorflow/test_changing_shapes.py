@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from reference import assert_close, floats, python, with_gradient
+from reference import assert_close, floats, with_gradient
+from scripts import python
 
 LENGTHS = [5, 6, 7, 9, 11, 13, 3, 17, 33]  # The first few get programs of their own.
 TABLE = floats(40, 3)

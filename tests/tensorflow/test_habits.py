@@ -1,13 +1,13 @@
 """What scripts that were written for a GPU ask of TensorFlow."""
 
 import gc
-import os
 
 import jax
 import numpy as np
 import pytest
 import tensorflow as tf
-from reference import MODES, assert_close, in_mode, python
+from reference import MODES, assert_close, in_mode
+from scripts import python
 
 pytestmark = pytest.mark.card
 
@@ -81,7 +81,7 @@ except RuntimeError:
 
 
 def test_memory_limit():
-    printed, _ = python(LIMITED, KERMES_BACKEND=os.environ["KERMES_BACKEND"])
+    printed, _ = python(LIMITED, KERMES_BACKEND="host")
     assert printed == ["8", "exhausted", "too late"]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import tensorflow as tf
 from fresh_process import without_a_card
-from reference import python
+from scripts import python
 
 ROOT = Path(__file__).parents[2]
 LOADER = Path(sysconfig.get_path("platlib"), "tensorflow-plugins", "libkermes_loader.so")

@@ -216,7 +216,13 @@ def in_a_loop(x):
     return tf.map_fn(below_two, x)
 
 
+def read_from_a_list(x):
+    rows = tf.TensorArray(x.dtype, 4).unstack(tf.transpose(x))
+    return x + rows.read(tf.cast(tf.abs(x[0, 0]), tf.int32))[:, None]
+
+
 CHECKS = {
+    "element 9 in a list with 4": read_from_a_list,
     r"too \{large\}.*\[9 9 9\.\.\.\]": below_two,
     r"too \{large\}": in_a_loop,
     "logs : Tensor had NaN": lambda x: x + tf.debugging.check_numerics(tf.math.log(3 - x), "logs"),

@@ -19,6 +19,7 @@ from kermes._tensorflow.dataflow import Node
 FAULT_SIZE = 8  # As in src/tensorflow/fault.h.
 SHOWN = 3  # The elements of each tensor that a failed assertion prints.
 ASSERTIONS = {"Assert", "CheckNumerics", "CheckNumericsV2"}
+LIST_ACCESSES = {"TensorListGetItem", "TensorListSetItem"}
 INCREMENTS = {"AssignAddVariableOp", "AssignSubVariableOp"}
 
 # The messages of assertions, whose numbers count down from -1. The adapter's are positive.
@@ -26,7 +27,7 @@ _messages: dict[str, int] = {}
 
 
 def is_checked(node: Node) -> bool:
-    return node.op.type in ASSERTIONS or lowerings.has_check(node.op)
+    return node.op.type in ASSERTIONS | LIST_ACCESSES or lowerings.has_check(node.op)
 
 
 def has_fixed_message(assertion: Node) -> bool:
@@ -45,6 +46,10 @@ def check(node: Node, inputs: Sequence[Any], fault: Any) -> Any:
             message = f"{_escape(node.op.get_attr('message'))} : Tensor had {name} values"
             fault = _record(fault, tf.reduce_any(test(inputs[0])), message, [])
         return fault
+    if node.op.type in LIST_ACCESSES:
+        index, length = inputs[1], tf.raw_ops.TensorListLength(input_handle=inputs[0])
+        message = "Trying to access element {} in a list with {} elements"
+        return _record(fault, (index < 0) | (index >= length), message, [index, length])
     # A check looks only at a variable's shape, so this read costs nothing.
     inputs = [_read(x, _variable_type(node)) if x.dtype == tf.resource else x for x in inputs]
     attributes = {
