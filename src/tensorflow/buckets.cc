@@ -107,7 +107,9 @@ class History {
     std::map<int64_t, int>& uses = uses_[others];
     int& count =
         uses.try_emplace(rows, uses.size() < kExactLengths ? kUsesWorthAProgram : 0).first->second;
-    return count < kUsesWorthAProgram && ++count > 0;
+    if (count == kUsesWorthAProgram) return false;
+    ++count;
+    return true;
   }
 
  private:
@@ -121,7 +123,8 @@ Type with_rows(Type type, int64_t rows) {
 }
 
 Buffer extend(const Call& call, int input, int64_t rows, bool with_zeros) {
-  Type type = call.type(input), added = with_rows(type, rows - type.dims[0]);
+  const Type& type = call.type(input);
+  Type added = with_rows(type, rows - type.dims[0]);
   std::vector<pjrt::Piece> pieces{{call.buffer(input), 0, type.bytes()}};
   Buffer zeros;
   if (with_zeros)

@@ -32,8 +32,9 @@ class Checker {
       numbers.push_back(
           p.reshape(p.gather(p.reshape(x, {size}), 0, p.reshape(numbers[0], {1})), {}));
     }
-    fault = record_fault(p, fault ? *fault : p.zeros(kFaultType), p.compare(numbers[0], "LT", none),
-                         Error(code, cat(op_, ": ", message)), numbers);
+    fault =
+        record_fault(p, fault ? *fault : p.zeros(fault_type()), p.compare(numbers[0], "LT", none),
+                     Error(code, cat(op_, ": ", message)), numbers);
   }
 
   // Successive elements of the input select from dimensions of these sizes, in a cycle.

@@ -12,7 +12,7 @@ namespace kermes::tensorflow {
 
 using Fault = std::array<double, 8>;
 
-inline const Type kFaultType{DataType::Double, {std::tuple_size_v<Fault>}};
+inline Type fault_type() { return {DataType::Double, {std::tuple_size_v<Fault>}}; }
 
 // `earlier`, unless that is zeros and the scalar `has_failed` holds. Each "{}" in the message
 // stands for one of the scalar `numbers`.

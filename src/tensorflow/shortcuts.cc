@@ -70,7 +70,7 @@ struct Shortcut {
   int64_t era;
   PJRT_LoadedExecutable* executable;  // Null if the run was not just an execution.
   int count;
-  std::array<DataType, kInlineOutputs> outputs;
+  std::array<const ElementInfo*, kInlineOutputs> outputs;
 };
 
 Shortcut learn(const Call& call, const Inputs& inputs, const Kernel& on_demand) {
@@ -90,7 +90,7 @@ Shortcut learn(const Call& call, const Inputs& inputs, const Kernel& on_demand) 
         internals::buffer_of(output) != results[i]) {
       return none;
     }
-    found.outputs[found.count++] = type.element;
+    found.outputs[found.count++] = &info(type.element);
   }
   found.executable = executions[0].executable;
   return found;
@@ -100,7 +100,8 @@ void take(const Call& call, const Inputs& inputs, const Shortcut& shortcut) {
   std::vector<Buffer> results =
       client->execute(call.ordinal(), shortcut.executable, inputs.arguments, shortcut.count, {});
   for (int i = 0; i < std::ssize(results); ++i) {
-    Type type{shortcut.outputs[i], client->dims_of(results[i].get())};  // Some depend on values.
+    Type type{shortcut.outputs[i]->type,
+              client->dims_of(results[i].get())};  // Some depend on values.
     call.set_output(i, type, type.size() == 0 ? nullptr : std::move(results[i]));
   }
 }

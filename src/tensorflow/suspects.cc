@@ -70,7 +70,11 @@ class Table {
   std::atomic<size_t> size_ = 0;
 };
 
-Table& table = *new Table;  // TensorFlow destroys buffers while the process exits.
+Table& table() {
+  static Table& one = *new Table;  // TensorFlow destroys buffers while the process exits.
+  return one;
+}
+
 PJRT_Api plain;
 
 void clear(const Verdicts& verdicts) {
@@ -99,7 +103,7 @@ namespace {
 PJRT_Error* execute(PJRT_LoadedExecutable_Execute_Args* args) {
   Deferral::State* deferral = Deferral::State::current;
   Verdicts verdicts;
-  for (size_t i = 0; i < args->num_args; ++i) table.collect(args->argument_lists[0][i], verdicts);
+  for (size_t i = 0; i < args->num_args; ++i) table().collect(args->argument_lists[0][i], verdicts);
   if (!deferral) {
     clear(verdicts);
     return plain.PJRT_LoadedExecutable_Execute(args);
@@ -109,7 +113,7 @@ PJRT_Error* execute(PJRT_LoadedExecutable_Execute_Args* args) {
   if (PJRT_Error* error = plain.PJRT_LoadedExecutable_Execute(args)) return error;
   size_t count = verdicts.empty() ? 0 : client->count_results(args->executable);
   for (PJRT_Buffer* result : std::span(args->output_lists[0], count)) {
-    table.exchange(result, verdicts);
+    table().exchange(result, verdicts);
     deferral->is_taken = true;
   }
   return nullptr;
@@ -121,7 +125,7 @@ PJRT_Error* download(PJRT_Buffer_ToHostBuffer_Args* args) {
 }
 
 PJRT_Error* destroy(PJRT_Buffer_Destroy_Args* args) {
-  table.exchange(args->buffer, {});
+  table().exchange(args->buffer, {});
   return plain.PJRT_Buffer_Destroy(args);
 }
 
@@ -155,15 +159,15 @@ PJRT_Api track(const PJRT_Api& api) {
 
 void inherit(PJRT_Buffer* made, PJRT_Buffer* source) {
   Verdicts verdicts;
-  table.collect(made, verdicts);
-  table.collect(source, verdicts);
+  table().collect(made, verdicts);
+  table().collect(source, verdicts);
   if (verdicts.size() >= kMostChecks) settle(verdicts);
-  table.exchange(made, std::move(verdicts));
+  table().exchange(made, std::move(verdicts));
 }
 
 void clear(PJRT_Buffer* buffer) {
   Verdicts verdicts;
-  table.collect(buffer, verdicts);
+  table().collect(buffer, verdicts);
   clear(verdicts);
 }
 
@@ -173,7 +177,7 @@ Deferral::~Deferral() { State::current = state_->outer; }
 
 void Deferral::add(Buffer fault) {
   // The op takes the same inputs as its check, so it has their suspicions in any case.
-  table.exchange(fault.get(), {});
+  table().exchange(fault.get(), {});
   state_->own.push_back(std::make_shared<Verdict>(std::move(fault)));
   state_->is_taken = false;
 }

@@ -62,7 +62,8 @@ def check(node: Node, inputs: Sequence[Any], fault: Any) -> Any:
 
 
 def _check_assertion(node: Node, inputs: Sequence[Any], fault: Any) -> Any:
-    parts, numbers = [], []
+    parts = []
+    numbers: list[Any] = []
     for value, tensor in zip(node.inputs[1:], inputs[1:], strict=True):
         if tensor is None:
             parts.append(" ".join(map(_escape, np.ravel(tf.get_static_value(value.tensor)))))
@@ -126,4 +127,4 @@ def error(fault: Sequence[float]) -> tf.errors.OpError:
     code = adapter().kermes_tensorflow_describe(
         (ctypes.c_double * FAULT_SIZE)(*fault), ctypes.byref(text)
     )
-    return errors.exception_type_from_error_code(code)(None, None, text.value.decode())
+    return errors.exception_type_from_error_code(code)(None, None, ctypes.string_at(text).decode())

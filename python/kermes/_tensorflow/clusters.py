@@ -125,7 +125,7 @@ def makes_list_grow(op: tf.Operation) -> bool:
     """A compiled list is an array, whose length must be known at the start."""
     if op.type == "EmptyTensorList":
         return bool(tf.get_static_value(op.inputs[1]) == -1)
-    return op.type == "TensorListSetItem" and op.get_attr("resize_if_index_out_of_bounds")
+    return op.type == "TensorListSetItem" and bool(op.get_attr("resize_if_index_out_of_bounds"))
 
 
 def our_device(name: str) -> str | None:

@@ -39,7 +39,8 @@ Kernel make_position(const Node& node) {
 // Of two elements that are equal, the first comes first. XLA would put 0 before -0.
 Kernel make_top_k(const Node& node) {
   return [index_type = node.type("index_type")](const Call& call) {
-    Type type = call.type(0), top = type;
+    const Type& type = call.type(0);
+    Type top = type;
     int64_t k = call.scalar(1);
     if (type.dims.empty() || k < 0 || k > type.dims.back()) {
       invalid_argument("Need k >= 0, and input must have at least k columns. Had the shape ",

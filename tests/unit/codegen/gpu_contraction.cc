@@ -144,7 +144,7 @@ TEST_P(GpuContraction, TheTileLayerNeedsNoFusion) {
   Builder b("by_hand", I32);
   auto operand = [&](const char* name, const gpu::OperandShape& its) {
     auto load = [&, array = b.argument(name, F16, its.outer * kDepth)](const Index& i,
-                                                                        const Index& k) {
+                                                                       const Index& k) {
       return [x = b.load(array, i * kDepth + k)] { return x; };
     };
     return gpu::Panel::Operand{load, its, F16};

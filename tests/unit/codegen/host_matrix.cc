@@ -31,7 +31,7 @@ void check(const Row& row, ElementType type, const ir::Contraction& labels) {
   if (!host::detect_cpu().has(row.feature)) return;
 
   // The extremes are common, since only two lowest values overflow a pair's sum.
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat.
   auto draw = [&](ir::Value x) {
     std::vector<T> values(x.type().size());
     for (T& value : values) value = random() % 2 ? std::numeric_limits<T>::min() : T(random());

@@ -127,7 +127,8 @@ TEST_F(Arguments, AllButTheObjectAreNull) {
       "Executable_Serialize",           "LoadedExecutable_GetDeviceAssignment",
       "LoadedExecutable_GetExecutable", "TopologyDescription_Serialize"};
   for (const auto& [name, entry] : all_calls()) {
-    if (name.ends_with("_Destroy") || name.ends_with("_Create") || creators.contains(name)) continue;
+    if (name.ends_with("_Destroy") || name.ends_with("_Create") || creators.contains(name))
+      continue;
     AnyArgs args{.subject = subject_of(name)};
     if (!args.subject) continue;
     if (invalid.contains(name)) {
