@@ -21,6 +21,7 @@ CONVERTERS = {
 # These ops change a few words of a variable, and only the CPU has their kernels.
 ON_THE_CPU = [
     (gen_stateful_random_ops, "stateful_random_binomial", "StatefulRandomBinomial"),
+    (gen_stateful_random_ops, "stateful_standard_normal", "StatefulStandardNormal"),
     (gen_stateful_random_ops, "stateful_truncated_normal", "StatefulTruncatedNormal"),
     (gen_state_ops, "resource_count_up_to", "ResourceCountUpTo"),
 ]
