@@ -9,7 +9,7 @@ INCLUDE = re.compile(r'^\s*#\s*include\s+["<]([^">]+)[">]', re.MULTILINE)
 # Each may include only those before it.
 LAYERS = [
     "support", "ir", "expand", "import", "partition", "passes", "plan", "kernel", "schedule",
-    "codegen", "compiler", "runtime", "pjrt", "commands", "cli", "tensorflow",
+    "cost", "codegen", "compiler", "runtime", "pjrt", "commands", "cli", "tensorflow",
 ]  # fmt: skip
 
 # What some files must not know of, though it comes before them.

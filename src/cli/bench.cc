@@ -1,5 +1,6 @@
 #include <cmath>
 #include <cstdio>
+#include <format>
 
 #include "cli/commands.h"
 #include "cli/job.h"
@@ -9,25 +10,12 @@
 namespace kermes::cli {
 namespace {
 
-std::string fixed(double number, int decimals) {
-  char digits[64];
-  std::snprintf(digits, sizeof digits, "%.*f", decimals, number);
-  return digits;
-}
-
-// With three digits or more, and no exponent.
-std::string amount(double number, std::string_view unit) {
-  if (std::isnan(number)) return "unknown";
-  int decimals = number > 0 ? std::max(0, 2 - static_cast<int>(std::floor(std::log10(number)))) : 0;
-  return cat(fixed(number, decimals), unit);
-}
-
 void print_row(std::string_view name, std::string_view shape, std::string_view measured,
-               std::string_view peak, std::string_view share) {
-  std::printf("%-14s %-28s %17s", cat(name).c_str(), cat(shape).c_str(), cat(measured).c_str());
-  if (!peak.empty()) std::printf(" %17s", cat(peak).c_str());
-  if (!share.empty()) std::printf(" %8s", cat(share).c_str());
-  std::puts("");
+               std::string_view peak, std::string_view share, std::string_view estimate) {
+  std::string row = std::format("{:<14} {:<28} {:>17} {:>17} {:>8} {:>17}", name, shape, measured,
+                                peak, share, estimate);
+  row.erase(row.find_last_not_of(' ') + 1);
+  std::puts(row.c_str());
   std::fflush(stdout);
 }
 
@@ -43,7 +31,8 @@ class Report final : public commands::BenchListener {
     std::printf("Kermes %s on %s (%d %s%s)\n\n", KERMES_VERSION, cat(kind).c_str(), compute_units,
                 kind.starts_with("host") ? "threads" : "compute units",
                 std::isnan(clock_hz) ? "" : cat(", ", amount(clock_hz / 1e6, " MHz")).c_str());
-    print_row("Test", "Size", "Measured", "Peak", "Share");
+    print_row("Test", "Size", "Measured", "Peak", "Share",
+              kind.starts_with("host") ? "" : "Estimated");
   }
 
   void result(const commands::BenchResult& result) override {
@@ -56,14 +45,16 @@ class Report final : public commands::BenchListener {
                                {"value", result.value},
                                {"unit", result.unit},
                                {"peak", result.peak},
-                               {"share_of_peak", share}});
+                               {"share_of_peak", share},
+                               {"estimate", result.estimate}});
     if (!passed) json["problems"].push_back(cat(result.name, ": ", result.problem));
     if (!prints_) return;
     std::string unit = cat(' ', result.unit);
     bool is_rate = result.unit.ends_with("/s");
     print_row(result.name, result.shape, passed ? amount(result.value, unit) : "FAILED",
               is_rate ? amount(result.peak, unit) : "",
-              std::isnan(share) ? "" : fixed(100 * share, 1) + '%');
+              std::isnan(share) ? "" : std::format("{:.1f}%", 100 * share),
+              std::isnan(result.estimate) ? "" : amount(result.estimate, unit));
   }
 
   Json json = {{"version", KERMES_VERSION},

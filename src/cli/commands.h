@@ -36,6 +36,12 @@ struct CompileArguments {
 };
 int compile(const CompileArguments& arguments);
 
+struct ExplainArguments {
+  std::string program, target;
+  bool as_json = false;
+};
+int explain(const ExplainArguments& arguments);
+
 struct RunArguments {
   std::string program;
   std::vector<std::string> inputs;

@@ -45,6 +45,17 @@ void add_compile(CLI::App& app, int& status) {
   command->callback([arguments, &status] { status = compile(*arguments); });
 }
 
+void add_explain(CLI::App& app, int& status) {
+  const auto arguments = std::make_shared<ExplainArguments>();
+  CLI::App* command =
+      app.add_subcommand("explain", "Estimate a program's memory and time; no card is needed");
+  command->add_option("program", arguments->program, "StableHLO text or bytecode, or HLO")
+      ->required();
+  command->add_option("--target", arguments->target, "Such as gfx942 or sm_90")->required();
+  command->add_flag("--json", arguments->as_json, "Print the whole report as JSON");
+  command->callback([arguments, &status] { status = explain(*arguments); });
+}
+
 void add_run(CLI::App& app, int& status) {
   const auto arguments = std::make_shared<RunArguments>();
   CLI::App* command = app.add_subcommand("run", "Run a program once");
@@ -63,6 +74,7 @@ int dispatch(int argc, char** argv) {
   int status = kSuccess;
   add_check(app, status);
   add_compile(app, status);
+  add_explain(app, status);
   add_run(app, status);
   add_sim(app, status, argc, argv);
 

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "commands/run.h"
+#include "cost/explanation.h"
 #include "runtime/executor/executable.h"
 #include "runtime/executor/loader.h"
 #include "runtime/profile/noise.h"
@@ -35,6 +36,7 @@ class Trial {
 
   const Problem& problem() const { return problem_; }
   int64_t launches() const { return launches_; }
+  std::optional<double> estimated_seconds() const { return estimated_seconds_; }
 
   int64_t bytes() const {
     int64_t bytes = executable_.temporary_bytes() + executable_.result_types()[0].bytes();
@@ -70,11 +72,14 @@ class Trial {
   runtime::LoadedProgram compile(runtime::Device& device) {
     runtime::LoadedProgram loaded = runtime::compile(device, problem_.program);
     launches_ = std::ssize(loaded.compiled.plan.steps);
+    estimated_seconds_ =
+        cost::explain(loaded.compiled.plan, device.backend().target().gpu()).seconds;
     return loaded;
   }
 
   Problem problem_;
   int64_t launches_ = 0;
+  std::optional<double> estimated_seconds_;
   runtime::Executable executable_;
   std::vector<Array> inputs_;
   std::vector<runtime::Buffer> arguments_;
@@ -135,6 +140,10 @@ Measurement measure(const std::shared_ptr<runtime::Device>& device, const Worklo
       }
       measurement.seconds = steady_seconds(trial, guess, workload.measure == Measure::Call);
       measurement.value = value(workload, trial, *measurement.seconds);
+      // The model knows nothing of the way to the card and back.
+      if (auto seconds = trial.estimated_seconds(); seconds && workload.measure != Measure::Call) {
+        measurement.estimate = value(workload, trial, *seconds);
+      }
       return measurement;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::ResourceExhausted || size == workload.smallest) {

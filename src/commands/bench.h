@@ -10,9 +10,9 @@ namespace kermes::commands {
 
 struct Measurement {
   std::string shape, unit;
-  std::optional<double> seconds;      // Of one run.
-  std::optional<double> value, peak;  // In `unit`.
-  std::string problem;                // If there is one, nothing was measured.
+  std::optional<double> seconds;                // Of one run.
+  std::optional<double> value, peak, estimate;  // In `unit`.
+  std::string problem;                          // If there is one, nothing was measured.
 };
 
 // The size doubles for as long as a run is brief and memory is plentiful, so a slow device takes

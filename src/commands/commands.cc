@@ -5,6 +5,7 @@
 #include "commands/bench.h"
 #include "commands/check.h"
 #include "commands/compile.h"
+#include "commands/explain.h"
 #include "commands/npy.h"
 #include "commands/run.h"
 #include "commands/selftest/selftest.h"
@@ -125,6 +126,13 @@ class LibraryCommands final : public Commands {
     });
   }
 
+  void explain(File program, std::string_view target, JobListener& listener) noexcept override {
+    guard(listener, [&] {
+      auto checked = import::read_checked_program({program.contents, program.name});
+      listener.output(commands::explain(checked.program, target));
+    });
+  }
+
   void bench(BenchListener& report, JobListener& listener) noexcept override {
     guard(listener, [&] {
       double clock_hz = device_->backend().ratings().clock_hz;
@@ -133,7 +141,8 @@ class LibraryCommands final : public Commands {
       for (const Workload& workload : workloads()) {
         Measurement found = measure(device_, workload);
         report.result({workload.name, found.shape, found.unit, found.seconds.value_or(NAN),
-                       found.value.value_or(NAN), found.peak.value_or(NAN), found.problem});
+                       found.value.value_or(NAN), found.peak.value_or(NAN), found.problem,
+                       found.estimate.value_or(NAN)});
       }
     });
   }

@@ -1,5 +1,5 @@
-// The entry point through which `kermes check`, `compile`, `run`, `bench` and `selftest` use the
-// library. As in doctor.h, only views and numbers pass between the two.
+// The entry point through which `kermes check`, `compile`, `explain`, `run`, `bench` and `selftest`
+// use the library. As in doctor.h, only views and numbers pass between the two.
 #pragma once
 
 #include <cstdint>
@@ -27,6 +27,7 @@ struct BenchResult {
   std::string_view name, shape, unit;
   double seconds, value, peak;  // The first is for one run, and the others are in `unit`.
   std::string_view problem;     // Empty if the results were right.
+  double estimate;              // The cost model's `value`.
 };
 
 // These must not throw.
@@ -72,6 +73,8 @@ class Commands {
   // `emit` is ir, llvm, asm or object.
   virtual void compile(File program, std::string_view target, std::string_view emit,
                        JobListener& listener) noexcept = 0;
+  // Its one output is JSON.
+  virtual void explain(File program, std::string_view target, JobListener& listener) noexcept = 0;
   virtual void bench(BenchListener& report, JobListener& listener) noexcept = 0;
   // Its outputs are the diagnoses that do not stop it.
   virtual void selftest(bool is_quick, SelftestListener& report,

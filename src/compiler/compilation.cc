@@ -42,6 +42,7 @@ class Compilation {
       : target_(target),
         options_(options),
         deterministic_(request.deterministic || options.deterministic),
+        needs_code_(request.needs_code),
         loader_(request.loader),
         dump_(options.dump_dir) {
     if (!request.known) return;
@@ -75,6 +76,7 @@ class Compilation {
     compiled.plan = target_.plan(optimized);
     if (dump_) dump_.write_stage("plan.txt", to_string(compiled.plan));
     double planning = watch_.lap();
+    if (!needs_code_) return compiled;
 
     compiled.code.kernels = make_kernels(compiled.plan.fusions);
     log(LogLevel::Info, "compiled ", compiled.program.name, ": reading ", reading, " ms, passes ",
@@ -165,7 +167,7 @@ class Compilation {
   DefaultFloatModes modes_;  // Keeps denormal constants, though the caller may flush them.
   const Target& target_;
   const Options& options_;
-  const bool deterministic_;
+  const bool deterministic_, needs_code_;
   Loader* loader_;
   DumpFolder dump_;
   Stopwatch watch_;

@@ -35,6 +35,7 @@ struct Request {
   // Kernels to take before any is looked for or generated. They must be for the same processor.
   const MachineCode* known = nullptr;
   Loader* loader = nullptr;
+  bool needs_code = true;  // Or only the plan.
 };
 
 // `bytes` are in any format that import::read_program knows.

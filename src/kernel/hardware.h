@@ -58,7 +58,21 @@ struct GpuTuning {
 // Dense matrix products, for each compute unit and cycle, by the vendor's figures. A multiply-add
 // is two. 0 where there is no instruction, or the rate differs between products made of one chip.
 struct PeakOperations {
-  int f32 = 0, f16 = 0, bf16 = 0, i8 = 0;
+  int f32 = 0, f16 = 0, bf16 = 0, i8 = 0, f64 = 0;
+};
+
+// What one compute unit can hold at once, besides its shared memory. From the vendors' manuals.
+struct UnitCapacity {
+  int threads = 2048;
+  int registers = 64 << 10;  // Of 32 bits.
+};
+
+// The cost model's constants. tests/unit/cost/published.cc fits them to real cards' timings.
+struct GpuTiming {
+  double launch_microseconds = 0;
+  double share_of_peak = 1;          // That a kernel's arithmetic reaches.
+  double fetch_bytes_per_cycle = 1;  // Between the caches and one compute unit.
+  double wait_cycles = 0;            // For a load that nothing overlaps.
 };
 
 struct GpuFamily {
@@ -80,6 +94,8 @@ struct GpuFamily {
   bool read_index_lags = false;
 
   GpuTuning tuning;
+  UnitCapacity capacity;
+  GpuTiming timing;
 };
 
 struct Gpu : GpuFamily {
@@ -88,6 +104,10 @@ struct Gpu : GpuFamily {
   // For each cycle of the memory clock that the driver reports. 0 for an integrated card, whose
   // memory may be of any kind.
   int memory_transfers = 0;
+  // Of the target's largest card, from its maker's data sheet. Only estimates use them.
+  int clock_mhz = 1000;
+  int gigabytes_per_second = 100;
+  int memory_gib = 0;  // 0 for an integrated card.
 };
 
 std::span<const Gpu> known_gpus();

@@ -16,7 +16,7 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(kermes_plugin PROPERTIES OUTPUT_NAME kermes LINK_DEPENDS ${exports})
 target_compile_definitions(kermes_plugin PRIVATE KERMES_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kermes_plugin PRIVATE
-  kermes_runtime kermes_self_contained pjrt_c_api ${CMAKE_DL_LIBS})
+  kermes_runtime kermes_self_contained pjrt_c_api nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # Never unloaded: its threads may outlive a client's dlclose.
 target_link_options(kermes_plugin PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 add_dependencies(kermes_plugin rocr)

@@ -1,5 +1,6 @@
 #include "pjrt/executable.h"
 
+#include "cost/explanation.h"
 #include "import/import.h"
 #include "pjrt/api.h"
 #include "pjrt/compile_options.h"
@@ -22,7 +23,8 @@ PJRT_Executable::PJRT_Executable(std::shared_ptr<const kermes::runtime::Executab
       recipe(std::move(source)),
       replicas(device_config.replicas),
       partitions(device_config.partitions),
-      fingerprint(kermes::pjrt::fingerprint(*recipe)) {
+      fingerprint(kermes::pjrt::fingerprint(*recipe)),
+      device_config(device_config) {
   using namespace kermes::pjrt;
   for (const kermes::ir::Type& type : program->result_types()) {
     result_elements.push_back(to_pjrt(type.element));
@@ -52,24 +54,43 @@ void report_program(const PJRT_Executable& executable, PJRT_Program& program) {
 
 void report_memory_stats(PJRT_Executable_GetCompiledMemoryStats_Args& args) {
   const runtime::Executable& program = *args.executable->program;
-  int64_t arguments = 0, donated = 0, results = 0;
-  for (size_t i = 0; const ir::Type& type : program.parameter_types()) {
-    arguments += type.bytes();
-    if (program.donated()[i++]) donated += type.bytes();
-  }
-  for (const ir::Type& type : program.result_types()) results += type.bytes();
-  int64_t aliased = std::min(donated, results);
-
+  auto [arguments, results, aliased, temporaries] = program.footprint();
   args.argument_size_in_bytes = arguments;
   args.output_size_in_bytes = results;
   args.alias_size_in_bytes = aliased;
-  args.temp_size_in_bytes = program.temporary_bytes();
+  args.temp_size_in_bytes = temporaries;
   args.generated_code_size_in_bytes = args.host_generated_code_size_in_bytes = 0;
   args.host_argument_size_in_bytes = args.host_output_size_in_bytes = 0;
   args.host_alias_size_in_bytes = args.host_temp_size_in_bytes = 0;
   if (has(args, &PJRT_Executable_GetCompiledMemoryStats_Args::peak_memory_in_bytes)) {
-    args.peak_memory_in_bytes = arguments + results - aliased + program.temporary_bytes();
+    args.peak_memory_in_bytes = program.footprint().peak();
   }
+}
+
+// An executable keeps no fusions, so the program is planned again.
+std::vector<PJRT_NamedValue> analyse_costs(const PJRT_Executable& executable) {
+  compiler::Target target = executable.program->target();
+  compiler::Request request{executable.device_config, executable.recipe->deterministic};
+  request.needs_code = false;
+  plan::Plan plan = compiler::compile(target, {}, executable.recipe->program, request).plan;
+  cost::Explanation found = cost::explain(plan, target.gpu());
+  std::vector<PJRT_NamedValue> costs;
+  auto add = [&](std::string_view name, PJRT_NamedValue_Type type) -> PJRT_NamedValue& {
+    return costs.emplace_back(PJRT_NamedValue{.struct_size = PJRT_NamedValue_STRUCT_SIZE,
+                                              .name = name.data(),
+                                              .name_size = name.size(),
+                                              .type = type,
+                                              .value_size = 1});
+  };
+  auto add_count = [&](std::string_view name, double count) {
+    add(name, PJRT_NamedValue_kInt64).int64_value = static_cast<int64_t>(std::min(count, 0x1p62));
+  };
+  add_count("flops", found.flops);
+  add_count("bytes accessed", found.bytes);  // XLA's name.
+  add_count("launches", found.launches);
+  add_count("peak_memory_bytes", executable.program->footprint().peak());
+  if (found.seconds) add("estimated_seconds", PJRT_NamedValue_kFloat).float_value = *found.seconds;
+  return costs;
 }
 
 void serialize(PJRT_Executable_Serialize_Args& args) {
@@ -153,6 +174,11 @@ void define_executable_calls(PJRT_Api& api) {
          [](auto& args) { args.size_in_bytes = 0; });
   define(api.PJRT_Executable_OptimizedProgram,
          [](auto& args) { report_program(*args.executable, required(args.program, "program")); });
+  define(api.PJRT_Executable_GetCostAnalysis, [](auto& args) {
+    PJRT_Executable& executable = *args.executable;
+    std::call_once(executable.has_costs, [&] { executable.costs = analyse_costs(executable); });
+    lend(executable.costs, args.properties, args.num_properties);
+  });
   define(api.PJRT_Executable_GetCompiledMemoryStats, [](auto& args) { report_memory_stats(args); });
 }
 

@@ -3,6 +3,8 @@
 
 #include <pjrt_c_api.h>
 
+#include <mutex>
+
 #include "import/device_config.h"
 #include "pjrt/serialization.h"
 #include "runtime/executor/executable.h"
@@ -22,6 +24,9 @@ struct PJRT_Executable {
   std::vector<size_t> result_ranks;
   std::vector<const char*> memory_kinds;
   std::vector<size_t> memory_kind_sizes;
+  kermes::import::DeviceConfig device_config;
+  std::once_flag has_costs;
+  std::vector<PJRT_NamedValue> costs;
 };
 
 namespace kermes::pjrt {

@@ -21,7 +21,6 @@ void define_unimplemented_calls(PJRT_Api& api) {
   KERMES_UNIMPLEMENTED(PJRT_Client_DmaMap);
   KERMES_UNIMPLEMENTED(PJRT_Client_DmaUnmap);
   KERMES_UNIMPLEMENTED(PJRT_Client_FulfillAliasBuffer);
-  KERMES_UNIMPLEMENTED(PJRT_Executable_GetCostAnalysis);
   KERMES_UNIMPLEMENTED(PJRT_ExecuteContext_Create);
   KERMES_UNIMPLEMENTED(PJRT_ExecuteContext_Destroy);
 }

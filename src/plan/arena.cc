@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
 #include "support/arithmetic.h"
 
@@ -119,15 +120,14 @@ class Arena {
   int64_t end_ = 0;
 };
 
-}  // namespace
+struct Event {
+  int time;
+  bool is_release;  // A step's outputs are placed while its inputs are still held.
+  BufferId buffer;
+  auto operator<=>(const Event&) const = default;
+};
 
-void place_temporaries(Plan& plan) {
-  struct Event {
-    int time;
-    bool is_release;  // A step's outputs are placed while its inputs are still held.
-    BufferId buffer;
-    auto operator<=>(const Event&) const = default;
-  };
+std::vector<Event> events_of_temporaries(const Plan& plan) {
   std::vector<Event> events;
   Liveness liveness(plan);
   for (BufferId id = 0; id < std::ssize(plan.buffers); ++id) {
@@ -136,8 +136,30 @@ void place_temporaries(Plan& plan) {
     events.push_back({liveness.intervals[id].last, true, id});
   }
   std::ranges::sort(events);
+  return events;
+}
+
+}  // namespace
+
+std::vector<BufferId> live_at_peak(const Plan& plan) {
+  std::vector<Event> events = events_of_temporaries(plan);
+  int64_t bytes = 0, most = 0;
+  size_t until = 0;
+  for (size_t i = 0; i < events.size(); ++i) {
+    bytes += plan.buffers[events[i].buffer].bytes * (events[i].is_release ? -1 : 1);
+    if (bytes > most) until = i + 1;
+    most = std::max(most, bytes);
+  }
+  std::set<BufferId> live;
+  for (const Event& event : std::span(events).first(until)) {
+    if (!live.erase(event.buffer)) live.insert(event.buffer);
+  }
+  return {live.begin(), live.end()};
+}
+
+void place_temporaries(Plan& plan) {
   Arena arena;
-  for (const Event& event : events) {
+  for (const Event& event : events_of_temporaries(plan)) {
     Buffer& buffer = plan.buffers[event.buffer];
     int64_t bytes = round_up(buffer.bytes, kBufferAlignment);
     if (event.is_release) {

@@ -8,4 +8,7 @@ namespace kermes::plan {
 // Sets each temporary's offset, and Plan::temporary_bytes.
 void place_temporaries(Plan& plan);
 
+// The temporaries that are in use when most bytes of them are.
+std::vector<BufferId> live_at_peak(const Plan& plan);
+
 }  // namespace kermes::plan

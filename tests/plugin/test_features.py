@@ -240,7 +240,10 @@ def test_analyses():
     memory = compiled.memory_analysis()
     assert (memory.argument_size_in_bytes, memory.output_size_in_bytes) == (48, 24)
     assert memory.alias_size_in_bytes == 24
-    assert compiled.cost_analysis() is None
+    costs = compiled.cost_analysis()
+    assert costs["flops"] >= 2 * 2 * 12 - 10  # A sum of so few terms may not start from zero.
+    assert costs["bytes accessed"] >= 48 + 24
+    assert costs["peak_memory_bytes"] == 48 + memory.temp_size_in_bytes
 
 
 def test_collectives_over_one_device(device):

@@ -1,9 +1,11 @@
-foreach(layer support ir import partition passes plan kernel schedule codegen compiler runtime)
+foreach(layer support ir import partition passes plan kernel schedule cost codegen compiler runtime)
   kermes_unit_tests(${layer} kermes_${layer})
 endforeach()
 target_link_libraries(support_test PRIVATE GTest::gmock)
 set_source_files_properties(support/options_page.cc PROPERTIES
   COMPILE_DEFINITIONS KERMES_OPTIONS_PAGE="${PROJECT_SOURCE_DIR}/docs/options.md")
+set_source_files_properties(cost/published.cc PROPERTIES
+  COMPILE_DEFINITIONS KERMES_TIMINGS="${CMAKE_CURRENT_SOURCE_DIR}/cost/published_timings.txt")
 target_link_libraries(partition_test PRIVATE kermes_import)
 target_link_libraries(schedule_test PRIVATE kermes_codegen)
 # The inline maths is tested by compiling and running it.

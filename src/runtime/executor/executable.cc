@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ir/effects.h"
+#include "runtime/backend.h"
 #include "runtime/executor/executor.h"
 #include "runtime/executor/loader.h"
 #include "runtime/executor/run.h"
@@ -73,6 +74,23 @@ Executable::Executable(std::shared_ptr<Device> device, LoadedProgram program, in
   Replay replay(std::exchange(compiled.plan.fusions, {}));
   loaded_.reset(new LoadedPlan{std::move(compiled.plan), std::move(program.kernels),
                                std::move(replay), profiled_as});
+}
+
+Footprint Executable::footprint() const {
+  Footprint bytes{.temporaries = temporary_bytes()};
+  for (size_t i = 0; const ir::Type& type : parameter_types_) {
+    bytes.arguments += type.bytes();
+    if (donated_[i++]) bytes.aliased += type.bytes();
+  }
+  for (const ir::Type& type : result_types_) bytes.results += type.bytes();
+  bytes.aliased = std::min(bytes.aliased, bytes.results);
+  return bytes;
+}
+
+compiler::Target Executable::target() const {
+  const std::string& processor = code_->processor;
+  return device_ ? device_->backend().target()
+                 : compiler::Target::named(processor.substr(0, processor.find(' ')));
 }
 
 int64_t Executable::temporary_bytes() const { return loaded_->plan.temporary_bytes; }

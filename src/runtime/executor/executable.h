@@ -9,7 +9,8 @@
 
 namespace kermes::compiler {
 struct MachineCode;
-}
+class Target;
+}  // namespace kermes::compiler
 
 namespace kermes::runtime {
 
@@ -21,6 +22,15 @@ struct Execution {
   Event done;  // Also each result's `ready`, unless it had to be cut to a run-time size.
   // The results' types, if any has a size that only the run decides. Otherwise empty.
   std::vector<ir::Type> types;
+};
+
+// The bytes of a device's memory that a run takes.
+struct Footprint {
+  int64_t arguments = 0, results = 0;
+  int64_t aliased = 0;  // Of the results, which donated arguments hold.
+  int64_t temporaries = 0;
+
+  int64_t peak() const { return arguments + results - aliased + temporaries; }
 };
 
 // Safe to run from many threads at once. It keeps its device open, and may go while it runs.
@@ -41,6 +51,8 @@ class Executable {
   const std::vector<ir::Sharding>& result_shardings() const { return result_shardings_; }
   const std::vector<std::string>& collectives() const { return collectives_; }  // Of each exchange.
   int64_t temporary_bytes() const;
+  Footprint footprint() const;
+  compiler::Target target() const;
   const compiler::MachineCode& code() const { return *code_; }
   // Whether it sends to the host or receives from it.
   bool has_effects() const { return has_effects_; }

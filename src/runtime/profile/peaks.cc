@@ -13,7 +13,7 @@ std::optional<double> peak_operations(const kernel::Gpu& gpu, const Ratings& rat
                                       ir::ElementType operand) {
   using enum ir::ElementType;
   if (ratings.chip != gpu.name) return std::nullopt;  // It runs another chip's code.
-  auto [f32, f16, bf16, i8] = gpu.peak;
+  auto [f32, f16, bf16, i8, f64] = gpu.peak;
   int operations = operand == F32    ? f32
                    : operand == F16  ? f16
                    : operand == BF16 ? bf16

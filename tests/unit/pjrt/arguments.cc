@@ -115,12 +115,9 @@ TEST_F(Arguments, AllButTheObjectAreNull) {
                                          "Executable_OptimizedProgram",
                                          "LoadedExecutable_Execute",
                                          "TopologyDescription_Deserialize"};
-  const std::set<std::string> unserved = {"Client_CreateAliasBuffer",
-                                          "Client_CreateBuffersForAsyncHostToDevice",
-                                          "Client_DmaMap",
-                                          "Client_DmaUnmap",
-                                          "Client_FulfillAliasBuffer",
-                                          "Executable_GetCostAnalysis"};
+  const std::set<std::string> unserved = {
+      "Client_CreateAliasBuffer", "Client_CreateBuffersForAsyncHostToDevice", "Client_DmaMap",
+      "Client_DmaUnmap", "Client_FulfillAliasBuffer"};
   // These succeed, and hand out something to destroy.
   const std::set<std::string> creators = {
       "Buffer_CopyRawToHost",           "Buffer_ReadyEvent",

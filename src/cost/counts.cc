@@ -1,0 +1,117 @@
+#include "cost/counts.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+namespace kermes::cost {
+
+using namespace ir;
+
+namespace {
+
+constexpr double kFlopsPerButterflyElement = 5;  // For each halving, by the usual convention.
+
+int64_t size_of(const Op& op) {
+  int64_t size = 0;
+  for (const Type& type : op.types) size = std::max(size, type.size());
+  return size;
+}
+
+double multiply_adds(const Op& dot) {
+  const auto& [lhs, rhs, precision] = dot.get<Contraction>();
+  std::map<int64_t, int64_t> sizes;  // By label.
+  for (size_t i = 0; i < lhs.size(); ++i) sizes[lhs[i]] = dot.operands[0].dims()[i];
+  for (size_t i = 0; i < rhs.size(); ++i) sizes[rhs[i]] = dot.operands[1].dims()[i];
+  double count = 1;
+  for (auto [label, size] : sizes) count *= size;
+  return count;
+}
+
+double flops_of(const Op& op) {
+  double size = size_of(op), inner = 0;
+  for (const RegionPtr& region : op.regions) inner += count_flops(*region);
+  if (is_elementwise(op.opcode)) return size;
+  if (op.opcode == Opcode::Dot) return 2 * multiply_adds(op);
+  if (op.opcode == Opcode::Attention) {
+    return 2 * (op.operands[0].type().size() + size) * op.operands[1].dims()[1];
+  }
+  if (op.opcode == Opcode::Fourier) {
+    return kFlopsPerButterflyElement * size * std::log2(op.operands[0].dims()[1]);
+  }
+  if (op.opcode == Opcode::Scatter) return inner * op.operands.back().type().size();
+  if (op.opcode == Opcode::Resident) return inner * op.operands[0].dims()[0];
+  if (op.opcode == Opcode::While) return inner * op.get<Trips>().count.value_or(1);
+  bool combines = op.opcode == Opcode::Reduce || op.opcode == Opcode::Scan;
+  return combines ? inner * op.operands[0].type().size() : inner;
+}
+
+const Op& behind_reshapes(Value value) {
+  return value.is(Opcode::Reshape) ? behind_reshapes(value.operand(0)) : *value.op;
+}
+
+// For each op, the elements that each slice or result wants of it. Keeping those apart stops a
+// slice that has two readers from counting twice.
+using Wants = std::map<const Op*, int64_t>;
+
+Wants wants_of(const Op& op, const Wants& own, int64_t count, const Op& operand) {
+  if (kind(op.opcode) == OpKind::Anchor || kind(op.opcode) == OpKind::Control ||
+      op.opcode == Opcode::Windows) {
+    return {{&operand, size_of(operand)}};
+  }
+  bool takes_a_part = op.opcode == Opcode::Slice || op.opcode == Opcode::DynamicSlice ||
+                      op.opcode == Opcode::Gather;
+  if (takes_a_part || size_of(operand) < size_of(op))
+    return {{&op, std::min(count, size_of(operand))}};
+  return own;
+}
+
+double element_bytes(const Op& op) {
+  double bytes = 0;
+  for (const Type& type : op.types) bytes += byte_size(type.element);
+  return bytes;
+}
+
+}  // namespace
+
+double count_flops(const Region& region) {
+  double flops = 0;
+  for (const auto& op : region.ops) flops += flops_of(*op);
+  return flops;
+}
+
+double count_bytes(const plan::Fusion& fusion) {
+  const Region& body = *fusion.body;
+  std::vector<Wants> wanted(body.ops.size());
+  std::set<const Op*> in_place;
+  double bytes = 0;
+  for (Value result : body.results) {
+    wanted[result.op->id][result.op] = size_of(*result.op);
+    const Op& op = behind_reshapes(result);
+    if (!traits(op.opcode).in_place ||
+        behind_reshapes(op.operands[0]).opcode != Opcode::Parameter) {
+      bytes += result.type().bytes();
+    } else if (in_place.insert(&op).second) {
+      bool reads = op.opcode != Opcode::Update;
+      int64_t changed = (reads ? op.operands.back() : op.operands[1]).type().size();
+      bytes += std::min(changed, size_of(op)) * element_bytes(op) * (1 + reads);
+    }
+  }
+  for (auto at = body.ops.rbegin(); at != body.ops.rend(); ++at) {
+    const Op& op = **at;
+    int64_t count = 0;
+    for (auto [reader, elements] : wanted[op.id]) count = std::min(count + elements, size_of(op));
+    if (op.opcode == Opcode::Parameter) bytes += count * element_bytes(op);
+    size_t first = in_place.contains(&op) ? op.types.size() : 0;
+    for (size_t i = first; count > 0 && i < op.operands.size(); ++i) {
+      const Op& operand = *op.operands[i].op;
+      for (auto [reader, elements] : wants_of(op, wanted[op.id], count, operand)) {
+        wanted[operand.id][reader] = elements;
+      }
+    }
+  }
+  return bytes;
+}
+
+}  // namespace kermes::cost

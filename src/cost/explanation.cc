@@ -1,0 +1,73 @@
+#include "cost/explanation.h"
+
+#include <map>
+
+#include "cost/counts.h"
+#include "cost/work.h"
+#include "schedule/schedule.h"
+
+namespace kermes::cost {
+namespace {
+
+// Of a loop with endless trips, say.
+int64_t saturating_product(int64_t a, int64_t b) {
+  constexpr int64_t kMost = int64_t{1} << 48;
+  return b != 0 && a > kMost / b ? kMost : a * b;
+}
+
+struct Tally {
+  void walk(const plan::Steps& steps, int64_t times) {
+    for (const auto& [action] : steps) {
+      if (const auto* launch = std::get_if<plan::Launch>(&action)) {
+        launches[launch->fusion] += times;
+      } else if (const auto* copy = std::get_if<plan::Copy>(&action)) {
+        copies[plan.buffers[copy->from].bytes] += times;
+      } else if (const auto* loop = std::get_if<plan::While>(&action)) {
+        depends_on_data |= !loop->trip_count;
+        if (!loop->trip_count) walk(loop->condition, times);
+        walk(loop->body, saturating_product(times, loop->trip_count.value_or(1)));
+      } else if (const auto* choice = std::get_if<plan::Case>(&action)) {
+        depends_on_data = true;
+        for (const plan::Steps& branch : choice->branches) walk(branch, times);
+      } else {
+        communicates = true;
+      }
+    }
+  }
+
+  const plan::Plan& plan;
+  std::map<int, int64_t> launches;    // By fusion.
+  std::map<int64_t, int64_t> copies;  // By size.
+  bool depends_on_data = false, communicates = false;
+};
+
+}  // namespace
+
+Explanation explain(const plan::Plan& plan, const kernel::Gpu* gpu) {
+  Tally tally{plan};
+  tally.walk(plan.steps, 1);
+  Explanation all{.depends_on_data = tally.depends_on_data, .communicates = tally.communicates};
+  for (auto [index, launches] : tally.launches) {
+    const plan::Fusion& fusion = plan.fusions[index];
+    Item& item =
+        all.items.emplace_back(index, launches, count_flops(*fusion.body), count_bytes(fusion));
+    if (gpu) item.work = count_work(schedule::for_gpu(fusion, *gpu), *gpu);
+  }
+  for (auto [bytes, launches] : tally.copies) {
+    Item& item = all.items.emplace_back(std::nullopt, launches, 0, 2.0 * bytes);
+    if (gpu) item.work.emplace();
+  }
+  if (gpu) all.seconds = 0;
+  for (Item& item : all.items) {
+    all.launches += item.launches;
+    all.flops += item.launches * item.flops;
+    all.bytes += item.launches * item.bytes;
+    if (!item.work) continue;
+    item.work->memory_bytes = item.bytes;
+    item.estimate = estimate(*item.work, *gpu);
+    all.seconds = all.seconds.value_or(0) + item.launches * item.estimate->seconds();
+  }
+  return all;
+}
+
+}  // namespace kermes::cost
