@@ -15,8 +15,13 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+// A program in text gives its own line, and then in brackets the one that it was made from.
 Json source_of(const plan::Fusion& fusion) {
-  return fusion.location ? Json(*fusion.location) : Json();
+  if (!fusion.location) return nullptr;
+  const std::string& whole = *fusion.location;
+  size_t open = whole.find(" (");
+  bool has_origin = open != std::string::npos && whole.ends_with(')');
+  return has_origin ? whole.substr(open + 2, whole.size() - open - 3) : whole;
 }
 
 // NVIDIA's driver allocates the registers, so only an AMD kernel's assembly has these fields.

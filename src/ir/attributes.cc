@@ -39,25 +39,25 @@ std::string describe(const Indexing& a) {
              " batch ", a.index_batch_dims, "->", a.operand_batch_dims, a.unique ? " unique" : "");
 }
 
-// Empty for the default, and else with a space before it.
+// Empty for the default, and else with a space after it.
 std::string describe(const Precision& a) {
   if (a.algorithm) {
-    return cat(" as ", kPrecisionFormats[static_cast<int>(a.algorithm->parts)], " x",
-               a.algorithm->products);
+    return cat("as ", kPrecisionFormats[static_cast<int>(a.algorithm->parts)], " x",
+               a.algorithm->products, ' ');
   }
-  return a == Precision{} ? "" : cat(' ', kPrecisionLevels[static_cast<int>(a.level)]);
+  return a == Precision{} ? "" : cat(kPrecisionLevels[static_cast<int>(a.level)], ' ');
 }
 
 std::string describe(const Contraction& a) {
-  return cat(a.lhs, " x ", a.rhs, describe(a.precision));
+  return cat(describe(a.precision), a.lhs, " x ", a.rhs);
 }
 
 std::string describe(const ConvolutionPtr& a) {
   const Window& w = a->window;
-  return cat(a->input, " x ", a->kernel, " -> ", a->output, " by ", w.strides, " low ", w.low,
-             " high ", w.high, " dilated ", w.base_dilations, " x ", w.dilations, " reversed ",
-             a->reversed, " groups ", a->feature_groups, " x ", a->batch_groups,
-             describe(a->precision));
+  return cat(describe(a->precision), a->input, " x ", a->kernel, " -> ", a->output, " by ",
+             w.strides, " low ", w.low, " high ", w.high, " dilated ", w.base_dilations, " x ",
+             w.dilations, " reversed ", a->reversed, " groups ", a->feature_groups, " x ",
+             a->batch_groups);
 }
 
 std::string describe(const Routine& a) {

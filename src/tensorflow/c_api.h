@@ -34,6 +34,8 @@ class Symbol {
   X(TF_DeleteTensor, void(TF_Tensor*))                                                  \
   X(TF_TensorType, DataType(const TF_Tensor*))                                          \
   X(TF_TensorData, void*(const TF_Tensor*))                                             \
+  X(TF_TensorBitcastFrom,                                                               \
+    void(const TF_Tensor*, DataType, TF_Tensor*, const int64_t*, int, TSL_Status*))     \
   X(TF_NumDims, int(const TF_Tensor*))                                                  \
   X(TF_Dim, int64_t(const TF_Tensor*, int))                                             \
   X(TF_NewOpDefinitionBuilder, TF_OpDefinitionBuilder*(const char*))                    \

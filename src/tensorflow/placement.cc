@@ -11,6 +11,7 @@
 #include "tensorflow/kernels/extrema.h"
 #include "tensorflow/kernels/gradients.h"
 #include "tensorflow/kernels/images.h"
+#include "tensorflow/kernels/leniency.h"
 #include "tensorflow/kernels/optimisers.h"
 #include "tensorflow/kernels/parallel_stack.h"
 #include "tensorflow/kernels/pooling.h"
@@ -138,7 +139,7 @@ void borrow_on_demand(const Registration& kernel, Definition definition) {
   if (!wrap) wrap = find_slice_kernel(definition.op);
   register_kernel(definition, [wrap, make = borrowed(kernel.factory)](const Node& node) {
     Kernel kernel = shortcuts::add(make(node));
-    return wrap ? wrap(node, std::move(kernel)) : kernel;
+    return lenient(node, wrap ? wrap(node, std::move(kernel)) : kernel);
   });
 }
 

@@ -19,7 +19,7 @@ def shaped(*dims, dtype="float32"):
 @pytest.fixture
 def explain(tmp_path):
     def run(function, *shapes, target="gfx942", as_json=True, **options):
-        lowered = jax.jit(function, **options).trace(*shapes).lower(lowering_platforms=["kermes"])
+        lowered = jax.jit(function, **options).trace(*shapes).lower(lowering_platforms=("kermes",))
         (tmp_path / "program.mlir").write_text(lowered.as_text(debug_info=True))
         command = ["explain", tmp_path / "program.mlir", "--target", target, *["--json"] * as_json]
         done = run_fresh(KERMES, *command)

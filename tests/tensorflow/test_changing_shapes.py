@@ -120,6 +120,14 @@ def test_bad_shapes_are_refused(refused):
         refused(tf.constant(floats(4, 3)))
 
 
+def test_what_the_cpu_lets_pass():
+    def lax(x):
+        shaped = tf.reshape(x, -1), tf.reshape(x, 12), tf.fill(3, 1.0), tf.concat([x, x], [1])
+        return shaped, tf.range(tf.constant([3.0])), x == x[1:], x != x[1:], x == x[0]
+
+    on_both(lax, floats(4, 3))
+
+
 def test_a_reshaped_tensor_keeps_its_value():
     variable = tf.Variable(TABLE)
     flat = tf.reshape(variable, [-1])

@@ -1,5 +1,7 @@
 """Keras's steps with default settings: the CPU's results and errors, from few compiled programs."""
 
+import functools
+
 import keras
 import numpy as np
 import pytest
@@ -10,13 +12,7 @@ from reference import floats, placements
 X, IDS, LABELS = floats(10, 4), np.arange(30).reshape(10, 3) % 7, np.arange(10) % 3
 CROSSENTROPY = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
 # What a step does outside its clusters.
-GLUE = {
-    "VarHandleOp",
-    "ReadVariableOp",
-    "AssignVariableOp",
-    "IteratorGetNextAsOptional",
-    "OptionalGetValue",
-}
+GLUE = {"VarHandleOp", "ReadVariableOp", "AssignVariableOp", "IteratorGetNext"}
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +49,7 @@ def compare(build, x, y=LABELS):
     model.make_train_function(force=True)  # Placements show only as a function is made.
     with placements() as ran:
         model.train_function(batches)
-    return {op for op in ran["KERMES"] | ran["CPU"] if not op.startswith("Optional")} - GLUE
+    return (ran["KERMES"] | ran["CPU"]) - GLUE
 
 
 def dense():
@@ -89,6 +85,13 @@ WHOLE = {
 def test_a_step_is_one_cluster(name):
     hidden, x = WHOLE[name]
     assert not compare(lambda: model_of(*hidden, metrics=["accuracy"]), x)
+
+
+def test_a_step_that_accumulates_gradients_is_one_cluster():
+    def build():
+        return model_of(dense, optimizer=keras.optimizers.Adam(gradient_accumulation_steps=2))
+
+    assert not compare(build, X)
 
 
 def test_a_step_that_scales_its_loss_is_one_cluster():
@@ -136,6 +139,42 @@ def test_a_step_is_compiled_around(op):
     alone = compare(lambda: model_of(*hidden), x)
     assert op in alone
     assert not alone & {"Sqrt", "BiasAdd", "SparseSoftmaxCrossEntropyWithLogits"}
+
+
+def with_a_list_in_a_branch(x):
+    return tf.cond(x[0, 0] > 0, lambda: tf.map_fn(tf.tanh, x), lambda: x)
+
+
+def with_a_long_chain_of_shapes(x):
+    return x * tf.cast(functools.reduce(tf.add, [tf.shape(x)[0], *[0] * 400]), x.dtype)
+
+
+@pytest.mark.parametrize("function", [with_a_list_in_a_branch, with_a_long_chain_of_shapes])
+def test_awkward_graphs(function):
+    assert "Sqrt" not in compare(lambda: model_of(dense, apply(function)), X)
+
+
+def guarded_row(x):
+    """XLA compiles the branch that a short batch does not take."""
+    return x + tf.cond(tf.shape(x)[0] > 3, lambda: x[3], lambda: x[0])
+
+
+def growing(x):
+    _, rows = tf.while_loop(
+        lambda i, _: i < 2,
+        lambda i, y: (i + 1, tf.concat([y, y], 0)),
+        (0, tf.stop_gradient(x)),
+        (tf.TensorShape([]), tf.TensorShape([None, 5])),
+    )
+    return x + tf.reduce_mean(rows, 0)
+
+
+@pytest.mark.parametrize(("function", "steps_per_execution"), [(guarded_row, 1), (growing, 2)])
+def test_a_batch_that_xla_refuses_runs_op_by_op(function, steps_per_execution):
+    with pytest.warns(UserWarning, match="op by op"):
+        compare(
+            lambda: model_of(dense, apply(function), steps_per_execution=steps_per_execution), X
+        )
 
 
 def test_a_metric_in_numpy():

@@ -56,7 +56,8 @@ def check(node: Node, inputs: Sequence[Any], fault: Any) -> Any:
         "T": tf.compat.v1.AttrValue(list={"type": [x.dtype.as_datatype_enum for x in inputs]}),
         "node": tf.compat.v1.AttrValue(s=node.op.node_def.SerializeToString()),
     }
-    op = fault.graph.create_op("KermesCheck", [*inputs, fault], [tf.float64], attrs=attributes)
+    graph = tf.compat.v1.get_default_graph()
+    op = graph.create_op("KermesCheck", [*inputs, fault], [tf.float64], attrs=attributes)
     op.outputs[0].set_shape(fault.shape)
     return op.outputs[0]
 

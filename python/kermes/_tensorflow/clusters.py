@@ -71,6 +71,8 @@ class Analysis:
         if node.bodies:
             if any(value.tensor.dtype == tf.string for value in (*node.inputs, *node.outputs)):
                 return False
+            if node.op.type not in dataflow.LOOPS and any(map(is_list, node.outputs)):
+                return False  # XLA ends the process if a branch has only a stand-in for the list.
             return keeps_shapes(node) and all(self._body_compiles(node, b) for b in node.bodies)
         if node.op.type in checks.ASSERTIONS:
             return checks.has_fixed_message(node)

@@ -4,7 +4,10 @@ Left to itself, Keras would turn jit_compile on when it sees the device. XLA wou
 and seeds, and refuse many ops. Each function that takes `original` stands in for that one.
 """
 
+import functools
+import itertools
 import threading
+import warnings
 from typing import Any
 
 import tensorflow as tf
@@ -44,38 +47,110 @@ def compile_config(original: Function, model: Any) -> Any:
     return found | {"jit_compile": "auto"} if found and model._jit_compile is AUTO else found
 
 
+class Step:
+    """One of a model's three functions. A batch whose clusters XLA refuses runs op by op."""
+
+    def __init__(self, compiled: Function, make_plain: Function, as_argument: Function) -> None:
+        self.plain = functools.cache(make_plain)
+        self._compiled, self._as_argument = compiled, as_argument
+        self._faults = Faults()
+        self._first: Any = None  # The types of the first batch.
+        self._refused: set[Any] = set()  # The shapes of the batches that XLA refused.
+
+    def run(self, batch: Any) -> Any:
+        if self._first is None:
+            self._first = tf.nest.map_structure(type_of, batch)
+        if self._refused and shapes_of(batch) in self._refused:
+            return self._run_plain(batch)
+        try:
+            return self.run_compiled(self._as_argument(batch))
+        except tf.errors.OpError as error:
+            if not steps.is_from_a_cluster(error):
+                raise
+            cause = error.message
+        results = self._run_plain(batch)  # If the model is at fault, this says so.
+        if not self._refused:
+            warnings.warn(f"Kermes runs a Keras step op by op, since: {cause}", stacklevel=2)
+        self._refused.add(shapes_of(batch))
+        return results
+
+    def _run_plain(self, batch: Any) -> Any:
+        self._faults.settle()
+        return self._fallback(batch)
+
+    @functools.cached_property
+    def _fallback(self) -> Any:
+        """Having seen the first batch, it leaves the same sizes unknown as Keras's own would."""
+        plain = self.plain()
+        function = tf.function(
+            lambda batch: plain(self._as_argument(batch)), reduce_retracing=True, autograph=False
+        )
+        function.get_concrete_function(self._first)
+        return function
+
+    def run_compiled(self, argument: Any) -> Any:
+        running.step = self._faults
+        try:
+            results = self._compiled(argument)
+        except tf.errors.OpError:
+            self._faults.settle()  # A fault would be the cause.
+            raise
+        finally:
+            running.step = None
+        if running.loop is None:
+            self._faults.settle()
+        else:
+            running.loop.add(self._faults)
+            self._faults.poll()
+        return results
+
+
+def type_of(x: Any) -> Any:
+    return None if x is None else tf.type_spec_from_value(x)
+
+
+def shapes_of(batch: Any) -> Any:
+    return tuple(
+        str(getattr(x, "shape", "")) for x in tf.nest.flatten(batch, expand_composites=True)
+    )
+
+
 def make_function(name: str) -> Function:
     def make(original: Function, model: Any, *args: Any, **kwargs: Any) -> Any:
         before = getattr(model, name)
         result = original(model, *args, **kwargs)
         made = getattr(model, name)
-        if made is not before and model.jit_compile is AUTO and not model.run_eagerly:
-            setattr(model, name, watched(made, Faults()))
+        if made is before or model.jit_compile is not AUTO or model.run_eagerly:
+            return result
+
+        def make_plain() -> Any:
+            current = getattr(model, name)
+            original(model, force=True)
+            plain = getattr(model, name)
+            setattr(model, name, current)
+            return plain
+
+        step = Step(made, make_plain, lambda x: x if name == "predict_function" else iter([x]))
+        # An older Keras takes the batch within the graph, where it could not be used again.
+        takes_batches = name != "predict_function" and not hasattr(made, "get_concrete_function")
+
+        def call(_: Function, __: Any, args: Any, kwargs: Any) -> Any:
+            if not tf.executing_eagerly():  # Nothing would raise the faults of the caller's graph.
+                return step.plain()(*args, **kwargs)
+            [argument] = *args, *kwargs.values()
+            if name == "predict_function":
+                return step.run(argument)
+            if not takes_batches:
+                return step.run_compiled(argument)
+            batches = itertools.chain(
+                [next(argument)], itertools.islice(argument, model.steps_per_execution - 1)
+            )
+            return [step.run(batch) for batch in batches][-1]
+
+        setattr(model, name, wrapt.FunctionWrapper(made, call))
         return result
 
     return make
-
-
-def watched(step: Function, faults: Faults) -> Any:
-    def call(original: Function, _: Any, args: Any, kwargs: Any) -> Any:
-        if not tf.executing_eagerly():  # Nothing would raise the faults of the caller's graph.
-            return original(*args, **kwargs)
-        running.step = faults
-        try:
-            results = original(*args, **kwargs)
-        except tf.errors.OpError:
-            faults.settle()  # A fault would be the cause.
-            raise
-        finally:
-            running.step = None
-        if running.loop is None:
-            faults.settle()
-        else:
-            running.loop.add(faults)
-            faults.poll()
-        return results
-
-    return wrapt.FunctionWrapper(step, call)
 
 
 def settle_loop() -> None:

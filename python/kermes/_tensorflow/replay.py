@@ -27,11 +27,17 @@ class Replay:
         self.tensors.update(zip(values, shaped_like(values, tensors), strict=True))
 
     def _make_static(self, value: Value) -> Any:
-        if value not in self._static:
-            outputs = value.node.outputs
-            self._static.update(
-                zip(outputs, shaped_like(outputs, self._make(value.node)), strict=True)
-            )
+        pending = [value]  # A chain of them may be too long to recurse along.
+        while value not in self._static:
+            node = pending[-1].node
+            if missing := [
+                v for v in node.inputs if v not in self.tensors and v not in self._static
+            ]:
+                pending.append(missing[0])
+                continue
+            made = shaped_like(node.outputs, self._make(node))
+            self._static.update(zip(node.outputs, made, strict=True))
+            pending.pop()
         return self._static[value]
 
     def _make(self, node: Node) -> Sequence[Any]:

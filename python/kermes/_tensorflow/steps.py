@@ -18,6 +18,14 @@ from kermes._tensorflow.dataflow import Node
 from kermes._tensorflow.faults import Faults
 from kermes._tensorflow.replay import CompiledReplay, Replay
 
+SCOPE = "kermes_cluster"
+
+
+def is_from_a_cluster(error: tf.errors.OpError) -> bool:
+    """A cluster fails only before it has begun: it does not compile, or finds no memory."""
+    is_stopped = isinstance(error, tf.errors.CancelledError | tf.errors.DeadlineExceededError)
+    return SCOPE in error.message and not is_stopped
+
 
 class AsIfCompiled(control_flow_ops.XLAControlFlowContext):  # type: ignore[misc]
     """In this context, TensorFlow writes the gradients of loops and branches as XLA needs them."""
@@ -109,7 +117,7 @@ class Plan:
                 variable.assign(inner.fault, read_value=False)
             return inner.get(outputs), inner.fault
 
-        with tf.device(device):
+        with tf.device(device), tf.name_scope(SCOPE):
             results, fault = tf.function(cluster, jit_compile=True, autograph=False)()
         outer.define(outputs, results)
         return fault
