@@ -32,12 +32,12 @@ void check(const Row& row, ElementType type, const ir::Contraction& labels) {
 
   // The extremes are common, since only two lowest values overflow a pair's sum.
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat.
-  auto draw = [&](ir::Value x) {
-    std::vector<T> values(x.type().size());
+  auto draw = [&](const ir::Dims& own) {
+    std::vector<T> values(ir::product(ir::pick(sizes, own)));
     for (T& value : values) value = random() % 2 ? std::numeric_limits<T>::min() : T(random());
     return values;
   };
-  std::vector<T> left = draw(in[0]), right = draw(in[1]);
+  std::vector<T> left = draw(labels.lhs), right = draw(labels.rhs);
   std::vector<uint32_t> result(sizes[0] * sizes[1]), expected(result.size());
   run(kernel, {row.cpu}, {left.data(), right.data(), result.data()});
   for (ir::Dims at(3); at[0] < sizes[0]; ++at[0]) {
