@@ -9,7 +9,7 @@ SUITES := test-unit $(SIMULATED) test-sm_90 test-host test-devices test-product 
 .PHONY: $(SUITES) test-card test-newest-jax run build wheel sdk docs test lint fuzz bench-main-loops
 .PHONY: test-stand-in nvidia-kit test-wheel
 .PHONY: test-tensorflow-wheels bench-tensorflow
-.PHONY: bench bench-shapes sanitize sanitize-address sanitize-thread
+.PHONY: bench bench-gpu bench-shapes sanitize sanitize-address sanitize-thread
 .DELETE_ON_ERROR:
 
 build: $(VENV)/.installed build/build.ninja
@@ -151,6 +151,10 @@ bench: build
 	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs numerics
 	$(VENV)/bin/python bench/limits.py
 	$(VENV)/bin/python bench/growth.py
+
+# Counts for a card that is absent, beside those of AMD's own plugin. ARGS go to the script.
+bench-gpu: build
+	$(VENV)/bin/python bench/gpu_counts.py --xla bench/gpu_workloads.rocm.json $(ARGS)
 
 bench-shapes: build
 	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs products

@@ -118,6 +118,7 @@ std::string explain(const ir::Program& program, std::string_view target_name) {
            [&](int64_t i) { kernels[i] = describe(found.items[i], plan, target); });
   Json report = {
       {"target", target.name()},
+      {"compute_units", gpu ? Json(gpu->compute_units) : Json()},
       {"launches", found.launches},
       {"flops", found.flops},
       {"bytes", found.bytes},
