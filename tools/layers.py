@@ -8,8 +8,8 @@ INCLUDE = re.compile(r'^\s*#\s*include\s+["<]([^">]+)[">]', re.MULTILINE)
 
 # Each may include only those before it.
 LAYERS = [
-    "support", "ir", "expand", "import", "partition", "passes", "plan", "kernel", "schedule",
-    "cost", "codegen", "compiler", "runtime", "pjrt", "commands", "cli", "tensorflow",
+    "support", "ir", "expand", "import", "partition", "passes", "plan", "kernel", "cost",
+    "schedule", "codegen", "compiler", "runtime", "pjrt", "commands", "cli", "tensorflow",
 ]  # fmt: skip
 
 # What some files must not know of, though it comes before them.

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "commands/run.h"
-#include "cost/explanation.h"
+#include "compiler/explanation.h"
 #include "runtime/executor/executable.h"
 #include "runtime/executor/loader.h"
 #include "runtime/profile/noise.h"
@@ -73,7 +73,7 @@ class Trial {
     runtime::LoadedProgram loaded = runtime::compile(device, problem_.program);
     launches_ = std::ssize(loaded.compiled.plan.steps);
     estimated_seconds_ =
-        cost::explain(loaded.compiled.plan, device.backend().target().gpu()).seconds;
+        compiler::explain(loaded.compiled.plan, device.backend().target().gpu()).seconds;
     return loaded;
   }
 

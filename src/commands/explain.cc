@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/compilation.h"
-#include "cost/explanation.h"
+#include "compiler/explanation.h"
 #include "plan/arena.h"
 #include "runtime/executor/executable.h"
 #include "runtime/executor/loader.h"
@@ -31,7 +31,7 @@ Json read_field(std::string_view assembly, std::string_view name) {
                              : Json(std::stoi(std::string(assembly.substr(at + name.size(), 32))));
 }
 
-Json describe(const cost::Item& item, const plan::Plan& plan, const compiler::Target& target) {
+Json describe(const compiler::Item& item, const plan::Plan& plan, const compiler::Target& target) {
   const plan::Fusion* fusion = item.fusion ? &plan.fusions[*item.fusion] : nullptr;
   Json kernel = {{"name", fusion ? fusion->name : "copy"},
                  {"source", fusion ? source_of(*fusion) : Json()},
@@ -109,8 +109,8 @@ std::string explain(const ir::Program& program, std::string_view target_name) {
       compiler::compile(target, read_options(), program, {.needs_code = false});
   const plan::Plan plan = compiled.plan;
   runtime::Footprint memory = runtime::Executable(nullptr, {std::move(compiled)}).footprint();
-  cost::Explanation found = cost::explain(plan, gpu);
-  std::ranges::stable_sort(found.items, std::greater(), [](const cost::Item& item) {
+  compiler::Explanation found = compiler::explain(plan, gpu);
+  std::ranges::stable_sort(found.items, std::greater(), [](const compiler::Item& item) {
     return item.launches * (item.estimate ? item.estimate->seconds() : item.bytes);
   });
   std::vector<Json> kernels(found.items.size());

@@ -30,6 +30,12 @@ passes::Options Target::pass_options(bool deterministic) const {
   passes::Options options{.parallel_results = schedule::parallel_results(*gpu()),
                           .scatters_contend = true,
                           .orders_scatters = deterministic};
+  options.product_seconds = [card = *gpu()](const ir::ProductSizes& sizes, int64_t parts) {
+    return schedule::product_seconds(sizes, parts, card);
+  };
+  options.attention_fit = [card = *gpu()](const ir::AttentionSizes& sizes) {
+    return schedule::attention_fit(sizes, card);
+  };
   for (const auto& row : matrix_instructions(*gpu())) options.dot_types.push_back(row.operand);
   return options;
 }

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "ir/attention_gradient.h"
+
 namespace kermes::cost {
 
 using namespace ir;
@@ -36,6 +38,12 @@ double flops_of(const Op& op) {
   if (op.opcode == Opcode::Dot) return 2 * multiply_adds(op);
   if (op.opcode == Opcode::Attention) {
     return 2 * (op.operands[0].type().size() + size) * op.operands[1].dims()[1];
+  }
+  if (op.opcode == Opcode::AttentionGradient) {
+    AttentionGradient parts = AttentionGradient::of(op);
+    double widths = 0;
+    for (Value x : joined(parts.keys, parts.values)) widths += x.type().size();
+    return 2 * widths * parts.queries[0].dims()[1];
   }
   if (op.opcode == Opcode::Fourier) {
     return kFlopsPerButterflyElement * size * std::log2(op.operands[0].dims()[1]);

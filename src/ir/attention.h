@@ -5,6 +5,10 @@
 //
 // Its operands are the query, key and value, of one type, and then the others in the order below.
 // Its two regions hold scalar arithmetic. Each takes an F32 and an element of each of its inputs.
+//
+// Two more results, both F32[b, m], are the softmax's statistics: the largest logit, and the total
+// of exp(logit - that). The total is 0 where all logits are -inf. In a partial Attention the
+// largest logit is never NaN or -inf.
 #pragma once
 
 #include "ir/builder.h"
@@ -13,6 +17,9 @@ namespace kermes::ir {
 
 // So many queries share their bounds.
 inline constexpr int64_t kAttentionBand = 32;
+
+// A logit that is so far below the largest has no weight: exp(-x) is zero well before this.
+inline constexpr double kVanishingLogit = 256;
 
 struct Attention {
   // What a dimension of the result is a part of. Those of one role are in row-major order.
@@ -25,25 +32,21 @@ struct Attention {
       next += std::ssize(region->parameters) - 1;
       return Values(first, next);
     };
-    return {op.operands[0],
-            op.operands[1],
-            op.operands[2],
-            op.regions[0],
-            inputs(op.regions[0]),
-            op.regions[1],
-            inputs(op.regions[1]),
-            {next, op.operands.end()},
-            op.get<AttentionRoles>().roles};
+    return {
+        op.operands[0],          op.operands[1], op.operands[2],        op.regions[0],
+        inputs(op.regions[0]),   op.regions[1],  inputs(op.regions[1]), {next, op.operands.end()},
+        op.get<AttentionRoles>()};
   }
 
-  Value add_to(Builder& b, Type type) const {
+  Values add_to(Builder& b, Type type) const {
     Values operands = joined(joined({query, key, value}, logit_inputs), weight_inputs);
+    Type rows{ElementType::F32, {query.dims()[0], query.dims()[1]}};
     Op op{Opcode::Attention,
           joined(operands, bounds),
-          {std::move(type)},
-          AttentionRoles{roles},
+          {std::move(type), rows, rows},
+          roles,
           {logit, weight}};
-    return b.add(std::move(op)).result();
+    return b.add(std::move(op)).results();
   }
 
   Value query, key, value;
@@ -56,7 +59,7 @@ struct Attention {
   // None, or `first` and `end`, both I32[b, bands of queries], and an F32 scalar. Outside [first,
   // end) every logit is that scalar, and the values are finite.
   Values bounds;
-  Dims roles;
+  AttentionRoles roles;
 };
 
 }  // namespace kermes::ir

@@ -16,7 +16,12 @@ std::string describe(const Reversal& a) { return cat(a.dims); }
 std::string describe(const Slicing& a) { return cat("from ", a.starts, " by ", a.strides); }
 std::string describe(const Windowing& a) { return cat("by ", a.strides, " dilated ", a.dilations); }
 std::string describe(const ReducedDims& a) { return cat(a.dims); }
-std::string describe(const AttentionRoles& a) { return cat(a.roles); }
+std::string describe(const AttentionRoles& a) {
+  return cat(a.roles, a.is_partial ? " partial" : "");
+}
+std::string describe(const ScoreSums& a) {
+  return cat(a.products, " products, ", a.values, " values", a.is_maximum ? ", maximum" : "");
+}
 std::string describe(const Scanning& a) { return a.is_reversed ? "reversed" : ""; }
 std::string describe(const BitonicStage& a) { return a.is_last_merge ? "merge" : ""; }
 std::string describe(const Sorting& a) { return cat("along ", a.dim, " keeping ", a.kept); }

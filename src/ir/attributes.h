@@ -80,8 +80,8 @@ struct ReducedDims {
   bool operator==(const ReducedDims&) const = default;
 };
 
-// The least that a program will accept of a product. Kermes may always be more precise, and today
-// it multiplies in the operands' own type whatever is asked.
+// The least that a program will accept of a product. Kermes may always be more precise: see
+// passes/apply_dot_algorithms.h.
 struct Precision {
   enum class Level { Default, High, Highest };  // StableHLO's, of the more demanding operand.
 
@@ -113,7 +113,16 @@ struct Contraction {
 // What each dimension of an Attention's result is a part of: see attention.h.
 struct AttentionRoles {
   Dims roles;
+  bool is_partial = false;  // It has only some of the keys, so its result is not normalised.
   bool operator==(const AttentionRoles&) const = default;
+};
+
+// How an AttentionGradient's operands begin.
+struct ScoreSums {
+  int64_t products = 1;  // Each has a query and a key.
+  int64_t values = 0;
+  bool is_maximum = false;  // With no values, it takes the weights' maximum in place of their sum.
+  bool operator==(const ScoreSums&) const = default;
 };
 
 struct Scanning {
@@ -208,9 +217,9 @@ struct ShardGroupId {
 
 using Attribute =
     std::variant<None, Position, Scalar, Bytes, Along, Broadcasting, Permutation, Reversal, Slicing,
-                 Padding, Windowing, Indexing, ReducedDims, Contraction, AttentionRoles, Scanning,
-                 BitonicStage, ConvolutionPtr, Sorting, Routine, Callee, Trips, Channel, SizedDims,
-                 ShardingPtr, ShardGroupId, RoutingPtr>;
+                 Padding, Windowing, Indexing, ReducedDims, Contraction, AttentionRoles, ScoreSums,
+                 Scanning, BitonicStage, ConvolutionPtr, Sorting, Routine, Callee, Trips, Channel,
+                 SizedDims, ShardingPtr, ShardGroupId, RoutingPtr>;
 
 // Ops that print alike share a kernel, so this must show all that a schedule reads.
 std::string to_string(const Attribute& attribute);

@@ -195,6 +195,10 @@ Value Builder::dot(Value lhs, Value rhs, Contraction labels, Type type) {
   return add(Opcode::Dot, {lhs, rhs}, std::move(type), std::move(labels));
 }
 
+Value Builder::ragged_dot(Value lhs, Value rhs, Value depths, Contraction labels, Type type) {
+  return add(Opcode::RaggedDot, {lhs, rhs, depths}, std::move(type), std::move(labels));
+}
+
 Values Builder::sort(const Values& operands, Sorting sorting, RegionPtr comparator) {
   std::vector<Type> types = types_of(operands);
   for (Type& type : types) {

@@ -54,10 +54,14 @@ class Builder {
   Value reduce(Value x, Opcode opcode, Dims dims);  // From the opcode's identity.
   // Both operands have one element type. Sums are kept in at least 32 bits.
   Value dot(Value lhs, Value rhs, Contraction labels, Type type);
+  // The same, where only so many terms as `depths` gives for each batch can be other than zero. Its
+  // operands are never stored, since as a rule they are gathered from far smaller arrays.
+  Value ragged_dot(Value lhs, Value rhs, Value depths, Contraction labels, Type type);
   // The comparator takes a pair of elements from each operand, and says if the first precedes.
   Values sort(const Values& operands, Sorting sorting, RegionPtr comparator);
 
-  // Returns its operands, and hides where they came from until duplicates have been merged.
+  // Returns its operands. What is computed from them is not merged with earlier work, nor run with
+  // it.
   Values barrier(Values operands);
   // Both regions take all the operands. The body returns new values for the first N, which are
   // the results; the rest do not change. With a trip count, the condition need not be run.

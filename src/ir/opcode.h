@@ -77,7 +77,9 @@ namespace kermes::ir {
   X(BlockedScatter, "blocked_scatter", Anchor, 4, Indexing, .anchor = Scatter, .in_place = true) \
   X(Reduce, "reduce", Anchor, -1, ReducedDims, .anchor = Reduction, .resident = true) \
   X(Dot, "dot", Anchor, 2, Contraction, .anchor = Contraction, .resident = true) \
+  X(RaggedDot, "ragged_dot", Anchor, 3, Contraction, .anchor = Contraction) \
   X(Attention, "attention", Anchor, -1, AttentionRoles, .anchor = Attention) \
+  X(AttentionGradient, "attention_gradient", Anchor, -1, ScoreSums, .anchor = AttentionGradient) \
   X(Scan, "scan", Anchor, -1, Scanning, .anchor = Scan, .resident = true) \
   X(BitonicSort, "bitonic_sort", Anchor, -1, BitonicStage, .anchor = Sort) \
   X(Fourier, "fourier", Anchor, 3, None, .anchor = Fourier) \
@@ -128,8 +130,9 @@ enum class OpKind {
   X(Bundle, "bundle")           /* Small independent Loops, whose results may differ in size. */ \
   X(RowReduction, "rows")       /* Reduce ops over the same rows, and element-wise work. */ \
   X(Reduction, "reduction")     /* One Reduce over any dimensions, with an epilogue. */ \
-  X(Contraction, "contraction") /* One Dot, with an epilogue. */ \
+  X(Contraction, "contraction") /* One Dot or RaggedDot, with an epilogue. */ \
   X(Attention, "attention")     /* One Attention, with an epilogue. */ \
+  X(AttentionGradient, "attention_gradient") /* One AttentionGradient. */ \
   X(Scan, "scan")               /* One Scan, with an epilogue. */ \
   X(Sort, "sort")               /* One BitonicSort. */ \
   X(Fourier, "fourier")         /* One Fourier, with an epilogue. */ \

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/attention.h"
+#include "ir/attention_gradient.h"
 #include "ir/convolution.h"
+#include "ir/dot.h"
 #include "ir/linear_algebra.h"
 #include "ir/printer.h"
 #include "support/error.h"
@@ -98,8 +99,15 @@ class Verifier {
             "it needs two parts of three dimensions, and a root for each point");
       case Opcode::Dot:
         return dot();
+      case Opcode::RaggedDot:
+        dot();
+        return require(
+            in(2) == Type{ElementType::I32, {DotLabels(op_).extent(DotLabels(op_).batch)}},
+            "each batch needs its depth");
       case Opcode::Attention:
         return attention();
+      case Opcode::AttentionGradient:
+        return attention_gradient();
       case Opcode::Resident:
         return resident();
       case Opcode::While:
@@ -363,11 +371,39 @@ class Verifier {
     require(parts.bounds.empty() ||
                 types_of(parts.bounds) == std::vector{bound, bound, Type{ElementType::F32}},
             "each band of queries needs its bounds");
-    require(std::ssize(parts.roles) == out().rank(), "each dimension needs a role");
+    require(std::ssize(parts.roles.roles) == out().rank(), "each dimension needs a role");
     Dims extents(3, 1);
     for (int64_t dim = 0; dim < out().rank(); ++dim)
-      extents.at(parts.roles[dim]) *= out().dims[dim];
+      extents.at(parts.roles.roles[dim]) *= out().dims[dim];
     require(extents == Dims{batches, queries, in(2).dims[2]}, "the sizes must agree");
+  }
+
+  void attention_gradient() const {
+    const auto& sums = op_.get<ScoreSums>();
+    require(op_.regions.size() == 2 && sums.products > 0 && in(0).rank() == 3 &&
+                count() >= sums.products + sums.values + std::ssize(op_.regions[0]->parameters),
+            "it needs two regions and their inputs");
+    AttentionGradient parts = AttentionGradient::of(op_);
+    int64_t batches = in(0).dims[0], queries = in(0).dims[1], keys = parts.keys[0].dims().at(1);
+    auto holds = [&](Value x, int64_t rows, Value like) {
+      return x.type() == Type{in(0).element, {batches, rows, like.dims().back()}};
+    };
+    for (int64_t i = 0; i < sums.products; ++i) {
+      require(holds(parts.queries[i], queries, parts.keys[i]) &&
+                  holds(parts.keys[i], keys, parts.keys[i]),
+              "the queries and keys must agree");
+    }
+    for (Value value : parts.values)
+      require(holds(value, keys, parts.values[0]), "the values must agree");
+    for (Value input : parts.inputs) {
+      require(input.dims() == Dims{batches, queries, keys}, "inputs have the shape of the scores");
+    }
+    Type bound{ElementType::I32, {batches, (queries + kAttentionBand - 1) / kAttentionBand}};
+    require(parts.bounds.empty() || types_of(parts.bounds) == std::vector{bound, bound},
+            "each band of queries needs its bounds");
+    require(op_.types.size() == parts.weigh->results.size() &&
+                std::ssize(op_.types) == std::max<int64_t>(sums.values, 1),
+            "each result needs a weight");
   }
 
   void resident() const {

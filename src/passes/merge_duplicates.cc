@@ -5,7 +5,6 @@
 
 #include "ir/printer.h"
 #include "ir/rewrite.h"
-#include "ir/uses.h"
 #include "support/arithmetic.h"
 
 namespace kermes::passes {
@@ -29,11 +28,13 @@ bool equal(const Op& a, const Op& b) {
          a.attribute == b.attribute && std::ranges::equal(a.regions, b.regions, alike);
 }
 
-RegionPtr merge(const Region& region) {
+}  // namespace
+
+RegionPtr merge_duplicates(const Region& region) {
   std::unordered_multimap<size_t, const Op*> seen;
   return rewrite(region, [&](Builder& b, Op op) {
     if (is_step(op.opcode)) {
-      for (RegionPtr& inner : op.regions) inner = merge(*inner);
+      for (RegionPtr& inner : op.regions) inner = merge_duplicates(*inner);
       return keep(b, std::move(op));
     }
     size_t key = hash(op);
@@ -41,16 +42,6 @@ RegionPtr merge(const Region& region) {
       if (equal(*at->second, op)) return at->second->results();
     }
     return seen.emplace(key, &b.add(std::move(op)))->second->results();
-  });
-}
-
-}  // namespace
-
-RegionPtr merge_duplicates(const Region& region) {
-  RegionPtr merged = merge(region);
-  if (!any_op(*merged, [](const Op& op) { return op.opcode == Opcode::Barrier; })) return merged;
-  return rewrite_nested(*merged, [](Builder& b, Op op) {
-    return op.opcode == Opcode::Barrier ? op.operands : keep(b, std::move(op));
   });
 }
 

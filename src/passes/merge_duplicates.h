@@ -1,4 +1,4 @@
-// Common subexpression elimination (CSE). Then drops the barriers whose job was to prevent it.
+// Common subexpression elimination (CSE).
 #pragma once
 
 #include "ir/op.h"

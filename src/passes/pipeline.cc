@@ -7,6 +7,7 @@
 #include "ir/sums.h"
 #include "ir/uses.h"
 #include "passes/attention/fuse_attention.h"
+#include "passes/attention/unstack_scores.h"
 #include "passes/expand_composites.h"
 #include "passes/expand_thin_dots.h"
 #include "passes/fold_transposes.h"
@@ -19,6 +20,7 @@
 #include "passes/scatter/order_scatters.h"
 #include "passes/simplify.h"
 #include "passes/simplify_control.h"
+#include "passes/sink_masks.h"
 #include "passes/split_long_sums.h"
 #include "passes/types/expand_complex.h"
 #include "passes/types/expand_narrow.h"
@@ -74,13 +76,22 @@ Program optimize(Program program, const Options& options) {
     run("remove_empty", remove_empty);
   // Before simplify, which can then fold the constants that have entered loops.
   if (has(is_control)) run("simplify_control", simplify_control);
+  if (has(is(Opcode::While))) run("sink_masks", sink_masks);
   run("simplify", simplify);
   run("merge_duplicates", merge_duplicates);
   if (has(transposes_a_dot)) run("fold_transposes", fold_transposes);
   if (has(is(Opcode::Scatter))) run("fold_scatters", fold_scatters);
   // After fold_transposes, so that its result is written in the order that is wanted.
-  if (has(is(Opcode::Exp)) && has(is(Opcode::Dot)))
-    run("fuse_attention", fuse_attention, options.parallel_results);
+  if (has(is(Opcode::Exp)) && has(is(Opcode::Dot))) {
+    if (has(is(Opcode::While))) run("unstack_scores", unstack_scores);
+    run("fuse_attention", fuse_attention, options);
+  }
+  if (has([](const Op& op) {
+        return op.opcode == Opcode::Attention || op.opcode == Opcode::AttentionGradient;
+      })) {
+    run("simplify", simplify);
+    run("merge_duplicates", merge_duplicates);  // Layers share a mask's bounds.
+  }
   // After fold_scatters, which finds the scatters that add only once to each element.
   if (has([](const Op& op) { return wider_accumulator(op).has_value(); }))
     run("widen_sums", widen_sums);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#include "ir/problem_sizes.h"
 #include "ir/scan.h"
 
 namespace kermes::passes {
@@ -20,6 +21,11 @@ struct Options {
   bool scatters_contend = false;
   // Whether no two updates of a Scatter may meet where their order would show.
   bool orders_scatters = false;
+  // A card's cost model: the seconds that a product would take, with its depth cut into `parts`
+  // that another kernel then adds.
+  std::function<double(const ir::ProductSizes&, int64_t parts)> product_seconds;
+  // Whether a card's workgroup can hold an attention. Unset for the host, which holds any.
+  std::function<ir::Fit(const ir::AttentionSizes&)> attention_fit;
   // Called after each pass, if set.
   std::function<void(std::string_view pass, const ir::Program&)> observe;
 };

@@ -166,6 +166,16 @@ Value simplify_scatter(Builder& b, const Op& op) {
                    op.get<Indexing>(), binary_region(Opcode::Add, op.type().element))[0];
 }
 
+// Constants need no hiding, and other passes must see them.
+Values simplify_barrier(Builder& b, Values values) {
+  auto is_constant = [](Value x) { return x.is(Opcode::Constant); };
+  Values hidden = values;
+  std::erase_if(hidden, is_constant);
+  if (!hidden.empty()) hidden = b.barrier(hidden);
+  for (size_t next = 0; Value& x : values) x = is_constant(x) ? x : hidden[next++];
+  return values;
+}
+
 // A simpler value for an op of one result, or none.
 Value replacement(Builder& b, const Op& op) {
   if (is_elementwise(op.opcode)) return simplify_elementwise(b, op);
@@ -207,6 +217,7 @@ bool can_simplify(const Op& op) {
 
 RegionPtr simplify(const Region& region) {
   return rewrite_nested(region, [](Builder& b, Op op) {
+    if (op.opcode == Opcode::Barrier) return simplify_barrier(b, op.operands);
     return op.types.size() == 1 ? Values{simplify_op(b, std::move(op))} : keep(b, std::move(op));
   });
 }

@@ -17,8 +17,9 @@ namespace {
 
 // Below this many terms in all, a second kernel costs more than it gains.
 constexpr int64_t kMinTerms = 1 << 15;
-// A Dot is split only if its depth is at least kMinDepth, and kMinSkinniness times the side of a
-// square with as many elements as its result.
+constexpr double kClearGain = 0.8;
+// On the host a Dot is split only if its depth is at least kMinDepth, and kMinSkinniness times the
+// side of a square with as many elements as its result.
 constexpr double kMinDepth = 2048, kMinSkinniness = 8;
 // Each part of a Scatter needs a copy of the result, which pays from this many updates an element.
 constexpr int64_t kMinUpdatesOfACopy = 4;
@@ -36,13 +37,7 @@ constexpr SplitPolicy kRows{16 * 256, 1 << 14,
 constexpr SplitPolicy kTiles{1, 256, 1 << 19};  // Each thread keeps a tile of results.
 
 // How many parts to cut each summed dimension into, outermost first. Empty for no split.
-Dims choose_parts(const Dims& summed, int64_t results, SplitPolicy policy,
-                  int64_t parallel_results) {
-  int64_t length = product(summed);
-  if (results * length < kMinTerms) return {};
-  int64_t to_fill = ceil_div(16 * parallel_results, results * policy.fill_per_16_results);
-  int64_t wanted =
-      std::max({std::min(to_fill, length / policy.min_part), length / policy.max_part, int64_t{1}});
+Dims spread_parts(const Dims& summed, int64_t wanted) {
   Dims parts;
   for (int64_t size : summed) {
     // Padding costs a test for each term, so it is for long dimensions with no fitting divisor.
@@ -51,6 +46,16 @@ Dims choose_parts(const Dims& summed, int64_t results, SplitPolicy policy,
     wanted /= parts.back();
   }
   return product(parts) > 1 ? parts : Dims{};
+}
+
+Dims choose_parts(const Dims& summed, int64_t results, SplitPolicy policy,
+                  int64_t parallel_results) {
+  int64_t length = product(summed);
+  if (results * length < kMinTerms) return {};
+  int64_t to_fill = ceil_div(16 * parallel_results, results * policy.fill_per_16_results);
+  int64_t wanted =
+      std::max({std::min(to_fill, length / policy.min_part), length / policy.max_part, int64_t{1}});
+  return spread_parts(summed, wanted);
 }
 
 // Turns each of `dims` into [parts, rest], after padding it to a multiple of its parts.
@@ -83,6 +88,27 @@ Dims parts_of_scan(const Op& op, int64_t parallel_results) {
   const Dims& dims = op.type().dims;
   return choose_parts({dims[1]}, dims[0] * dims[2], dims[2] == 1 ? kRows : kColumns,
                       parallel_results);
+}
+
+// The split that a card's cost model likes best. The model is rough, so a split must clearly gain.
+Dims cheapest_parts(const Op& op, const Options& options) {
+  DotLabels labels(op);
+  ProductSizes sizes{op.operands[0].element(),       accumulator_type(op),
+                     labels.extent(labels.batch),    labels.extent(labels.lhs_only),
+                     labels.extent(labels.rhs_only), labels.extent(labels.summed)};
+  if (sizes.depth < 2 * kTiles.min_part) return {};
+  Dims best;
+  double least =
+      sizes.depth > kTiles.max_part ? INFINITY : kClearGain * options.product_seconds(sizes, 1);
+  for (int64_t wanted = std::max<int64_t>(2, ceil_div(sizes.depth, kTiles.max_part));
+       wanted * kTiles.min_part <= sizes.depth; wanted *= 2) {
+    Dims parts = spread_parts(pick(labels.sizes, labels.summed), wanted);
+    double seconds = options.product_seconds(sizes, product(parts));
+    if (parts.empty() || seconds >= least) continue;
+    least = seconds;
+    best = parts;
+  }
+  return best;
 }
 
 Dims parts_of_dot(const Op& op, int64_t parallel_results) {
@@ -122,7 +148,8 @@ Dims parts_of(const Op& op, const Options& options) {
     case Opcode::Scan:
       return parts_of_scan(op, options.parallel_results);
     case Opcode::Dot:
-      return parts_of_dot(op, options.parallel_results);
+      return options.product_seconds ? cheapest_parts(op, options)
+                                     : parts_of_dot(op, options.parallel_results);
     case Opcode::Scatter:
       return parts_of_scatter(op, options);
     default:

@@ -1,6 +1,6 @@
 #include "pjrt/executable.h"
 
-#include "cost/explanation.h"
+#include "compiler/explanation.h"
 #include "import/import.h"
 #include "pjrt/api.h"
 #include "pjrt/compile_options.h"
@@ -73,7 +73,7 @@ std::vector<PJRT_NamedValue> analyse_costs(const PJRT_Executable& executable) {
   compiler::Request request{executable.device_config, executable.recipe->deterministic};
   request.needs_code = false;
   plan::Plan plan = compiler::compile(target, {}, executable.recipe->program, request).plan;
-  cost::Explanation found = cost::explain(plan, target.gpu());
+  compiler::Explanation found = compiler::explain(plan, target.gpu());
   std::vector<PJRT_NamedValue> costs;
   auto add = [&](std::string_view name, PJRT_NamedValue_Type type) -> PJRT_NamedValue& {
     return costs.emplace_back(PJRT_NamedValue{.struct_size = PJRT_NamedValue_STRUCT_SIZE,

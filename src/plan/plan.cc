@@ -42,15 +42,16 @@ class RegionPlanner {
   RegionPlanner(Draft& draft, const Region& region, const BufferIds& parameters,
                 BufferIds destinations)
       : draft_(draft),
-        region_(region),
-        tasks_(make_tasks(region, draft.options)),
+        program_(region),
+        region_(*program_.region),
+        tasks_(make_tasks(program_, draft.options)),
         destinations_(std::move(destinations)) {
-    for (size_t i = 0; i < parameters.size(); ++i) buffers_[region.parameters[i]] = parameters[i];
+    for (size_t i = 0; i < parameters.size(); ++i) buffers_[region_.parameters[i]] = parameters[i];
     for (BufferId destination : destinations_) owned_[destination] = {};
     for (int time = 0; time < std::ssize(tasks_); ++time) {
       for (Value input : tasks_[time].inputs) last_use_[input] = time;
     }
-    for (Value result : region.results) last_use_[storage_of(result)] = INT_MAX;
+    for (Value result : region_.results) last_use_[storage_of(result)] = INT_MAX;
   }
 
   Steps run() {
@@ -223,6 +224,7 @@ class RegionPlanner {
   }
 
   Draft& draft_;
+  Unbarred program_;
   const Region& region_;
   std::vector<Task> tasks_;
   BufferIds destinations_;

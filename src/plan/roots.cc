@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/attention_gradient.h"
 #include "ir/dot.h"
 #include "plan/addressing.h"
 
@@ -44,6 +45,10 @@ bool is_transparent(const Op& op) {
 bool reads_often(const Op& op, Value operand) {
   if (op.opcode == Opcode::Dot) return true;
   if (op.opcode == Opcode::Attention) return operand == op.operands[1] || operand == op.operands[2];
+  if (op.opcode == Opcode::AttentionGradient) {
+    AttentionGradient parts = AttentionGradient::of(op);
+    return std::ranges::count(joined(parts.keys, parts.values), operand) > 0;
+  }
   if (is_step(op.opcode)) return false;
   if (op.opcode == Opcode::Concatenate || (op.opcode == Opcode::Pad && operand.rank() > 0))
     return false;

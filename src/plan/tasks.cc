@@ -100,6 +100,7 @@ Group group_of_one(const Op& op, const Roots& roots) {
     include(roots.cone({first, last}, Cone::kAnywhere));
   } else {
     group.anchor = traits(op.opcode).anchor;
+    if (op.opcode == Opcode::Attention) group.row_length = group.size / op.types[1].size();
     for (size_t i = 0; i < targets_of(op); ++i) group.reads.push_back({storage_of(*first++)});
     include(roots.cone({first, last}, Cone::kAnywhere));
   }
@@ -116,13 +117,16 @@ bool has_room(const Group& candidate, const Group& owner) {
 // Whether `candidate` can run in the loop nest of `owner`, which then has every element that the
 // candidate needs of it at hand.
 bool fits(const Group& candidate, const Group& owner) {
-  if (!owner.anchor || owner.anchor == Anchor::Update || owner.anchor == Anchor::Scatter)
+  if (!owner.anchor || owner.anchor == Anchor::Update || owner.anchor == Anchor::Scatter ||
+      owner.anchor == Anchor::AttentionGradient) {
     return false;
+  }
   if (!has_room(candidate, owner) || passes_within(candidate, owner) > kMaxPasses) return false;
   bool is_full = candidate.size == owner.size;
   if (candidate.anchor == Anchor::RowReduction) {
-    if (!is_full || (owner.anchor != Anchor::Loop && owner.row_length != candidate.row_length))
-      return false;
+    bool has_those_rows =
+        owner.anchor == Anchor::RowReduction && owner.row_length == candidate.row_length;
+    if (!is_full || (owner.anchor != Anchor::Loop && !has_those_rows)) return false;
   } else if (candidate.anchor != Anchor::Loop ||
              !(is_full || candidate.size * owner.row_length == owner.size)) {
     return false;
@@ -151,21 +155,25 @@ void absorb(Group& owner, Group candidate) {
 
 // A root joins the last group that it depends on, or a later one that reads the same array.
 // Either way it only moves up the order, and never past what it needs, so no cycle can form.
-std::vector<Group> make_groups(const Region& region) {
+std::vector<Group> make_groups(const Region& region, const std::vector<int>& earliest) {
+  std::vector<int> groups_before;  // Each op.
   Roots roots(region);
   std::vector<Group> groups;
   std::vector<int> home(region.ops.size(), -1);
   std::unordered_map<Value, int> last_reader;
   for (const auto& op : region.ops) {
+    groups_before.push_back(static_cast<int>(groups.size()));
     if (!roots.contains(*op) || op->opcode == Opcode::Parameter || is_preloaded(*op)) continue;
     Group candidate = group_of_one(*op, roots);
     int producer = -1;
     for (const Cone::Read& read : candidate.reads)
       producer = std::max(producer, home[read.root.op->id]);
-    int owner = producer >= 0 && fits(candidate, groups[producer]) ? producer : std::ssize(groups);
+    int floor = std::max(groups_before[earliest[op->id]] - 1, 0);
+    int owner =
+        producer >= floor && fits(candidate, groups[producer]) ? producer : std::ssize(groups);
     for (const Cone::Read& read : candidate.reads) {
       auto sibling = last_reader.find(read.root);
-      if (sibling == last_reader.end() || sibling->second <= producer) continue;
+      if (sibling == last_reader.end() || sibling->second < std::max(producer + 1, floor)) continue;
       if (sibling->second < owner && fits(candidate, groups[sibling->second]))
         owner = sibling->second;
     }
@@ -215,7 +223,7 @@ Task fusion_task(const Group& group, const std::unordered_set<Value>& in_memory)
   const Op& first = *group.roots[0];
   size_t targets = targets_of(first);
   Task task{.fusion = {.anchor = *group.anchor,
-                       .row_length = group.row_length,
+                       .row_length = group.anchor == Anchor::RowReduction ? group.row_length : 0,
                        .location = first.location}};
   Builder b;
   Values parameters;
@@ -286,8 +294,9 @@ bool is_preloaded(const Op& op) {
          (op.opcode == Opcode::Constant && op.type().bytes() <= kMaxPreloadedBytes);
 }
 
-std::vector<Task> make_tasks(const Region& region, Options options) {
-  std::vector<Group> groups = make_groups(region);
+std::vector<Task> make_tasks(const Unbarred& program, Options options) {
+  const Region& region = *program.region;
+  std::vector<Group> groups = make_groups(region, program.earliest);
   if (options.bundle_small_loops) groups = bundled(std::move(groups));
   std::unordered_set<Value> in_memory;
   for (Value result : region.results) in_memory.insert(storage_of(result));

@@ -1,6 +1,7 @@
 // The second half of fusion: roots that can share a loop nest are put in one kernel.
 #pragma once
 
+#include "plan/barriers.h"
 #include "plan/plan.h"
 
 namespace kermes::plan {
@@ -19,6 +20,6 @@ struct Task {
 bool is_preloaded(const ir::Op& op);
 
 // In an order that they can run in.
-std::vector<Task> make_tasks(const ir::Region& region, Options options);
+std::vector<Task> make_tasks(const Unbarred& program, Options options);
 
 }  // namespace kermes::plan

@@ -1,9 +1,9 @@
 #include "schedule/attention_problem.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "schedule/analysis.h"
-#include "support/arithmetic.h"
 
 namespace kermes::schedule {
 
@@ -15,23 +15,6 @@ using enum ir::ElementType;
 
 namespace {
 
-constexpr double kVanishing = 256;  // exp(-x) is zero well before this.
-
-// Along the second and the third dimension.
-Runs runs_of(const plan::Fusion& fusion, ir::Value x) {
-  Probe probe(fusion, x.dims(), [&](Elements& elements, const Indices& at) { elements.at(x, at); });
-  auto run = [&](size_t dim) {
-    Probe::Axis axis = probe.axes(dim, dim + 1)[0];
-    return axis.scattered == 0 && axis.contiguous > 0 ? axis.size : 1;
-  };
-  return {run(1), run(2)};
-}
-
-bool is_loaded(ir::Value x) {
-  while (kind(x.op->opcode) == ir::OpKind::View) x = x.operand(0);
-  return !x.is(Opcode::Iota) && x.type().size() > 1;
-}
-
 Values apply(Elements& elements, const ir::Region& region, Value x, const ir::Values& inputs,
              const Indices& place) {
   Values arguments{x};
@@ -42,28 +25,21 @@ Values apply(Elements& elements, const ir::Region& region, Value x, const ir::Va
 }  // namespace
 
 AttentionProblem::AttentionProblem(const plan::Fusion& fusion)
-    : op_(anchor_of(fusion)),
-      parts_(ir::Attention::of(op_)),
-      batches(parts_.query.dims()[0]),
-      queries(parts_.query.dims()[1]),
-      keys(parts_.key.dims()[1]),
-      depth(parts_.key.dims()[2]),
-      features(parts_.value.dims()[2]),
-      query(parts_.query),
-      key(parts_.key),
-      value(parts_.value),
-      query_runs(runs_of(fusion, query)),
-      key_runs(runs_of(fusion, key)),
-      value_runs(runs_of(fusion, value)) {
-  std::swap(value_runs.outer, value_runs.depth);  // Its product sums over the keys.
-  for (size_t dim = 0; int64_t role : parts_.roles) {
+    : AttentionProblem(fusion, ir::Attention::of(anchor_of(fusion))) {}
+
+AttentionProblem::AttentionProblem(const plan::Fusion& fusion, ir::Attention parts)
+    : AttentionOperands(fusion, {parts.query}, {parts.key}, {parts.value},
+                        ir::joined(parts.logit_inputs, parts.weight_inputs), parts.bounds),
+      op_(anchor_of(fusion)),
+      parts_(std::move(parts)) {
+  for (size_t dim = 0; int64_t role : parts_.roles.roles) {
     int64_t size = op_.type().dims[dim++];
     result_run = role == ir::Attention::kFeature ? result_run * size : 1;
   }
-  for (ir::Value x : ir::joined(parts_.logit_inputs, parts_.weight_inputs))
-    loaded_inputs += is_loaded(x);
-  for (ir::Value x : fusion.body->results)
-    result_bytes = std::max(result_bytes, byte_size(x.element()));
+  for (ir::Value x : fusion.body->results) {
+    if (x.type().size() == op_.type().size())
+      result_bytes = std::max(result_bytes, byte_size(x.element()));
+  }
 }
 
 Value AttentionProblem::logit(Elements& elements, const Indices& place, Value score) const {
@@ -86,29 +62,17 @@ AttentionProblem::Weight AttentionProblem::weigh(Builder& b, Elements& elements,
   return {results[0], b.splat(b.convert(results[1], F32), power->type.lanes)};
 }
 
-AttentionProblem::Reach AttentionProblem::reach(Builder& b, Elements& elements, const Index& batch,
-                                                const Index& first_query, int64_t count) const {
-  Value first = b.constant(I32, static_cast<double>(keys)), end = b.constant(I32, 0);
-  for (int64_t step = 0; step <= ceil_div(count - 1, ir::kAttentionBand); ++step) {
-    Index row = first_query + std::min(step * ir::kAttentionBand, count - 1);
-    Value within = b.math(Opcode::Min, {b.value_of(row), b.value_of(queries - 1)});
-    Indices band{batch, b.index_of(within, 0, queries - 1) / ir::kAttentionBand};
-    first = b.math(Opcode::Min, {first, elements.at(parts_.bounds[0], band)});
-    end = b.math(Opcode::Max, {end, elements.at(parts_.bounds[1], band)});
-  }
-  return {b.index_of(first, 0, keys), b.index_of(end, 0, round_up(keys, ir::kAttentionBand))};
-}
-
 Value AttentionProblem::is_settled(Builder& b, Elements& elements, Value row_max,
                                    Value total) const {
   Value fill = elements.at(parts_.bounds[2], Indices{});
-  Value bar = b.math(Opcode::Add, {fill, b.constant(F32, kVanishing)});
+  Value bar = b.math(Opcode::Add, {fill, b.constant(F32, ir::kVanishingLogit)});
   return b.both(b.math(Opcode::Less, {bar, row_max}),
                 b.math(Opcode::Less, {b.constant(F32, 0), total}));
 }
 
 Value AttentionProblem::normaliser(Builder& b, Value total, Value count) const {
   Value one = b.constant(F32, 1), reciprocal = b.math(Opcode::Div, {one, total});
+  if (parts_.roles.is_partial) return one;
   if (!counts_keys()) return reciprocal;
   return b.math(Opcode::Select, {b.math(Opcode::Less, {count, one}), one, reciprocal});
 }
@@ -118,12 +82,26 @@ void AttentionProblem::finish(Builder& b, Elements& elements, const Indices& pla
   Indices indices(type.rank());
   for (int64_t role = 0; role < std::ssize(place); ++role) {
     Dims dims = ir::sequence(0, type.rank());
-    std::erase_if(dims, [&](int64_t dim) { return parts_.roles[dim] != role; });
+    std::erase_if(dims, [&](int64_t dim) { return parts_.roles.roles[dim] != role; });
     Indices parts = ir::delinearize(place[role], ir::pick(type.dims, dims));
     for (size_t i = 0; i < dims.size(); ++i) indices[dims[i]] = parts[i];
   }
   elements.bind(op_.result(), b.convert(x, type.element));
   elements.store_results(ir::linearize(indices, type.dims), type.size());
+}
+
+void AttentionProblem::finish_row(Builder& b, Elements& elements, const Indices& place,
+                                  Value row_max, Value total) const {
+  Value zero = b.constant(F32, 0), infinity = b.constant(F32, INFINITY);
+  if (!parts_.roles.is_partial) {
+    Value is_plain = b.math(Opcode::Or, {b.math(Opcode::Less, {zero, total}),
+                                         b.math(Opcode::Equal, {row_max, infinity})});
+    Value otherwise = b.math(Opcode::Sub, {total, infinity});  // -inf, or NaN if a logit was.
+    row_max = b.math(Opcode::Select, {is_plain, row_max, otherwise});
+  }
+  elements.bind(op_.result(1), row_max);
+  elements.bind(op_.result(2), total);
+  elements.store_results(ir::linearize(place, {batches, queries}), batches * queries);
 }
 
 }  // namespace kermes::schedule

@@ -8,25 +8,18 @@
 #pragma once
 
 #include "ir/attention.h"
-#include "schedule/gemm.h"
+#include "schedule/attention_operands.h"
 
 namespace kermes::schedule {
 
-class AttentionProblem {
-  const ir::Op& op_;
-  ir::Attention parts_;
-
+class AttentionProblem : public AttentionOperands {
  public:
   explicit AttentionProblem(const plan::Fusion& fusion);
 
   static constexpr double kLowestMax = -0x1.fffffep127;
 
-  int64_t batches, queries, keys, depth, features;
-  ir::Value query, key, value;
-  Runs query_runs, key_runs, value_runs;  // As operands of the two products.
-  int64_t result_run = 1;                 // Along the features.
-  int result_bytes = 1;                   // Of an element of the widest result.
-  int loaded_inputs = 0;                  // Arrays that are read beside the scores.
+  int64_t result_run = 1;  // Along the features.
+  int result_bytes = 1;    // Of an element of the widest result.
 
   // A place is {batch, query, key}. All numbers are F32.
   kernel::Value logit(Elements& elements, const Indices& place, kernel::Value score) const;
@@ -41,14 +34,6 @@ class AttentionProblem {
   Weight weigh(kernel::Builder& b, Elements& elements, const Indices& place,
                kernel::Value power) const;
 
-  // Whether some keys are known to be hidden from some queries.
-  bool is_sparse() const { return !parts_.bounds.empty(); }
-  // Bounds on the keys that any of `count` queries sees. Those past the last query do not count.
-  struct Reach {
-    Index first, end;
-  };
-  Reach reach(kernel::Builder& b, Elements& elements, const Index& batch, const Index& first_query,
-              int64_t count) const;
   // Whether the masked blocks may be skipped. They may not if, say, the query has seen no key: its
   // softmax is then over the masked ones.
   kernel::Value is_settled(kernel::Builder& b, Elements& elements, kernel::Value row_max,
@@ -58,6 +43,15 @@ class AttentionProblem {
   kernel::Value normaliser(kernel::Builder& b, kernel::Value total, kernel::Value count) const;
   // Computes the fusion's results at {batch, query, feature}, and stores them.
   void finish(kernel::Builder& b, Elements& elements, const Indices& place, kernel::Value x) const;
+  // Likewise those that come from the statistics of {batch, query}.
+  void finish_row(kernel::Builder& b, Elements& elements, const Indices& place,
+                  kernel::Value row_max, kernel::Value total) const;
+
+ private:
+  AttentionProblem(const plan::Fusion& fusion, ir::Attention parts);
+
+  const ir::Op& op_;
+  ir::Attention parts_;
 };
 
 }  // namespace kermes::schedule

@@ -1,6 +1,7 @@
 // From a fusion to a kernel. These may be called from many threads at once.
 #pragma once
 
+#include "ir/problem_sizes.h"
 #include "kernel/hardware.h"
 #include "kernel/kernel.h"
 #include "plan/plan.h"
@@ -16,5 +17,9 @@ int gpu_choices(const plan::Fusion& fusion, const kernel::Gpu& gpu);
 // The value of passes::Options::parallel_results that suits these schedules.
 int64_t parallel_results(const kernel::Cpu& cpu);
 int64_t parallel_results(const kernel::Gpu& gpu);
+
+// And those of its product_seconds and attention_fit.
+double product_seconds(const ir::ProductSizes& sizes, int64_t parts, const kernel::Gpu& gpu);
+ir::Fit attention_fit(const ir::AttentionSizes& sizes, const kernel::Gpu& gpu);
 
 }  // namespace kermes::schedule

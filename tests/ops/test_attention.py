@@ -1,91 +1,29 @@
-"""Attention, in the forms that frameworks and people write it."""
+"""Attention's forward pass is one kernel, and is right."""
 
 import functools
-import subprocess
-import sys
-from pathlib import Path
 
-import flax.linen
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness import Roundings, assert_same, check, run
+from attention_forms import (
+    WITHIN,
+    attend,
+    by_hand,
+    capped_with_slopes,
+    compiled,
+    fused_ops,
+    heads_in_the_batch,
+    in_layers,
+    inputs,
+    keys_first,
+    mask_with_empty_rows,
+    over_an_image,
+    with_dropout,
+    with_flax,
+)
+from harness import assert_same, check, run
 from inputs import between, normal, small
-
-attend = jax.nn.dot_product_attention
-WITHIN = {"float32": Roundings(16), "float16": Roundings(2), "bfloat16": Roundings(2)}
-
-
-def fused_ops(function, arguments, folder):
-    program = folder / "program.mlir"
-    program.write_text(jax.jit(function).lower(*arguments).as_text())
-    command = [Path(sys.executable).with_name("kermes"), "compile", program, "--target", "host"]
-    return subprocess.check_output([*command, "--emit", "ir"], text=True).count("= attention ")
-
-
-def inputs(queries, keys, depth, features=None, dtype="float32", heads=(2, 2), batch=1):
-    """As [batch, length, heads, width]."""
-    shapes = [(queries, heads[0], depth), (keys, heads[1], depth)]
-    shapes.append((keys, heads[1], features or depth))
-    return [normal(batch, *shape, dtype=dtype, seed=i) for i, shape in enumerate(shapes)]
-
-
-def by_hand(q, k, v, softmax=jax.nn.softmax):
-    scores = jnp.einsum("bqhd,bkhd->bhqk", q, k, preferred_element_type="float32")
-    weights = softmax(scores * q.shape[-1] ** -0.5).astype(v.dtype)
-    return jnp.einsum("bhqk,bkhd->bqhd", weights, v)
-
-
-def capped_with_slopes(q, k, v):
-    def softmax(s):
-        distance = abs(jnp.arange(s.shape[2])[:, None] - jnp.arange(s.shape[3]))
-        slopes = jnp.array([0.5, 0.125])[:, None, None]
-        return jax.nn.softmax(3 * jnp.tanh(s / 3) - slopes * distance)
-
-    return by_hand(q, k, v, softmax)
-
-
-def keys_first(q, k, v):
-    q, k, v = (x[0].transpose(2, 1, 0) for x in (q, k, v))
-    q, k, v = jax.lax.optimization_barrier((q + 1, k + 1, v + 1))
-    weights = jax.nn.softmax(jnp.einsum("dhk,dhq->kqh", k, q) / 8, axis=0)
-    return jnp.tanh(jnp.einsum("kqh,fhk->hfq", weights, v))
-
-
-def heads_in_the_batch(q, k, v, bias):
-    def merged(x):
-        return x.transpose(0, 2, 1, 3).reshape(-1, x.shape[1], x.shape[3])
-
-    scores = (merged(q) @ merged(k).mT / 4).reshape(2, 3, q.shape[1], -1) + bias
-    weights = jax.nn.softmax(scores.reshape(-1, k.shape[1]))
-    return weights.reshape(6, q.shape[1], -1) @ merged(v)
-
-
-def over_an_image(q, k, v):
-    q, k, v = (x.reshape(6, 7, 2, -1) for x in (q, k, v))
-    weights = jax.nn.softmax(jnp.einsum("yxhd,jihd->hyxji", q, k) / 4, axis=(3, 4))
-    return jnp.einsum("hyxji,jihd->yxhd", weights, v)
-
-
-def in_layers(q, k, v):
-    return jax.lax.fori_loop(0, 2, lambda _, x: x + attend(x, k, v), q)
-
-
-def with_dropout(q, k, v, kept):
-    return by_hand(q, k, v, lambda s: jnp.where(kept, jax.nn.softmax(s) / 0.5, 0))
-
-
-def with_flax(q, k, v, bias, mask):
-    return flax.linen.dot_product_attention(q, k, v, bias, mask)
-
-
-def mask_with_empty_rows(*shape):
-    mask = small(*shape, dtype="bool")
-    mask[..., ::7, :] = False
-    mask[..., 1::7, :-3] = False
-    return mask
-
 
 FORMS = {
     "plain": (attend, inputs(70, 150, 32)),
@@ -137,7 +75,9 @@ def test_is_fused_and_right(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "depth"), [("bfloat16", 128), ("float16", 80), ("float32", 64)], ids=str
+    ("dtype", "depth"),
+    [("bfloat16", 128), ("float16", 80), ("float32", 64), ("bfloat16", 256), ("float32", 200)],
+    ids=str,
 )
 def test_long_ragged_lengths_match_numpy(dtype, depth):
     arguments = inputs(277, 301, depth, dtype=dtype, heads=(1, 1))
@@ -192,6 +132,18 @@ def test_hidden_keys_count_where_they_would_in_the_plain_program(poison):
     check(all_forms, q, k, v, window, within=WITHIN["float32"])
 
 
+@pytest.mark.parametrize(("dtype", "heads"), [("bfloat16", (4, 1)), ("float16", (2, 2))], ids=str)
+def test_a_card_splits_the_keys_of_few_queries(dtype, heads, tmp_path):
+    def decode(q, k, v, length):
+        seen = jnp.arange(k.shape[1]) < length[:, None, None, None]
+        q = q.reshape(len(q), -1, *k.shape[2:])
+        return by_hand(q, k, v, lambda s: jax.nn.softmax(jnp.where(seen, s, -jnp.inf)))
+
+    arguments = [*inputs(1, 1030, 24, dtype=dtype, heads=heads, batch=3), np.int32([1030, 77, 0])]
+    assert " partial" in compiled(decode, arguments, tmp_path, "gfx942")
+    check(decode, *arguments, within=WITHIN[dtype])
+
+
 def with_probabilities(q, k, v):
     weights = jax.nn.softmax(jnp.einsum("bqhd,bkhd->bhqk", q, k) / 4)
     return jnp.einsum("bhqk,bkhd->bqhd", weights, v), weights
@@ -200,7 +152,7 @@ def with_probabilities(q, k, v):
 LOOKALIKES = {
     "one query": lambda q, k, v: attend(q[:, :1], k, v),
     "probabilities": with_probabilities,
-    "gradient": jax.grad(lambda q, k, v: jnp.sin(attend(q, k, v)).sum(), (0, 1, 2)),
+    "short gradient": jax.grad(lambda q, k, v: jnp.sin(attend(q, k, v)).sum(), (0, 1, 2)),
     "softmax over queries": functools.partial(by_hand, softmax=lambda s: jax.nn.softmax(s, 2)),
     "symmetric scores": functools.partial(by_hand, softmax=lambda s: jax.nn.softmax(s + s.mT)),
     "squared weights": functools.partial(by_hand, softmax=lambda s: jax.nn.softmax(s) ** 2),

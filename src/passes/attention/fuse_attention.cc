@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/attention.h"
+#include "ir/attention_gradient.h"
 #include "ir/rewrite.h"
-#include "ir/term.h"
-#include "passes/attention/attention_pattern.h"
-#include "support/arithmetic.h"
+#include "passes/attention/operands.h"
+#include "passes/attention/policy.h"
+#include "passes/attention/split_keys.h"
 
 namespace kermes::passes {
 
@@ -16,140 +16,168 @@ using enum ElementType;
 
 namespace {
 
-constexpr int64_t kMinLength = 16;  // One fragment of a matrix instruction.
-// The keys that one workgroup gets through in a few launches' time.
-constexpr int64_t kShortLength = 512;
-constexpr int64_t kMinHead = 8;
-constexpr int64_t kMaxHead = 128;  // A GPU's registers hold a query and its result.
-// Finding the blocks that a mask hides takes launches of its own. It pays from this many keys, and
-// this many scores for each result that the device works on at once.
-constexpr int64_t kMinSkipping = 512;
-
-bool pays(const AttentionPattern& p, int64_t parallel_results) {
-  int64_t queries = p.axes.extent(p.queries), keys = p.axes.extent(p.keys);
-  auto [narrow, wide] = std::minmax({p.axes.extent(p.depth), p.axes.extent(p.features)});
-  // Only queries are shared out, so a few of them with many keys would leave the device idle.
-  bool is_serial = keys > std::max(4 * queries, kShortLength) &&
-                   4 * p.axes.extent(p.batch) * queries < parallel_results;
-  return std::min(queries, keys) >= kMinLength && narrow >= kMinHead && wide <= kMaxHead &&
-         !is_serial;
+bool skips(const OperandWriter& w, const Options& options) {
+  return skipping_pays(w.axes.extent(joined(w.batch, w.queries)), w.axes.extent(w.keys), options);
 }
 
-bool skipping_pays(const AttentionPattern& p, int64_t parallel_results) {
-  int64_t keys = p.axes.extent(p.keys), rows = p.axes.extent(joined(p.batch, p.queries));
-  return keys >= kMinSkipping && keys < INT32_MAX / 2 &&
-         rows * keys >= kMinSkipping * parallel_results;
+Attention attention_of(const OperandWriter& w, const AttentionPattern& p, ElementType type) {
+  return {.query = w.factor(p.product.query, p.queries, p.product.depth, type),
+          .key = w.factor(p.product.key, p.keys, p.product.depth, type),
+          .value = w.factor(p.value, p.keys, p.features, type),
+          .logit = p.logit.region,
+          .logit_inputs = w.inputs(p.logit, p.batch),
+          .weight = p.weight.region,
+          .weight_inputs = w.inputs(p.weight, p.batch)};
 }
 
-// Writes one pattern's op.
-class Fuser {
- public:
-  using Copy = std::function<Value(Value)>;  // From the old region to the new.
-
-  Fuser(Builder& b, const AttentionPattern& pattern, Copy copy)
-      : b_(b), p_(pattern), copy_(std::move(copy)) {}
-
-  Value write(const Type& type, bool skips) {
-    ElementType element = p_.query.value.element();
-    if (element != p_.value.value.element()) element = F32;
-    auto factor = [&](const Element& x, const Dims& rows, const Dims& columns) {
-      return b_.convert(arrange(x, {p_.batch, rows, columns}), element);
-    };
-    Attention op{.query = factor(p_.query, p_.queries, p_.depth),
-                 .key = factor(p_.key, p_.keys, p_.depth),
-                 .value = factor(p_.value, p_.keys, p_.features),
-                 .logit = p_.logit.region,
-                 .logit_inputs = inputs(p_.logit, p_.batch),
-                 .weight = p_.weight.region,
-                 .weight_inputs = inputs(p_.weight, p_.batch)};
-    if (p_.mask && skips) op.bounds = bounds(*p_.mask);
-    for (int64_t axis : p_.result) {
-      op.roles.push_back(contains(p_.batch, axis)     ? Attention::kBatch
-                         : contains(p_.queries, axis) ? Attention::kQuery
-                                                      : Attention::kFeature);
-    }
-    return b_.reshape(op.add_to(b_, {type.element, p_.axes.sizes(p_.result)}), type.dims);
-  }
-
- private:
-  Value arrange(const Element& x, const std::vector<Dims>& dims) {
-    return p_.axes.arrange(b_, {copy_(x.value), x.offset}, dims);
-  }
-
-  Values inputs(const Formula& formula, const Dims& batch) {
-    Values values;
-    for (const Element& x : formula.inputs)
-      values.push_back(arrange(x, {batch, p_.queries, p_.keys}));
-    return values;
-  }
-
-  // For each of `batch`, and each square of a band's side, whether any of its scores is visible.
-  Value visible_squares(const Formula& is_visible, const Dims& batch) {
-    constexpr int64_t kSide = kAttentionBand;
-    Dims dims{p_.axes.extent(batch), p_.axes.extent(p_.queries), p_.axes.extent(p_.keys)};
-    Values arguments = joined({b_.constant(Scalar{F32}, dims)}, inputs(is_visible, batch));
-    Value mask = map_scalars(b_, *is_visible.region, arguments)[0];
-    Dims beyond{0, floor_mod(-dims[1], kSide), floor_mod(-dims[2], kSide)};
-    mask = b_.pad(mask, b_.constant(Scalar{Bool}), {{0, 0, 0}, beyond, {0, 0, 0}});
-    Dims squares{dims[0], ceil_div(dims[1], kSide), kSide, ceil_div(dims[2], kSide), kSide};
-    return b_.reduce(b_.reshape(mask, squares), Opcode::Or, {2, 4});
-  }
-
-  Values bounds(const AttentionPattern::Mask& mask) {
-    Dims batch, mapping;  // Most masks are the same for every head.
-    for (int64_t axis : p_.batch) {
-      auto varies = [&](const Element& x) { return !p_.axes.moving(x.offset, {axis}).empty(); };
-      if (std::ranges::none_of(mask.is_visible.inputs, varies)) continue;
-      batch.push_back(axis);
-      mapping.push_back(position(p_.batch, axis));
-    }
-    mapping.push_back(std::ssize(p_.batch));
-    Term is_visible(b_, visible_squares(mask.is_visible, batch));
+// The result, and the softmax's two statistics as F32[batch, queries].
+Values write_forward(const OperandWriter& w, const AttentionPattern& p, ElementType type,
+                     const Options& options) {
+  Builder& b = w.b;
+  Attention op = attention_of(w, p, type);
+  if (p.mask && skips(w, options)) {
+    OperandWriter::Squares squares = w.visible_squares(*p.mask);
     // A probability of zero still makes NaN of a value that is not finite.
-    Term values(b_, copy_(p_.value.value));
+    Term values(b, w.copy(narrowest(p.axes, p.value).value));
     Term are_finite(
-        b_, b_.reduce(abs(values) < INFINITY, Opcode::And, sequence(0, values.type().rank())));
-    Term is_needed = is_visible | ~are_finite.broadcast(is_visible.dims());
-
-    Term start = Term(b_, b_.iota({I32, is_visible.dims()}, 2)) * kAttentionBand;
-    int64_t bands = is_visible.dims()[1];
-    auto for_all = [&](Term bound, Opcode extreme) {
-      Value own = b_.reshape(b_.reduce(bound, extreme, {2}), joined(p_.axes.sizes(batch), {bands}));
-      Value all = b_.broadcast(own, joined(p_.axes.sizes(p_.batch), {bands}), mapping);
-      return b_.reshape(all, {p_.axes.extent(p_.batch), bands});
-    };
-    return {for_all(is_needed.select(start, start.like(p_.axes.extent(p_.keys))), Opcode::Min),
-            for_all(is_needed.select(start + kAttentionBand, start.like(0)), Opcode::Max),
-            b_.constant(Scalar::of(F32, mask.fill))};
+        b, b.reduce(abs(values) < INFINITY, Opcode::And, sequence(0, values.type().rank())));
+    squares.are_needed = squares.are_needed | ~are_finite.broadcast(squares.are_needed.dims());
+    op.bounds = joined(w.bounds(squares), {b.constant(Scalar::of(F32, p.mask->fill))});
   }
+  for (int64_t axis : p.result_axes) {
+    op.roles.roles.push_back(contains(p.batch, axis)     ? Attention::kBatch
+                             : contains(p.queries, axis) ? Attention::kQuery
+                                                         : Attention::kFeature);
+  }
+  Values results = op.add_to(b, {p.result.value.element(), p.axes.sizes(p.result_axes)});
+  Term total(b, results[2]);
+  return {b.reshape(results[0], p.result.value.dims()), results[1],
+          p.guards_total ? total : (total == 0).select(total.like(NAN), total)};
+}
 
-  Builder& b_;
-  const AttentionPattern& p_;
-  Copy copy_;
-};
+Substitution forward(const AttentionPattern& p, ElementType type, bool gives_statistics,
+                     const Options& options) {
+  Substitution substitution{{p.result.value}};
+  if (gives_statistics) substitution.replaced = {p.result.value, p.row_max.value, p.total.value};
+  substitution.write = [=, &p, &options](Builder& b, const Substitution::Copy& copy) -> Values {
+    OperandWriter w{b, copy, p.axes, p.batch, p.queries, p.keys};
+    auto as = [&](const Element& target, Value x, const Dims& features = {}) {
+      return p.axes.restore(b, b.convert(x, target.value.element()),
+                            joined(joined(p.batch, p.queries), features), target);
+    };
+    if (int64_t parts = gives_statistics ? 1 : key_parts(p, options); parts > 1)
+      return {as(p.result, attend_in_parts(b, attention_of(w, p, type), parts), p.features)};
+    Values results = write_forward(w, p, type, options);
+    if (!gives_statistics) return {results[0]};
+    return {results[0], as(p.row_max, results[1]), as(p.total, results[2])};
+  };
+  return substitution;
+}
+
+Value write_shortcut(const OperandWriter& w, const GradientPattern& p,
+                     const GradientPattern::Shortcut& shortcut) {
+  const Element& result = p.outputs[0].result;
+  std::vector<Dims> rows;
+  for (int64_t axis : p.axes.by_stride(result.offset, joined(p.batch, p.queries)))
+    rows.push_back({axis});
+  auto read = [&](const Element& x, const std::vector<Dims>& dims) {
+    return Term(w.b, w.arrange(x, dims)).convert(F32);
+  };
+  std::vector<Dims> heads = joined(rows, {p.products[1].depth});
+  Term sum(w.b, w.b.reduce(read(p.products[1].query, heads) * read(shortcut.output, heads),
+                           Opcode::Add, {std::ssize(rows)}));
+  for (const Element& x : shortcut.factors) sum = sum * read(x, rows);
+  for (const Element& x : shortcut.divisors) sum = sum / read(x, rows);
+  return w.b.reshape((shortcut.is_negated ? -sum : sum).convert(result.value.element()),
+                     result.value.dims());
+}
+
+Values write_sums(const OperandWriter& w, const GradientPattern& p, ElementType type,
+                  const Options& options) {
+  AttentionGradient op{.inputs = w.inputs(p.weigh, p.batch),
+                       .exponent = p.exponent,
+                       .weigh = p.weigh.region,
+                       .is_maximum = p.is_maximum};
+  for (const ScoreProduct& product : p.products) {
+    op.queries.push_back(w.factor(product.query, p.queries, product.depth, type));
+    op.keys.push_back(w.factor(product.key, p.keys, product.depth, type));
+  }
+  if (p.mask && skips(w, options)) {
+    OperandWriter::Squares squares = w.visible_squares(*p.mask);
+    op.bounds = w.bounds(p.row_max ? w.with_unsettled(squares, *p.row_max, p.mask->fill) : squares);
+  }
+  // Grouped heads each have a gradient of their own, and those are added afterwards.
+  Dims all = joined(joined(p.batch, p.queries), p.features), kept, partial;
+  for (size_t dim = 0; dim < all.size(); ++dim) {
+    contains(p.summed, all[dim]) ? partial.push_back(static_cast<int64_t>(dim))
+                                 : kept.push_back(all[dim]);
+  }
+  std::vector<ElementType> types;
+  for (const GradientPattern::Output& output : p.outputs) {
+    if (output.value.value) op.values.push_back(w.factor(output.value, p.keys, p.features, type));
+    types.push_back(partial.empty() ? output.result.value.element() : F32);
+  }
+  Values results = op.add_to(w.b, types);
+  for (size_t i = 0; i < results.size(); ++i) {
+    Value x = w.b.reshape(results[i], p.axes.sizes(all));
+    if (!partial.empty()) x = w.b.reduce(x, p.is_maximum ? Opcode::Max : Opcode::Add, partial);
+    const Element& target = p.outputs[i].result;
+    results[i] = p.axes.restore(w.b, w.b.convert(x, target.value.element()), kept, target);
+  }
+  return results;
+}
+
+Substitution sums(const GradientPattern& p, ElementType type, const Options& options) {
+  Substitution substitution;
+  for (const GradientPattern::Output& output : p.outputs)
+    substitution.replaced.push_back(output.result.value);
+  substitution.write = [type, &p, &options](Builder& b, const Substitution::Copy& copy) {
+    OperandWriter w{b, copy, p.axes, p.batch, p.queries, p.keys};
+    return p.shortcut ? Values{write_shortcut(w, p, *p.shortcut)} : write_sums(w, p, type, options);
+  };
+  return substitution;
+}
+
+// Whether a statistic comes to anything but the forward pass's own result.
+bool is_wanted(const Op& op, const Op& result, const Graph& graph) {
+  std::unordered_set<const Op*> seen;
+  for (std::vector<const Op*> open{&op}; !open.empty();) {
+    const Op* next = open.back();
+    open.pop_back();
+    if (next == &result || !seen.insert(next).second) continue;
+    if (graph.is_result[next->id] || !(is_followed(*next) || next->opcode == Opcode::Reduce))
+      return true;
+    open = joined(std::move(open), graph.users[next->id]);
+  }
+  return false;
+}
 
 }  // namespace
 
-RegionPtr fuse_attention(const Region& region, int64_t parallel_results) {
-  std::map<int, AttentionPattern> patterns = find_attention(region);
-  Builder builder;
-  Values parameters = builder.parameters(types_of(region.parameters));
-  std::vector<Values> copies(region.ops.size());
-  for (size_t i = 0; i < parameters.size(); ++i)
-    copies[region.parameters[i].op->id] = {parameters[i]};
-
-  auto rule = [&](Builder& b, Op op) {
-    Values& results = copies[op.id];
+RegionPtr fuse_attention(const Region& region, const Options& options) {
+  RegionPtr outer = rewrite(region, [&](Builder& b, Op op) {
     if (op.opcode == Opcode::While || op.opcode == Opcode::Case) {
-      for (RegionPtr& inner : op.regions) inner = fuse_attention(*inner, parallel_results);
+      for (RegionPtr& inner : op.regions) inner = fuse_attention(*inner, options);
     }
-    auto found = patterns.find(op.id);
-    if (found == patterns.end() || !pays(found->second, parallel_results))
-      return results = keep(b, std::move(op));
-    Fuser fuser(b, found->second, [&](Value old) { return copies[old.op->id][old.index]; });
-    return results = {fuser.write(op.type(), skipping_pays(found->second, parallel_results))};
-  };
-  return builder.finish(inline_region(builder, region, parameters, rule));
+    return keep(b, std::move(op));
+  });
+  Graph graph(*outer);
+  std::vector<Family> families = find_families(*outer, graph);
+  std::vector<Substitution> substitutions;
+  for (Family& family : families) {
+    ElementType type = operand_type(family, graph);
+    if (!pays(family, type, options)) continue;
+    join_siblings(family, type, options);
+    for (const AttentionPattern& p : family.forward) {
+      bool gives_statistics = &p == family.forward.data() && p.has_own_statistics() &&
+                              is_wanted(p.row_max.op(), p.result.op(), graph);
+      substitutions.push_back(forward(p, type, gives_statistics, options));
+    }
+    for (const Family::Sum& sum : family.sums)
+      substitutions.push_back(sums(sum.pattern, type, options));
+  }
+  RegionPtr fused = substitutions.empty() ? nullptr : substitute(*outer, substitutions);
+  return fused ? fused : outer;
 }
 
 }  // namespace kermes::passes

@@ -98,4 +98,33 @@ Value LoopAxes::arrange(Builder& b, const Element& x, const std::vector<Dims>& d
   return b.reshape(b.broadcast(b.reshape(x.value, sizes(own)), sizes(order), mapping), extents);
 }
 
+Value LoopAxes::restore(Builder& b, Value x, const Dims& own, const Element& target) const {
+  Dims order;
+  for (int64_t axis : by_stride(target.offset, own)) order.push_back(position(own, axis));
+  return b.reshape(b.transpose(b.reshape(x, sizes(own)), order), target.value.dims());
+}
+
+std::optional<Element> LoopAxes::Translation::operator()(const Element& x) const {
+  Index offset = x.offset.offset();
+  for (const auto& [atom, stride] : x.offset.terms()) {
+    auto place = places.find(atom->number);
+    if (atom->kind != Index::Atom::Kind::Variable || place == places.end()) return std::nullopt;
+    offset = offset + place->second * stride;
+  }
+  return Element{x.value, offset};
+}
+
+std::optional<LoopAxes::Translation> LoopAxes::translation(const Element& own,
+                                                           const LoopAxes& others,
+                                                           const Element& theirs) {
+  Dims known = others.by_stride(
+      theirs.offset, others.moving(theirs.offset, sequence(0, std::ssize(others.sizes_))));
+  if (own.value != theirs.value || others.offset(known) != theirs.offset) return std::nullopt;
+  std::optional<Indices> at = indices(own.offset, others.sizes(known));
+  if (!at) return std::nullopt;
+  Translation found;
+  for (size_t i = 0; i < known.size(); ++i) found.places[known[i]] = (*at)[i];
+  return found;
+}
+
 }  // namespace kermes::passes

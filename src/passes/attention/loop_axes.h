@@ -2,6 +2,8 @@
 // visit it are cut into axes until its place in every tensor on the way is a plain sum of strides.
 #pragma once
 
+#include <map>
+
 #include "ir/builder.h"
 #include "ir/index.h"
 
@@ -39,6 +41,17 @@ class LoopAxes {
 
   // A view of `x` with one dimension for each list of axes. They include all that move it.
   ir::Value arrange(ir::Builder& b, const Element& x, const std::vector<ir::Dims>& dims) const;
+  // The reverse: `x` has the elements of `target`, with its axes in the order `own`.
+  ir::Value restore(ir::Builder& b, ir::Value x, const ir::Dims& own, const Element& target) const;
+
+  // Carries offsets from another search's axes to these.
+  struct Translation {
+    std::optional<Element> operator()(const Element& x) const;
+    std::map<int64_t, ir::Index> places;  // For each of its axes that is known.
+  };
+  // From two views of one tensor. It stops short as `indices` does.
+  std::optional<Translation> translation(const Element& own, const LoopAxes& others,
+                                         const Element& theirs);
 
  private:
   ir::Index variable(int64_t axis) const;

@@ -5,6 +5,7 @@
 
 #include "schedule/blocked_sum.h"
 #include "schedule/gpu/tile/panel.h"
+#include "schedule/schedule.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 
@@ -21,7 +22,7 @@ constexpr int kRegisterBytes = 4;
 constexpr int kSimds = 4;  // Of a compute unit. Fewer waves than that leave some idle.
 
 // Costs for each key, in queries' worth of multiplying. A wave reads the key from shared memory,
-// with its queries too if it has no matrix core, and a workgroup fetches it.
+// with its queries too if it does not hold them, and a workgroup fetches it.
 constexpr int kReadingAKey = 8, kReadingAKeyAndQueries = 32, kFetchingAKey = 32;
 constexpr int kRescaling = 16;  // What is done once for each block, in keys' worth.
 
@@ -45,13 +46,13 @@ int count_of(const kernel::Steps& bits, int Step::* along) {
 
 class Chooser {
  public:
-  Chooser(const AttentionProblem& a, const kernel::Gpu& gpu) : a_(a), gpu_(gpu) {
-    base_.instruction = matrix_instruction(gpu, a.query.element(), ir::ElementType::F32);
+  Chooser(const AttentionShape& a, const kernel::Gpu& gpu) : a_(a), gpu_(gpu) {
+    base_.instruction = matrix_instruction(gpu, a.element, ir::ElementType::F32);
     base_.is_mirrored = !keeps_columns(base_.instruction);
     MatrixInstruction x = base_.is_mirrored ? mirrored(base_.instruction) : base_.instruction;
     bytes_ = byte_size(x.operand);
     base_.scores = base_.sums = {x, {1, x.rows}, {1, x.columns}};
-    base_.sums.is_blocked = needs_blocks(a.value.element(), a.keys);
+    base_.sums.is_blocked = needs_blocks(a.element, a.keys);
     base_.scores.depth = std::max<int>(std::bit_ceil<uint64_t>(a.depth), base_.scores.step_depth());
 
     // A lane gets a vector of features, unless fragments that are all padding could be left out.
@@ -62,11 +63,28 @@ class Chooser {
   }
 
   int max_threads() const {
-    return base_.holds_queries() ? gpu_.tuning.attention_threads : kGroupThreads;
+    return base_.instruction.uses_matrix_core() ? gpu_.tuning.attention_threads : kGroupThreads;
   }
 
-  std::optional<AttentionTiling> tiling(int keys, int waves, int fragments) const {
+  std::vector<AttentionTiling> tilings() const {
+    std::vector<AttentionTiling> all;
+    for (bool holds_queries : {true, false}) {
+      if (holds_queries && !base_.instruction.uses_matrix_core()) continue;
+      for (int keys : {64, 32, 16, 8}) {
+        for (int fragments : {1, 2, 4}) {
+          for (int waves : {1, 2, 4, 8, 16}) {
+            if (auto t = tiling(keys, waves, fragments, holds_queries)) all.push_back(*t);
+          }
+        }
+      }
+    }
+    return all;
+  }
+
+  std::optional<AttentionTiling> tiling(int keys, int waves, int fragments,
+                                        bool holds_queries) const {
     AttentionTiling t = base_;
+    t.holds_queries = holds_queries;
     Tiling::Side& columns = t.scores.columns;
     columns = t.sums.columns = {waves * fragments * columns.unit, columns.unit, waves};
     t.scores.rows.size = t.sums.depth = keys;
@@ -85,7 +103,7 @@ class Chooser {
   // The registers that it lacks, and then the time of the busiest compute unit.
   std::pair<int, int64_t> cost(const AttentionTiling& t) const {
     const Tiling::Side& queries = t.scores.columns;
-    int read = t.holds_queries() ? kReadingAKey : kReadingAKeyAndQueries;
+    int read = t.holds_queries ? kReadingAKey : kReadingAKeyAndQueries;
     int64_t groups = a_.batches * ceil_div(a_.queries, queries.size);
     int64_t each_key =
         std::max(queries.waves, kSimds) * (queries.size / queries.waves + read) + kFetchingAKey;
@@ -96,10 +114,10 @@ class Chooser {
 
  private:
   int64_t shared_bytes(const AttentionTiling& t) const {
-    int64_t elements = t.keys() * (t.scores.depth + t.sums.rows.size);
-    if (!t.holds_queries()) elements += t.queries() * t.scores.depth;
-    if (!t.holds_weights()) elements += t.queries() * t.keys();
-    return elements * bytes_ + (a_.is_sparse() ? t.scores.columns.waves * kRegisterBytes : 0);
+    int64_t elements = t.keys() * (a_.products * t.scores.depth + a_.values * t.sums.rows.size);
+    if (!t.holds_queries) elements += a_.products * t.queries() * t.scores.depth;
+    if (!t.holds_weights()) elements += a_.values * t.queries() * t.keys();
+    return elements * bytes_ + (a_.is_sparse ? t.scores.columns.waves * kRegisterBytes : 0);
   }
 
   // A short vector takes a whole register, and each has an address.
@@ -117,15 +135,18 @@ class Chooser {
     auto query = static_cast<int>(ceil_div(a_.depth, x.depth)) * x.right.elements() * bytes_ /
                  kRegisterBytes;
     int step = kVectorBytes / kRegisterBytes;
-    // Without a matrix core, a step's fragments of both operands are all read at once.
-    int operands = t.holds_queries() ? fragments * query
-                                     : step * (fragments + std::min(t.scores.rows.fragments(), 8));
-    return fragments * sums + t.scores.sums_per_thread() * (1 + a_.loaded_inputs) + operands +
-           std::max(fetched(t.scores, {a_.key_runs, a_.keys, a_.depth}),
-                    fetched(t.sums, {a_.value_runs, a_.features, a_.keys}));
+    // From shared memory, a step's fragments of both operands are all read at once.
+    int operands = t.holds_queries ? a_.products * fragments * query
+                                   : step * (fragments + std::min(t.scores.rows.fragments(), 8));
+    int keys = 0, values = 0;
+    for (Runs runs : a_.key_runs) keys += fetched(t.scores, {runs, a_.keys, a_.depth});
+    for (Runs runs : a_.value_runs) values += fetched(t.sums, {runs, a_.features, a_.keys});
+    return a_.values * fragments * sums +
+           t.scores.sums_per_thread() * (a_.products + a_.loaded_inputs) + operands +
+           std::max(keys, values);
   }
 
-  const AttentionProblem& a_;
+  const AttentionShape& a_;
   const kernel::Gpu& gpu_;
   AttentionTiling base_;  // What all have in common.
   int bytes_;             // Of an operand's element.
@@ -138,18 +159,27 @@ bool AttentionTiling::holds_weights() const {
   return count_of(x.sums.lane_bits, &Step::row) == count_of(x.right.lane_bits, &Step::column);
 }
 
-AttentionTiling choose_tiling(const AttentionProblem& problem, const kernel::Gpu& gpu) {
-  Chooser chooser(problem, gpu);
-  std::vector<AttentionTiling> tilings;
-  for (int keys : {64, 32, 16, 8}) {
-    for (int fragments : {1, 2, 4}) {
-      for (int waves : {1, 2, 4, 8, 16}) {
-        if (auto t = chooser.tiling(keys, waves, fragments)) tilings.push_back(*t);
-      }
-    }
-  }
+AttentionTiling choose_tiling(const AttentionShape& shape, const kernel::Gpu& gpu) {
+  Chooser chooser(shape, gpu);
+  std::vector<AttentionTiling> tilings = chooser.tilings();
   KERMES_CHECK(!tilings.empty());
   return std::ranges::min(tilings, {}, [&](const AttentionTiling& t) { return chooser.cost(t); });
 }
 
 }  // namespace kermes::schedule::gpu
+
+namespace kermes::schedule {
+
+ir::Fit attention_fit(const ir::AttentionSizes& sizes, const kernel::Gpu& gpu) {
+  AttentionShape shape{sizes};
+  shape.key_runs.assign(sizes.products, {.depth = sizes.depth});
+  shape.value_runs.assign(sizes.values, {.outer = sizes.features});
+  shape.is_sparse = true;
+  gpu::Chooser chooser(shape, gpu);
+  ir::Fit best = ir::Fit::None;
+  for (const gpu::AttentionTiling& t : chooser.tilings())
+    best = std::max(best, chooser.cost(t).first > 0 ? ir::Fit::Spills : ir::Fit::Registers);
+  return best;
+}
+
+}  // namespace kermes::schedule

@@ -2,7 +2,7 @@
 // of both products, so all that a softmax combines is in one lane or in a few.
 #pragma once
 
-#include "schedule/attention_problem.h"
+#include "schedule/attention_operands.h"
 #include "schedule/gpu/tile/tiling.h"
 
 namespace kermes::schedule::gpu {
@@ -11,9 +11,6 @@ struct AttentionTiling {
   int keys() const { return scores.rows.size; }
   int queries() const { return scores.columns.size; }
 
-  // A matrix core spreads a query over lanes, so registers can hold it. Otherwise shared memory
-  // does.
-  bool holds_queries() const { return instruction.uses_matrix_core(); }
   // Whether the lane that gets a score is the only one that needs its weight. If not, weights go
   // through shared memory.
   bool holds_weights() const;
@@ -21,10 +18,13 @@ struct AttentionTiling {
   kernel::MatrixInstruction instruction;
   // If so, both tilings have the instruction with its operands exchanged and its sums transposed.
   bool is_mirrored = false;
+  // A matrix core spreads a query over lanes, so registers can hold it unless it is very wide.
+  // Otherwise shared memory does.
+  bool holds_queries = false;
   Tiling scores;  // [keys, queries], over a head.
   Tiling sums;    // [features, queries], over the keys.
 };
 
-AttentionTiling choose_tiling(const AttentionProblem& problem, const kernel::Gpu& gpu);
+AttentionTiling choose_tiling(const AttentionShape& shape, const kernel::Gpu& gpu);
 
 }  // namespace kermes::schedule::gpu

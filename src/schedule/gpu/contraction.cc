@@ -4,6 +4,8 @@
 #include "schedule/gemm.h"
 #include "schedule/gpu/schedules.h"
 #include "schedule/gpu/tile/product.h"
+#include "schedule/schedule.h"
+#include "support/arithmetic.h"
 
 namespace kermes::schedule::gpu {
 namespace {
@@ -63,3 +65,25 @@ void contraction(Context& c, int choice) {
 }
 
 }  // namespace kermes::schedule::gpu
+
+namespace kermes::schedule {
+
+double product_seconds(const ir::ProductSizes& sizes, int64_t parts, const kernel::Gpu& gpu) {
+  int64_t depth = ceil_div(sizes.depth, parts);
+  int sum_bytes = byte_size(sizes.accumulator);
+  gpu::ProductShape shape{.batches = sizes.batches * parts,
+                          .rows = sizes.rows,
+                          .columns = sizes.columns,
+                          .depth = depth,
+                          .operand = sizes.operand,
+                          .accumulator = sizes.accumulator,
+                          .left_runs = {.depth = depth},
+                          .right_runs = {.depth = depth},
+                          .result_bytes = parts > 1 ? sum_bytes : byte_size(sizes.operand)};
+  double seconds =
+      cost::estimate(work_of(shape, choose_tilings(shape, gpu)[0], gpu), gpu).seconds();
+  cost::Work sum = cost::sum_work(parts, sizes.batches * sizes.rows * sizes.columns, sum_bytes);
+  return parts > 1 ? seconds + cost::estimate(sum, gpu).seconds() : seconds;
+}
+
+}  // namespace kermes::schedule

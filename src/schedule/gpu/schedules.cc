@@ -21,6 +21,8 @@ void write(Context c, int choice = 0) {
       return contraction(c, choice);
     case plan::Anchor::Attention:
       return attention(c);
+    case plan::Anchor::AttentionGradient:
+      return attention_gradient(c);
     case plan::Anchor::Scan:
       return scan(c);
     case plan::Anchor::Sort:

@@ -15,6 +15,7 @@ void scan(Context& c);
 void sort(Context& c);
 void fourier(Context& c);
 void attention(Context& c);
+void attention_gradient(Context& c);
 void contraction(Context& c, int choice);
 int contraction_choices(const plan::Fusion& fusion, const kernel::Gpu& gpu);
 

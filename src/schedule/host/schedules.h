@@ -14,6 +14,7 @@ void scan(Context& c);
 void sort(Context& c);
 void fourier(Context& c);
 void attention(Context& c);
+void attention_gradient(Context& c);
 void contraction(Context& c);
 
 }  // namespace kermes::schedule::host

@@ -9,7 +9,7 @@ namespace kermes::tensorflow {
 namespace {
 
 // Those of these inputs that have one element, and a rank of at most one, are given this shape.
-Kernel reshaping(std::vector<int> inputs, Dims dims, Kernel strict) {
+Kernel reshaping(const std::vector<int>& inputs, const Dims& dims, const Kernel& strict) {
   return [=](const Call& call) {
     std::vector<std::shared_ptr<Tensor>> substitutes;
     for (int input : inputs) {
@@ -28,7 +28,7 @@ Kernel reshaping(std::vector<int> inputs, Dims dims, Kernel strict) {
   };
 }
 
-Kernel comparing(bool answer, Kernel strict) {
+Kernel comparing(bool answer, const Kernel& strict) {
   return [=](const Call& call) {
     const Dims &x = call.type(0).dims, &y = call.type(1).dims;
     auto fit = [](int64_t a, int64_t b) { return a == b || a == 1 || b == 1; };
@@ -41,7 +41,7 @@ Kernel comparing(bool answer, Kernel strict) {
 
 }  // namespace
 
-Kernel lenient(const Node& node, Kernel strict) {
+Kernel lenient(const Node& node, const Kernel& strict) {
   std::string_view op = node.op();
   if (op == "Reshape") return reshaping({1}, {1}, std::move(strict));
   if (op == "Fill") return reshaping({0}, {1}, std::move(strict));

@@ -6,8 +6,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "cost/model.h"
-#include "support/arithmetic.h"
+#include "cost/product.h"
 
 namespace kermes::cost {
 namespace {
@@ -23,16 +22,9 @@ struct Product {
   double estimated_microseconds(const kernel::Gpu& gpu) const {
     using enum ir::ElementType;
     ir::ElementType operand = type == "i8" ? I8 : type == "f16" ? F16 : BF16;
-    int64_t bytes = byte_size(operand), panels = int64_t{rows + columns} * depth * bytes;
-    double trips = ceil_div(k, depth);
-    Work work{.groups = batches * ceil_div(m, rows) * ceil_div(n, columns),
-              .threads = threads,
-              .shared_bytes = panels,
-              .arithmetic_cycles =
-                  2 * trips * rows * columns * depth / operations_per_cycle(gpu, operand),
-              .fetched_bytes = trips * panels + rows * columns * kResultBytes,
-              .waits = trips,
-              .memory_bytes = double(batches * ((m + n) * k * bytes + m * n * kResultBytes))};
+    int64_t panels = int64_t{rows + columns} * depth * byte_size(operand);
+    Work work = product_work({operand, F32, batches, m, n, k},
+                             {rows, columns, depth, threads, panels, operand}, kResultBytes, gpu);
     return 1e6 * estimate(work, gpu).seconds();
   }
 };

@@ -20,9 +20,6 @@ constexpr size_t kChoices = 4;  // Sizes of tile that are offered.
 constexpr int kOrdinaryTile = 128 * 128, kF64Tile = 64 * 64, kF64MatrixCoreTile = 128 * 64;
 constexpr int kFullTile = 256 * 256;  // Its sums take half of a compute unit's registers.
 
-// What fetching an element costs, in multiply-adds: with fast matrix cores, and without.
-constexpr int kFetchBesideFastCores = 64, kFetchBesideSlowCores = 16;
-
 // Of the next panels, what a thread has in flight. Slow instructions take many registers for their
 // fragments, and need less to hide the wait.
 constexpr int kFetchBytes = 128, kSlowFetchBytes = 64;
@@ -74,16 +71,6 @@ class Chooser {
     if (!left_reading(t).along_depth)
       t.rows.interleave = std::min(t.rows.fragments(), kVectorBytes / bytes_);
     return t;
-  }
-
-  // The time of the busiest compute unit, for each k. Fetching an element costs as much as many
-  // multiply-adds, so large tiles win until they leave units idle or are mostly padding.
-  int64_t cost(const Tiling& t) const {
-    int rows = t.rows.size, columns = t.columns.size;
-    int fetch = is_fast() ? kFetchBesideFastCores : kFetchBesideSlowCores;
-    int64_t groups =
-        shape_.batches * ceil_div(shape_.rows, rows) * ceil_div(shape_.columns, columns);
-    return ceil_div(groups, gpu_.compute_units) * (rows * columns + fetch * (rows + columns));
   }
 
   // The same tile, with one buffer in place of two or two of half the depth in place of one.
@@ -171,6 +158,13 @@ int64_t Tiling::shared_bytes() const {
   return int64_t{buffers} * (rows.size + columns.size) * depth * byte_size(instruction.operand);
 }
 
+cost::Work work_of(const ProductShape& shape, const Tiling& t, const kernel::Gpu& gpu) {
+  return cost::product_work(
+      {shape.operand, shape.accumulator, shape.batches, shape.rows, shape.columns, shape.depth},
+      {t.rows.size, t.columns.size, t.depth, t.threads(), t.shared_bytes(), t.instruction.operand},
+      shape.result_bytes, gpu);
+}
+
 std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu& gpu) {
   Chooser chooser(shape, gpu);
   std::vector<Tiling> tilings;
@@ -181,7 +175,9 @@ std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu&
       if (std::optional<Tiling> t = chooser.tiling(rows, columns)) tilings.push_back(*t);
     }
   }
-  std::ranges::stable_sort(tilings, {}, [&](const Tiling& t) { return chooser.cost(t); });
+  std::ranges::stable_sort(tilings, {}, [&](const Tiling& t) {
+    return cost::estimate(work_of(shape, t, gpu), gpu).seconds();
+  });
   tilings.resize(std::min(tilings.size(), kChoices));
   if (std::optional<Tiling> t = chooser.rebuffered(tilings[0])) tilings.push_back(*t);
   return tilings;

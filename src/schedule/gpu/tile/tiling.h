@@ -4,6 +4,7 @@
 // It goes through k in steps, for each of which a lane reads at least 16 bytes of each fragment.
 #pragma once
 
+#include "cost/product.h"
 #include "kernel/matrix.h"
 #include "schedule/gpu/grid.h"
 #include "schedule/runs.h"
@@ -64,7 +65,9 @@ struct Tiling {
   bool is_blocked = false;  // The product is so deep that each sum has a total beside it.
 };
 
-// A few good tilings, of which the first is reckoned to be the fastest.
+cost::Work work_of(const ProductShape& shape, const Tiling& tiling, const kernel::Gpu& gpu);
+
+// A few good tilings, of which the cost model expects the first to be the fastest.
 std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu& gpu);
 
 }  // namespace kermes::schedule::gpu

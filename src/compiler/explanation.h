@@ -6,7 +6,7 @@
 #include "cost/model.h"
 #include "plan/plan.h"
 
-namespace kermes::cost {
+namespace kermes::compiler {
 
 // One kernel, or all the copies of one size.
 struct Item {
@@ -14,8 +14,8 @@ struct Item {
   int64_t launches = 0;
   // The rest is for one launch. The last two are empty on the host.
   double flops = 0, bytes = 0;
-  std::optional<Work> work;
-  std::optional<Estimate> estimate;
+  std::optional<cost::Work> work;
+  std::optional<cost::Estimate> estimate;
 };
 
 struct Explanation {
@@ -30,4 +30,4 @@ struct Explanation {
 
 Explanation explain(const plan::Plan& plan, const kernel::Gpu* gpu);  // Null for the host.
 
-}  // namespace kermes::cost
+}  // namespace kermes::compiler

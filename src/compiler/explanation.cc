@@ -1,4 +1,4 @@
-#include "cost/explanation.h"
+#include "compiler/explanation.h"
 
 #include <map>
 
@@ -6,7 +6,7 @@
 #include "cost/work.h"
 #include "schedule/schedule.h"
 
-namespace kermes::cost {
+namespace kermes::compiler {
 namespace {
 
 // Of a loop with endless trips, say.
@@ -49,9 +49,9 @@ Explanation explain(const plan::Plan& plan, const kernel::Gpu* gpu) {
   Explanation all{.depends_on_data = tally.depends_on_data, .communicates = tally.communicates};
   for (auto [index, launches] : tally.launches) {
     const plan::Fusion& fusion = plan.fusions[index];
-    Item& item =
-        all.items.emplace_back(index, launches, count_flops(*fusion.body), count_bytes(fusion));
-    if (gpu) item.work = count_work(schedule::for_gpu(fusion, *gpu), *gpu);
+    Item& item = all.items.emplace_back(index, launches, cost::count_flops(*fusion.body),
+                                        cost::count_bytes(fusion));
+    if (gpu) item.work = cost::count_work(schedule::for_gpu(fusion, *gpu), *gpu);
   }
   for (auto [bytes, launches] : tally.copies) {
     Item& item = all.items.emplace_back(std::nullopt, launches, 0, 2.0 * bytes);
@@ -64,10 +64,10 @@ Explanation explain(const plan::Plan& plan, const kernel::Gpu* gpu) {
     all.bytes += item.launches * item.bytes;
     if (!item.work) continue;
     item.work->memory_bytes = item.bytes;
-    item.estimate = estimate(*item.work, *gpu);
+    item.estimate = cost::estimate(*item.work, *gpu);
     all.seconds = all.seconds.value_or(0) + item.launches * item.estimate->seconds();
   }
   return all;
 }
 
-}  // namespace kermes::cost
+}  // namespace kermes::compiler

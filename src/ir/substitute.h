@@ -1,0 +1,29 @@
+// A rewrite in which one new op may stand for several old ones, and may read values that the old
+// region computes after them.
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "ir/builder.h"
+
+namespace kermes::ir {
+
+struct Substitution {
+  using Copy = std::function<Value(Value)>;  // From the old region to the new.
+
+  Values replaced;
+  std::function<Values(Builder&, const Copy&)> write;  // Gives a value for each of those.
+};
+
+// Ops keep their order, except that what a substitution reads moves up to come before it. Null if
+// that would make a value depend on itself, or change the order of effects.
+RegionPtr substitute(const Region& region, const std::vector<Substitution>& substitutions);
+
+// Adds to `b` the ops that make `x` from the values in `known`, and then knows those too.
+Value recompute(Builder& b, Value x, std::unordered_map<Value, Value>& known);
+
+// Whether `op` is among what `values` are computed from.
+bool depends_on(Values values, const Op& op);
+
+}  // namespace kermes::ir

@@ -1,0 +1,17 @@
+// A Barrier computes nothing, so the planner takes it out. It remembers which ops read through one:
+// jax.checkpoint relies on those not being run early, beside the work that they repeat.
+#pragma once
+
+#include "ir/op.h"
+
+namespace kermes::plan {
+
+struct Unbarred {
+  explicit Unbarred(const ir::Region& barred);
+
+  ir::RegionPtr region;
+  // For each op, the first op that may share a kernel with it. Both are ids.
+  std::vector<int> earliest;
+};
+
+}  // namespace kermes::plan
