@@ -36,6 +36,7 @@ double flops_of(const Op& op) {
   for (const RegionPtr& region : op.regions) inner += count_flops(*region);
   if (is_elementwise(op.opcode)) return size;
   if (op.opcode == Opcode::Dot) return 2 * multiply_adds(op);
+  if (op.opcode == Opcode::RaggedDot) return 2 * multiply_adds(op) * share_of_depth(op);
   if (op.opcode == Opcode::Attention) {
     return 2 * (op.operands[0].type().size() + size) * op.operands[1].dims()[1];
   }
@@ -51,7 +52,8 @@ double flops_of(const Op& op) {
   if (op.opcode == Opcode::Scatter) return inner * op.operands.back().type().size();
   if (op.opcode == Opcode::Resident) return inner * op.operands[0].dims()[0];
   if (op.opcode == Opcode::While) return inner * op.get<Trips>().count.value_or(1);
-  bool combines = op.opcode == Opcode::Reduce || op.opcode == Opcode::Scan;
+  bool combines =
+      op.opcode == Opcode::Reduce || op.opcode == Opcode::ShortReduce || op.opcode == Opcode::Scan;
   return combines ? inner * op.operands[0].type().size() : inner;
 }
 
@@ -65,7 +67,7 @@ using Wants = std::map<const Op*, int64_t>;
 
 Wants wants_of(const Op& op, const Wants& own, int64_t count, const Op& operand) {
   if (kind(op.opcode) == OpKind::Anchor || kind(op.opcode) == OpKind::Control ||
-      op.opcode == Opcode::Windows) {
+      op.opcode == Opcode::Windows || op.opcode == Opcode::ShortReduce) {
     return {{&operand, size_of(operand)}};
   }
   bool takes_a_part = op.opcode == Opcode::Slice || op.opcode == Opcode::DynamicSlice ||
@@ -82,6 +84,11 @@ double element_bytes(const Op& op) {
 }
 
 }  // namespace
+
+// Where a sum runs over the rows of groups, they share one depth between them.
+double share_of_depth(const Op& ragged_dot) {
+  return ragged_dot.operands[0].is(Opcode::Select) ? 1.0 / ragged_dot.operands[2].type().size() : 1;
+}
 
 double count_flops(const Region& region) {
   double flops = 0;

@@ -3,6 +3,7 @@
 // not a power of two act as infinities, and never move.
 #include "expand/sort.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "expand/sort_keys.h"
@@ -19,6 +20,7 @@ namespace {
 
 // In looking for the first k, each round keeps one element in this many.
 constexpr int64_t kThinning = 8;
+constexpr int64_t kChunkSize = 1 << 24;  // In elements: enough to fill any card.
 
 int64_t power_of_two_above(int64_t n) { return std::bit_ceil<uint64_t>(n); }
 
@@ -102,6 +104,39 @@ class Network {
   int64_t largest_block_;
 };
 
+// The network needs several arrays of its operands' size, so very many rows take turns. A last
+// chunk that would stick out is moved back. Empty if there is no need.
+Values in_chunks(Builder& b, const Values& operands, int64_t dim, const Region& comparator,
+                 int64_t kept, int64_t block_bytes) {
+  const Type& shape = operands[0].type();
+  Dims others = complement({dim}, shape.rank());
+  if (others.empty() || shape.size() <= 2 * kChunkSize) return {};
+  int64_t along = std::ranges::max(others, {}, [&](int64_t other) { return shape.dims[other]; });
+  int64_t extent = shape.dims[along], chunks = std::min(ceil_div(shape.size(), kChunkSize), extent);
+  if (chunks == 1) return {};
+  Dims chunk = shape.dims, whole = shape.dims;
+  chunk[along] = ceil_div(extent, chunks);
+  whole[dim] = kept;
+  Values state{b.constant(Scalar{ElementType::I64})};
+  for (Value x : operands) state.push_back(b.constant(Scalar{x.element()}, whole));
+  state = joined(state, operands);
+
+  Builder body, condition;
+  body.location = b.location;
+  Values own = body.parameters(types_of(state)), pieces,
+         starts(shape.rank(), body.constant(Scalar{ElementType::I64}));
+  starts[along] = own[0];
+  for (size_t i = 0; i < operands.size(); ++i)
+    pieces.push_back(body.dynamic_slice(own[1 + operands.size() + i], starts, chunk));
+  Values next{Term(body, own[0]) + chunk[along]};
+  for (Value sorted : sort(body, pieces, dim, comparator, kept, block_bytes))
+    next.push_back(body.update(own[next.size()], sorted, starts));
+  Term done(condition, condition.parameters(types_of(state))[0]);
+  state = b.while_loop(state, condition.finish({done < extent}), body.finish(next),
+                       ceil_div(extent, chunk[along]));
+  return {state.begin() + 1, state.end()};
+}
+
 }  // namespace
 
 Values sort(Builder& b, const Values& operands, int64_t dim, const Region& comparator, int64_t kept,
@@ -114,6 +149,9 @@ Values sort(Builder& b, const Values& operands, int64_t dim, const Region& compa
     for (Value x : operands) results.push_back(b.slice(x, Dims(dims.size()), dims));
     return results;
   }
+
+  if (auto chunked = in_chunks(b, operands, dim, comparator, kept, block_bytes); !chunked.empty())
+    return chunked;
 
   auto [keys, precedes] = make_sort_keys(b, operands, comparator);
   Dims others = complement({dim}, shape.rank()), order = joined(others, {dim});

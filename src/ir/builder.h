@@ -54,8 +54,8 @@ class Builder {
   Value reduce(Value x, Opcode opcode, Dims dims);  // From the opcode's identity.
   // Both operands have one element type. Sums are kept in at least 32 bits.
   Value dot(Value lhs, Value rhs, Contraction labels, Type type);
-  // The same, where only so many terms as `depths` gives for each batch can be other than zero. Its
-  // operands are never stored, since as a rule they are gathered from far smaller arrays.
+  // The same, but terms past a batch's element of `depths` may be left out. Its operands are
+  // gathers, perhaps masked, which are far too large to store.
   Value ragged_dot(Value lhs, Value rhs, Value depths, Contraction labels, Type type);
   // The comparator takes a pair of elements from each operand, and says if the first precedes.
   Values sort(const Values& operands, Sorting sorting, RegionPtr comparator);

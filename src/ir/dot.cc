@@ -20,6 +20,11 @@ DotLabels::DotLabels(const Op& dot) {
   }
 }
 
+bool slides(Value x) {
+  bool is_alike = x.is(Opcode::Reshape) || x.is(Opcode::Bitcast) || x.is(Opcode::Convert);
+  return is_alike ? slides(x.operand(0)) : x.is(Opcode::Windows);
+}
+
 ElementType accumulator_type(const Op& dot) {
   ElementType from = dot.operands[0].element(), to = dot.type().element;
   int bytes = std::max({byte_size(from), byte_size(to), 4});

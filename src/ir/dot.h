@@ -14,6 +14,9 @@ struct DotLabels {
   Dims sizes;  // By label.
 };
 
+// Whether `x` is an array's sliding windows, as a convolution's operand is.
+bool slides(Value x);
+
 // The type that a Dot multiplies and sums in.
 ElementType accumulator_type(const Op& dot);
 

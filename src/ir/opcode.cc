@@ -51,6 +51,7 @@ bool is_elementwise(Opcode opcode) {
 
 bool only_moves(Opcode opcode) {
   OpKind of = kind(opcode);
+  if (opcode == Opcode::ShortReduce) return false;
   return of == OpKind::View || of == OpKind::Movement || opcode == Opcode::Literal ||
          opcode == Opcode::Select || opcode == Opcode::Update;
 }

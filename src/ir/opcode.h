@@ -72,6 +72,7 @@ namespace kermes::ir {
   X(Concatenate, "concatenate", Movement, -1, Along) \
   X(DynamicSlice, "dynamic_slice", Movement, -1, None) \
   X(Gather, "gather", Movement, 2, Indexing) \
+  X(ShortReduce, "short_reduce", Movement, 2, ReducedDims) \
   X(Update, "update", Anchor, -1, None, .anchor = Update, .in_place = true, .resident = true) \
   X(Scatter, "scatter", Anchor, -1, Indexing, .anchor = Scatter, .in_place = true, .resident = true) \
   X(BlockedScatter, "blocked_scatter", Anchor, 4, Indexing, .anchor = Scatter, .in_place = true) \
@@ -114,7 +115,7 @@ enum class OpKind {
   Comparison,     // Element-wise, giving Bool.
   Function,       // Element-wise, and too expensive to compute twice.
   View,           // Reads its one operand at an index that depends on the result's index alone.
-  Movement,       // Reads at an index that also depends on a condition or on data.
+  Movement,       // Reads at several indices, or at one that depends on a condition or on data.
   Anchor,         // Needs a loop nest of its own.
   Composite,      // Stays whole until passes/expand_composites.h, which knows the target.
   Control,        // Runs regions, or orders other ops.
@@ -136,7 +137,7 @@ enum class OpKind {
   X(Scan, "scan")               /* One Scan, with an epilogue. */ \
   X(Sort, "sort")               /* One BitonicSort. */ \
   X(Fourier, "fourier")         /* One Fourier, with an epilogue. */ \
-  X(Update, "update")           /* One Update, in place. */ \
+  X(Update, "update")           /* Updates in place, and Loops of their patches' size. */ \
   X(Scatter, "scatter")         /* One Scatter or BlockedScatter, in place. */ \
   X(Resident, "resident")       /* One Resident: see plan/resident.h. */
 // clang-format on

@@ -88,6 +88,7 @@ class Verifier {
       case Opcode::BlockedScatter:
         return blocked_scatter();
       case Opcode::Reduce:
+      case Opcode::ShortReduce:
         return reduce();
       case Opcode::Scan:
         return scan();

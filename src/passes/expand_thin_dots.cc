@@ -13,11 +13,6 @@ namespace {
 
 constexpr int64_t kFewFilters = 4;  // In a group: they would leave three quarters of a tile empty.
 
-bool slides(Value x) {
-  bool is_alike = x.is(Opcode::Reshape) || x.is(Opcode::Bitcast);
-  return is_alike ? slides(x.operand(0)) : x.is(Opcode::Windows);
-}
-
 Dims positions(const Dims& labels, const Dims& order) {
   Dims found;
   for (int64_t label : labels) found.push_back(position(order, label));

@@ -6,13 +6,16 @@
 #include "ir/rewrite.h"
 #include "ir/sums.h"
 #include "ir/uses.h"
+#include "passes/apply_dot_algorithms.h"
 #include "passes/attention/fuse_attention.h"
 #include "passes/attention/unstack_scores.h"
 #include "passes/expand_composites.h"
 #include "passes/expand_thin_dots.h"
 #include "passes/fold_transposes.h"
+#include "passes/group_products.h"
 #include "passes/keep_loops_resident.h"
 #include "passes/merge_duplicates.h"
+#include "passes/merge_reductions.h"
 #include "passes/order_by_position.h"
 #include "passes/remove_empty.h"
 #include "passes/scatter/block_scatters.h"
@@ -24,6 +27,7 @@
 #include "passes/split_long_sums.h"
 #include "passes/types/expand_complex.h"
 #include "passes/types/expand_narrow.h"
+#include "passes/unroll_short_sums.h"
 #include "passes/widen_sums.h"
 
 namespace kermes::passes {
@@ -79,6 +83,11 @@ Program optimize(Program program, const Options& options) {
   if (has(is(Opcode::While))) run("sink_masks", sink_masks);
   run("simplify", simplify);
   run("merge_duplicates", merge_duplicates);
+  if (has(may_be_grouped)) {
+    run("group_products", group_products);
+    run("simplify", simplify);
+    run("merge_duplicates", merge_duplicates);  // Products share their groups' tiles.
+  }
   if (has(transposes_a_dot)) run("fold_transposes", fold_transposes);
   if (has(is(Opcode::Scatter))) run("fold_scatters", fold_scatters);
   // After fold_transposes, so that its result is written in the order that is wanted.
@@ -92,6 +101,8 @@ Program optimize(Program program, const Options& options) {
     run("simplify", simplify);
     run("merge_duplicates", merge_duplicates);  // Layers share a mask's bounds.
   }
+  if (options.product_seconds && has(allows_less))
+    run("apply_dot_algorithms", apply_dot_algorithms, options);
   // After fold_scatters, which finds the scatters that add only once to each element.
   if (has([](const Op& op) { return wider_accumulator(op).has_value(); }))
     run("widen_sums", widen_sums);
@@ -107,12 +118,14 @@ Program optimize(Program program, const Options& options) {
     run("expand_thin_dots", expand_thin_dots);
   // Before split_long_sums, which hides the positions behind a reshape.
   if (has(carries_positions)) run("order_by_position", order_by_position);
+  if (has(is_column_sum)) run("merge_reductions", merge_reductions);
   // After simplify, which has made each initial value safe to apply more than once.
   if (has([&](const Op& op) { return is_long_sum(op, options); }))
     run("split_long_sums", split_long_sums, options);
-  // Last, since only the planner and the schedules know the op that it makes.
+  // Only the planner and the schedules know the ops that block_scatters and unroll_short_sums make.
   if (has(needs_blocks)) run("block_scatters", block_scatters);
   if (has(can_simplify)) run("simplify", simplify);
+  if (has(is_short_sum)) run("unroll_short_sums", unroll_short_sums);
   if (has_dead_code(*program.main)) run("remove_dead_code", rewrite_nested, keep);
   return program;
 }

@@ -10,6 +10,10 @@
 namespace kermes::plan {
 namespace {
 
+// An arena is packed again if it is more than a 50th larger than what is live.
+constexpr int64_t kTolerance = 50, kSmallArena = 1 << 20;
+constexpr size_t kMaxPacked = 1 << 13;
+
 struct Interval {
   int first = -1, last = -1;
 };
@@ -139,6 +143,35 @@ std::vector<Event> events_of_temporaries(const Plan& plan) {
   return events;
 }
 
+int64_t room_for(const Buffer& buffer) { return round_up(buffer.bytes, kBufferAlignment); }
+
+// Knowing every life in advance, this leaves fewer gaps, but it takes quadratic time. The plan
+// changes only if that is so.
+void pack_largest_first(Plan& plan) {
+  std::vector<Interval> lives = Liveness(plan).intervals;
+  std::vector<BufferId> ids;
+  for (const Event& event : events_of_temporaries(plan)) {
+    if (!event.is_release) ids.push_back(event.buffer);
+  }
+  std::ranges::stable_sort(ids, std::greater(),
+                           [&](BufferId id) { return plan.buffers[id].bytes; });
+  std::vector<std::pair<int64_t, BufferId>> placed;  // By offset.
+  int64_t size = 0;
+  for (BufferId id : ids) {
+    int64_t offset = 0, bytes = room_for(plan.buffers[id]);
+    for (auto [begin, other] : placed) {
+      if (begin >= offset + bytes) break;
+      if (lives[other].first <= lives[id].last && lives[id].first <= lives[other].last)
+        offset = std::max(offset, begin + room_for(plan.buffers[other]));
+    }
+    placed.insert(std::ranges::upper_bound(placed, std::pair(offset, id)), {offset, id});
+    size = std::max(size, offset + bytes);
+  }
+  if (size >= plan.temporary_bytes) return;
+  plan.temporary_bytes = size;
+  for (auto [offset, id] : placed) plan.buffers[id].offset = offset;
+}
+
 }  // namespace
 
 std::vector<BufferId> live_at_peak(const Plan& plan) {
@@ -158,10 +191,14 @@ std::vector<BufferId> live_at_peak(const Plan& plan) {
 }
 
 void place_temporaries(Plan& plan) {
+  std::vector<Event> events = events_of_temporaries(plan);
   Arena arena;
-  for (const Event& event : events_of_temporaries(plan)) {
+  int64_t live = 0, peak = 0;
+  for (const Event& event : events) {
     Buffer& buffer = plan.buffers[event.buffer];
-    int64_t bytes = round_up(buffer.bytes, kBufferAlignment);
+    int64_t bytes = room_for(buffer);
+    live += event.is_release ? -bytes : bytes;
+    peak = std::max(peak, live);
     if (event.is_release) {
       arena.release(buffer.offset, bytes);
     } else {
@@ -169,6 +206,9 @@ void place_temporaries(Plan& plan) {
     }
   }
   plan.temporary_bytes = arena.size();
+  if (plan.temporary_bytes > std::max(peak + peak / kTolerance, kSmallArena) &&
+      events.size() <= 2 * kMaxPacked)
+    pack_largest_first(plan);
 }
 
 }  // namespace kermes::plan

@@ -1,5 +1,6 @@
-// A Barrier computes nothing, so the planner takes it out. It remembers which ops read through one:
-// jax.checkpoint relies on those not being run early, beside the work that they repeat.
+// A region as the planner wants it. A Barrier computes nothing, so this takes it out, but remembers
+// which ops read through one: jax.checkpoint relies on those not being run early, beside the work
+// that they repeat.
 #pragma once
 
 #include "ir/op.h"

@@ -44,9 +44,17 @@ class RegionPlanner {
       : draft_(draft),
         program_(region),
         region_(*program_.region),
-        tasks_(make_tasks(program_, draft.options)),
         destinations_(std::move(destinations)) {
     for (size_t i = 0; i < parameters.size(); ++i) buffers_[region_.parameters[i]] = parameters[i];
+    Overwrites overwrites;
+    std::unordered_map<BufferId, Value> holders;
+    for (size_t i = 0; i < parameters.size(); ++i)
+      holders.try_emplace(parameters[i], region_.parameters[i]);
+    for (size_t i = 0; i < destinations_.size(); ++i) {
+      if (auto holder = holders.find(destinations_[i]); holder != holders.end())
+        overwrites.emplace_back(region_.results[i], holder->second);
+    }
+    tasks_ = make_tasks(program_, overwrites, draft.options);
     for (BufferId destination : destinations_) owned_[destination] = {};
     for (int time = 0; time < std::ssize(tasks_); ++time) {
       for (Value input : tasks_[time].inputs) last_use_[input] = time;

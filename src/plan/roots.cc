@@ -1,6 +1,7 @@
 #include "plan/roots.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "ir/attention_gradient.h"
 #include "ir/dot.h"
@@ -15,6 +16,10 @@ namespace {
 // The most work, in simple instructions an element, that an op and all inlined into it may take.
 constexpr int kBudgetReadOnce = 200;  // This only bounds the size of a kernel.
 constexpr int kBudgetScalar = 16;
+constexpr int kBudgetAllPairs = 100;  // For an array that is far larger than all that it reads.
+constexpr int kBudgetKeptLong = 48;   // For one that would wait for a backward pass.
+constexpr int kBudgetWidened = 32;    // For a product's operand that is stored in bytes.
+constexpr int64_t kLargeBytes = 4 << 20, kFarLarger = 16;
 constexpr int kBudgetReadAgain = 4;
 constexpr int kBudgetReadOften = 1;
 constexpr int64_t kManyTiles = 1024;  // In rows or columns of a Dot.
@@ -29,6 +34,7 @@ constexpr int kCostForEachSource = 4;  // Of a pad, concatenation or gather: tes
 int own_cost(const Op& op) {
   if (kind(op.opcode) == OpKind::Function) return kFunctionCost;
   if (is_elementwise(op.opcode)) return op.opcode == Opcode::Div ? kDivisionCost : 1;
+  if (op.opcode == Opcode::ShortReduce) return 1;
   bool chooses = kind(op.opcode) == OpKind::Movement && op.opcode != Opcode::DynamicSlice;
   return chooses ? kCostForEachSource * std::ssize(op.operands) : 0;
 }
@@ -42,17 +48,19 @@ bool is_transparent(const Op& op) {
   return kind(op.opcode) == OpKind::View || op.opcode == Opcode::DynamicSlice;
 }
 
-bool reads_often(const Op& op, Value operand) {
-  if (op.opcode == Opcode::Dot) return true;
+// Whether a tile of a product reads it again for each tile of its other operand.
+bool is_factor(const Op& op, Value operand) {
   if (op.opcode == Opcode::Attention) return operand == op.operands[1] || operand == op.operands[2];
-  if (op.opcode == Opcode::AttentionGradient) {
-    AttentionGradient parts = AttentionGradient::of(op);
-    return std::ranges::count(joined(parts.keys, parts.values), operand) > 0;
-  }
-  if (is_step(op.opcode)) return false;
+  if (op.opcode != Opcode::AttentionGradient) return op.opcode == Opcode::Dot;
+  AttentionGradient parts = AttentionGradient::of(op);
+  return std::ranges::count(joined(parts.keys, parts.values), operand) > 0;
+}
+
+bool repeats(const Op& op, Value operand) {
+  if (is_step(op.opcode) || kind(op.opcode) == OpKind::Anchor) return false;
   if (op.opcode == Opcode::Concatenate || (op.opcode == Opcode::Pad && operand.rank() > 0))
     return false;
-  return op.type().size() > operand.type().size() && kind(op.opcode) != OpKind::Anchor;
+  return op.type().size() > operand.type().size();
 }
 
 // A Dot reads an operand again for each tile along the other. If those are many, an operand that is
@@ -73,29 +81,89 @@ Values narrowed_often(const Op& dot) {
 
 struct Demand {
   int readers = 0;
-  bool often = false;  // Some reader takes each element several times.
+  bool is_repeated = false;  // Some reader takes each element several times,
+  bool is_factor = false;    // or multiplies by it.
+  bool is_virtual = false;   // It makes a RaggedDot's operand.
+  int last_reader = 0;
 };
 
 std::vector<Demand> find_demands(const Region& region, const std::vector<bool>& is_root) {
   std::vector<Demand> demands(region.ops.size());
-  for (size_t id = region.ops.size(); id-- > 0;) {
+  for (int id = static_cast<int>(region.ops.size()); id-- > 0;) {
     const Op& op = *region.ops[id];
-    Demand passed_on = is_transparent(op) && !is_root[id] ? demands[id] : Demand{1};
+    const Demand& own = demands[id];
+    Demand passed_on =
+        is_transparent(op) && !is_root[id] ? own : Demand{.readers = 1, .last_reader = id};
     for (size_t i = 0; i < op.operands.size(); ++i) {
       if (i > 0 && op.operands[i] == op.operands[i - 1] && is_elementwise(op.opcode)) continue;
       Demand& demand = demands[op.operands[i].op->id];
+      bool is_gathered = own.is_virtual && op.opcode == Opcode::Gather && i == 0;
       demand.readers = std::min(demand.readers + passed_on.readers, 2);
-      demand.often |= passed_on.often || reads_often(op, op.operands[i]);
+      demand.is_repeated |= passed_on.is_repeated || (repeats(op, op.operands[i]) && !is_gathered);
+      demand.is_factor |= passed_on.is_factor || is_factor(op, op.operands[i]) || is_gathered;
+      demand.is_virtual |=
+          op.opcode == Opcode::RaggedDot
+              ? i < 2
+              : own.is_virtual && !is_root[id] && !is_gathered && op.opcode != Opcode::Broadcast;
+      demand.last_reader = std::max(demand.last_reader, passed_on.last_reader);
     }
   }
   return demands;
 }
 
-int budget(const Op& op, Demand demand, int full_reads) {
-  if (demand.readers <= 1 && !demand.often) return kBudgetReadOnce;
+// What computing an element takes, with all that is inlined.
+struct Work {
+  static Work of_stored(const Op& op) {
+    return {.full_reads = 1,
+            .source = &op,
+            .largest_read = op.type().size(),
+            .addressing = Addressing::of_stored(op)};
+  }
+
+  void include(const Work& operand, bool is_full) {
+    addressing.include(operand.addressing);
+    cost = std::min(cost + operand.cost, kBudgetReadOnce + 1);
+    chain = std::max(chain, operand.chain + 1);
+    largest_read = std::max(largest_read, operand.largest_read);
+    if (!is_full || operand.full_reads == 0) return;
+    source = full_reads == 0 || source == operand.source ? operand.source : nullptr;
+    full_reads = std::min(full_reads + operand.full_reads, 2);
+  }
+
+  int cost = 0;
+  int full_reads = 0;          // Of arrays about as large as the op's own.
+  const Op* source = nullptr;  // If those are all of one array.
+  int64_t largest_read = 0;
+  int chain = 0;
+  Addressing addressing;
+};
+
+int budget(const Op& op, const Demand& demand, const Work& work, bool is_kept_long) {
+  bool often = demand.is_repeated || demand.is_factor;
+  if (demand.is_virtual) return INT_MAX;
+  if (demand.readers <= 1 && !often) return kBudgetReadOnce;
   if (op.type().size() == 1) return kBudgetScalar;
-  if (full_reads > 1) return 0;  // Recomputing would read more memory than it saves.
-  return demand.often ? kBudgetReadOften : kBudgetReadAgain;
+  int bytes = byte_size(op.type().element),
+      source_bytes = work.source ? byte_size(work.source->type().element) : INT_MAX;
+  if (!demand.is_repeated && demand.is_factor && source_bytes == 1 && bytes > 1)
+    return kBudgetWidened;
+  if (op.type().bytes() >= kLargeBytes && !demand.is_factor) {
+    if (work.largest_read * kFarLarger <= op.type().size()) return kBudgetAllPairs;
+    if (!often && source_bytes <= bytes && is_kept_long) return kBudgetKeptLong;
+  }
+  if (work.full_reads > 1) return 0;  // Recomputing would read more memory than it saves.
+  return often ? kBudgetReadOften : kBudgetReadAgain;
+}
+
+// For each op, how many products and loops come before it.
+std::vector<int> count_heavy_ops(const Region& region) {
+  std::vector<int> counts{0};
+  for (const auto& op : region.ops) {
+    Anchor anchor = traits(op->opcode).anchor;
+    counts.push_back(counts.back() + (anchor == Anchor::Contraction ||
+                                      anchor == Anchor::Attention || op->opcode == Opcode::While));
+  }
+  return counts;
 }
 
 // If element i of a broadcast is element i / n of its operand, n.
@@ -140,15 +208,7 @@ Roots::Roots(const Region& region) : is_root_(region.ops.size()) {
   }
 
   std::vector<Demand> demands = find_demands(region, is_root_);
-  struct Work {
-    int cost = 0;
-    int full_reads = 0;  // Of arrays about as large as the op's own.
-    int chain = 0;
-    Addressing addressing;
-  };
-  auto stored = [](const Op& op) {
-    return Work{.full_reads = 1, .addressing = Addressing::of_stored(op)};
-  };
+  std::vector<int> heavy_ops = count_heavy_ops(region);
   std::vector<Work> work(region.ops.size());
   for (const auto& op : region.ops) {
     if (is_generated(*op) || op->types.empty()) continue;
@@ -158,22 +218,24 @@ Roots::Roots(const Region& region) : is_root_(region.ops.size()) {
       Value viewed = op->operands[0];
       if (work[viewed.op->id].addressing.is_too_long_for(*op)) {
         require(viewed);
-        work[viewed.op->id] = stored(*viewed.op);
+        work[viewed.op->id] = Work::of_stored(*viewed.op);
       }
     }
-    for (Value operand : op->operands) {
-      own.addressing.include(work[operand.op->id].addressing);
-      own.cost = std::min(own.cost + work[operand.op->id].cost, kBudgetReadOnce + 1);
-      own.chain = std::max(own.chain, work[operand.op->id].chain + 1);
-      if (operand.type().size() >= op->type().size())
-        own.full_reads += work[operand.op->id].full_reads;
+    for (Value operand : op->operands)
+      own.include(work[operand.op->id], operand.type().size() >= op->type().size());
+    if (op->opcode == Opcode::ShortReduce) {
+      own.cost *= static_cast<int>(op->operands[0].type().size() / op->type().size());
+      own.full_reads *= 2;
+      own.source = nullptr;
     }
     if (!is_root_[op->id] && !is_transparent(*op)) {
-      is_root_[op->id] = own.cost > budget(*op, demands[op->id], own.full_reads);
+      const Demand& demand = demands[op->id];
+      bool is_kept_long = heavy_ops[demand.last_reader] - heavy_ops[op->id] > 1;
+      is_root_[op->id] = own.cost > budget(*op, demand, own, is_kept_long);
     }
     if (own.chain > kLongestChain && op->opcode != Opcode::Reshape) is_root_[op->id] = true;
     own.addressing = own.addressing.through(*op);
-    if (is_root_[op->id]) own = stored(*op);
+    if (is_root_[op->id]) own = Work::of_stored(*op);
 
     // What is written in place must not be computed from the array while that changes.
     Values targets(op->operands.begin(), op->operands.begin() + targets_of(*op));

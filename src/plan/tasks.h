@@ -1,7 +1,7 @@
-// The second half of fusion: roots that can share a loop nest are put in one kernel.
+// Each group of roots as a region of its own, with the arrays that it reads and writes.
 #pragma once
 
-#include "plan/barriers.h"
+#include "plan/order.h"
 #include "plan/plan.h"
 
 namespace kermes::plan {
@@ -16,10 +16,8 @@ struct Task {
   std::vector<ir::Type> workspaces;  // Further arguments, whose contents matter to no other task.
 };
 
-// Whether a root needs no task, because its bytes are known.
-bool is_preloaded(const ir::Op& op);
-
 // In an order that they can run in.
-std::vector<Task> make_tasks(const Unbarred& program, Options options);
+std::vector<Task> make_tasks(const Unbarred& program, const Overwrites& overwrites,
+                             Options options);
 
 }  // namespace kermes::plan

@@ -39,7 +39,13 @@ int64_t cost_of(const plan::Fusion& fusion) {
     if (op->opcode == ir::Opcode::Parameter) cost += kMemoryAccess;
     if (of != OpKind::Source && of != OpKind::View) cost += of == OpKind::Function ? kFunction : 1;
   }
-  return cost;
+  int64_t repeats = 1;  // It may be that all the rest is done for each term.
+  for (const auto& op : fusion.body->ops) {
+    if (op->opcode == ir::Opcode::ShortReduce &&
+        op->operands[0].op->opcode != ir::Opcode::Parameter)
+      repeats = std::max(repeats, op->operands[0].type().size() / op->type().size());
+  }
+  return cost * repeats;
 }
 
 ReductionShape::ReductionShape(const Op& reduce) : dims_(reduce.operands[0].dims()) {

@@ -174,10 +174,26 @@ Value Elements::compute(ir::Value value, const Indices& indices, const Index& of
       return at(in[0], shifted(op, 1, value.dims(), indices));
     case Opcode::Gather:
       return at(in[0], indexed(op, in[1], value.dims(), indices, nullptr));
+    case Opcode::ShortReduce:
+      return reduced(op, indices);
     default:
       KERMES_CHECK(kind(op.opcode) == ir::OpKind::View);
       return at(in[0], viewed(op, indices));
   }
+}
+
+Value Elements::reduced(const Op& op, const Indices& indices) {
+  ir::Value terms = op.operands[0];
+  const Dims& dims = op.get<ir::ReducedDims>().dims;
+  Dims sizes = ir::pick(terms.dims(), dims),
+       order = ir::inverse(ir::joined(ir::complement(dims, terms.rank()), dims));
+  Value total = at(op.operands[1], Indices{});
+  for (int64_t i = 0; i < ir::product(sizes); ++i) {
+    total =
+        combine(op, {total},
+                {at(terms, ir::pick(ir::joined(indices, ir::delinearize(i, sizes)), order))})[0];
+  }
+  return total;
 }
 
 kernel::Type Elements::type_at(const Op& op, const Indices& indices) const {
@@ -337,10 +353,15 @@ Values Elements::evaluate(const ir::Region& region, const Values& arguments) {
   return look_up(region.results);
 }
 
-void Elements::store_patch(const Op& update, const Index& offset) {
-  ir::Value patch = update.operands[1];
-  Indices to = shifted(update, 2, patch.dims(), ir::delinearize(offset, patch.dims()));
-  b_.store(results_[0], traced(ir::linearize(to, update.type().dims)), at(patch, offset));
+void Elements::store_patches(const Index& offset, int64_t size) {
+  for (size_t i = 0; i < results_.size(); ++i) {
+    const Op& update = *body_.results[i].op;
+    if (update.opcode != Opcode::Update) continue;
+    ir::Value patch = update.operands[1];
+    Indices to = shifted(update, 2, patch.dims(), ir::delinearize(offset, patch.dims()));
+    b_.store(results_[i], traced(ir::linearize(to, update.type().dims)), at(patch, offset));
+  }
+  store_results(offset, size);
 }
 
 Elements::Scattered Elements::destination(const Op& scatter, const Index& offset) {

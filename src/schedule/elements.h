@@ -52,8 +52,8 @@ class Elements {
   kernel::Values combine(const ir::Op& op, const kernel::Values& current,
                          const kernel::Values& next);
 
-  // Stores one element of an Update's patch in its place.
-  void store_patch(const ir::Op& update, const Index& offset);
+  // Stores one element of each Update's patch in its place, and of each result of the same size.
+  void store_patches(const Index& offset, int64_t size);
 
   struct Scattered {
     Index offset;          // In the results.
@@ -79,6 +79,7 @@ class Elements {
   using Compute = std::function<kernel::Value()>;
 
   kernel::Value compute(ir::Value value, const Indices& indices, const Index& offset);
+  kernel::Value reduced(const ir::Op& op, const Indices& indices);
   kernel::Value padded(const ir::Op& op, const Indices& indices);
   kernel::Value concatenated(const ir::Op& op, const Indices& indices, size_t first, size_t count,
                              int64_t start);

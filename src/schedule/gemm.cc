@@ -55,12 +55,28 @@ Gemm::Gemm(const plan::Fusion& fusion)
   order_depth(fusion, rows >= columns ? left_ : right_);
   left_walks = find_walks(fusion, left_);
   right_walks = find_walks(fusion, right_);
+  // A probe does not see that gathered rows are far apart.
+  for (Walks* walks : {&left_walks, &right_walks}) {
+    if (is_ragged() && walks->outer.step == 1 && walks->outer.run > 1) walks->depth = {};
+  }
   left_runs = runs_of(left_walks);
   right_runs = runs_of(right_walks);
 }
 
 bool Gemm::is_too_long(int64_t series) const {
   return accumulator == ir::ElementType::F32 && needs_blocks(dot_.type().element, series);
+}
+
+Index Gemm::last_block(kernel::Builder& b, Elements& elements, const Index& batch,
+                       int64_t size) const {
+  if (!is_ragged()) return (depth - 1) / size;
+  using enum ir::Opcode;
+  auto number = [&](int64_t x) {
+    return b.constant(ir::Scalar::of_integer(ir::ElementType::I32, x));
+  };
+  kernel::Value own =
+      b.math(Min, {b.math(Max, {elements.at(dot_.operands[2], batch), number(1)}), number(depth)});
+  return (b.index_of(own, 1, depth) - 1) / size;
 }
 
 void Gemm::order_depth(const plan::Fusion& fusion, const Side& side) {

@@ -33,6 +33,10 @@ class Gemm {
   // Whether adding so many products or partial sums in series would lose digits of the result.
   bool is_too_long(int64_t series) const;
 
+  bool is_ragged() const { return dot_.opcode == ir::Opcode::RaggedDot; }
+  // The last of a batch's blocks of `size` terms that must be added.
+  Index last_block(kernel::Builder& b, Elements& elements, const Index& batch, int64_t size) const;
+
   ir::Value left_value() const { return left_.value; }
   ir::Value right_value() const { return right_.value; }
   Indices left_indices(const Index& batch, const Index& m, const Index& k) const;

@@ -89,6 +89,7 @@ Parts finite_quotient(Parts x, Parts y) {
 
 // Where the formula gives only NaN, C99 recovers the zeros and infinities.
 Parts operator/(Parts x, Parts y) {
+  if (constant_value(y.im) == ir::Scalar{y.im.element()}) return {x.re / y.re, x.im / y.re};
   auto direction = [](Parts z) {
     auto unit = [](Term part) { return copy_sign(is_inf(part).convert(part.element()), part); };
     return Parts{unit(z.re), unit(z.im)};

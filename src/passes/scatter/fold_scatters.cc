@@ -1,5 +1,7 @@
 #include "passes/scatter/fold_scatters.h"
 
+#include <algorithm>
+
 #include "ir/rewrite.h"
 #include "ir/uses.h"
 
@@ -41,6 +43,32 @@ bool adds_to_zeros(Value x) {
          constant_value(x.operand(0)) == Scalar{x.element()};
 }
 
+// One update in each row of a constant, as in the gradient of a cross-entropy, is a comparison.
+Value as_one_hot(Builder& b, const Op& op) {
+  if (op.opcode != Opcode::Scatter || op.types.size() != 1 || !op.operands[0].is(Opcode::Constant))
+    return {};
+  const auto& map = op.get<Indexing>();
+  Value indices = op.operands[1], updates = op.operands[2];
+  const Dims& dims = op.type().dims;
+  Dims rows = pick(indices.dims(), map.index_batch_dims);
+  if (map.start_dims.size() != 1 || !std::ranges::is_sorted(map.index_batch_dims) ||
+      indices.type().size() != product(rows) || updates.type().size() != product(rows) ||
+      op.type().size() != product(rows) * dims[map.start_dims[0]]) {
+    return {};
+  }
+  auto spread = [&](Value x) {
+    return b.broadcast(b.reshape(x, rows), dims, map.operand_batch_dims);
+  };
+  bool is_short = (byte_size(indices.element()) < 4 || indices.element() == ElementType::I32) &&
+                  dims[map.start_dims[0]] <= INT32_MAX;
+  ElementType index = is_short ? ElementType::I32 : ElementType::I64;
+  Value is_hit = b.apply(
+      Opcode::Equal, {b.iota({index, dims}, map.start_dims[0]), spread(b.convert(indices, index))});
+  Value changed = map_scalars(
+      b, *op.regions[0], {b.constant(*constant_value(op.operands[0]), updates.dims()), updates})[0];
+  return b.apply(Opcode::Select, {is_hit, spread(changed), op.operands[0]});
+}
+
 }  // namespace
 
 RegionPtr fold_scatters(const Region& region) {
@@ -49,6 +77,7 @@ RegionPtr fold_scatters(const Region& region) {
     if (kind(op.opcode) == OpKind::Control) {
       for (RegionPtr& inner : op.regions) inner = fold_scatters(*inner);
     }
+    if (Value one_hot = as_one_hot(b, op)) return Values{one_hot};
     if (op.opcode == Opcode::Scatter)
       std::get<Indexing>(op.attribute).unique = has_unique_indices(op);
     for (int side = 0; op.opcode == Opcode::Add && side < 2; ++side) {

@@ -56,7 +56,7 @@ void contraction(Context& c, int choice) {
         TileProduct tile(c.b, c.gpu, t, place,
                          fused_operand(c, gemm.left_value(), shape.left(), left),
                          fused_operand(c, gemm.right_value(), shape.right(), right), thread);
-        tile.multiply();
+        tile.multiply(gemm.last_block(c.b, c.elements, place.batch, t.depth));
         tile.store(cost_of(c.fusion) * t.sums_per_thread() <= kMaxUnrolledCost,
                    [&](const Index& m, const Index& n, kernel::Value sums, kernel::Value is_owned) {
                      gemm.finish(c.b, c.elements, place.batch, m, n, sums, is_owned);

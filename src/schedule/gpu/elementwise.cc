@@ -156,9 +156,10 @@ void bundle(Context& c) {
 }
 
 void update(Context& c) {
-  const ir::Op& op = anchor_of(c.fusion);
-  for_all(c, {op.operands[1]},
-          [&](Elements& elements, const Index& offset) { elements.store_patch(op, offset); });
+  ir::Value patch = anchor_of(c.fusion).operands[1];
+  for_all(c, {patch}, [&](Elements& elements, const Index& offset) {
+    elements.store_patches(offset, patch.type().size());
+  });
 }
 
 }  // namespace kermes::schedule::gpu

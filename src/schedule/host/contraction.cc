@@ -56,7 +56,8 @@ class Contraction {
       columns_ = {at[1], t_.task_columns, gemm_.columns};
       if (right_) right_->clear_padding(columns_);
       if (gemm_.rows < t_.block_rows) clear(b_, left_, 0, b_.array(left_).size, t_.lanes);
-      b_.loop(depth_blocks(), [&](const Index& block) {
+      last_block_ = gemm_.last_block(b_, c_.elements, batch_, t_.block_depth);
+      b_.loop(last_block_ + 1, [&](const Index& block) {
         depth_ = {block, t_.block_depth, gemm_.depth};
         if (right_)
           right_->pack(depth_, columns_,
@@ -126,6 +127,7 @@ class Contraction {
   // Packing would wait for memory, so each tile asks for its share of the next rows' cache lines.
   void prefetch_left(const Index& first_row, const Index& tile) {
     int64_t line = margin(), tiles = t_.task_columns / t_.tile_columns;
+    if (gemm_.is_ragged()) return;  // Its addresses come from memory.
     if (gemm_.rows * gemm_.depth * byte_size(gemm_.accumulator) <= c_.cpu.l2_bytes) return;
     Elements ahead = c_.elements.prefetching();
     if (gemm_.left_runs.depth == gemm_.depth) {
@@ -163,7 +165,7 @@ class Contraction {
         for_runs(b_, columns_, t_.tile_columns,
                  [&](const Index& n, int width) { multiply_strip(n - columns_.begin(), width); });
       }
-      b_.when(b_.less(depth_blocks() - 2, depth_.number), [&] {
+      b_.when(b_.less(last_block_ - 1, depth_.number), [&] {
         finish_block(c_, gemm_, batch_, rows, columns_, [&](const Index& m, const Index& n) {
           return b_.convert(b_.load(sums_, sums + m * t_.task_columns + n), gemm_.accumulator);
         });
@@ -222,7 +224,7 @@ class Contraction {
   Tiling t_;
   std::optional<Panels> right_;
   kernel::ArrayRef left_, sums_;
-  Index batch_;
+  Index batch_, last_block_;
   Part columns_, depth_;
 };
 
@@ -230,6 +232,7 @@ class Contraction {
 
 void contraction(Context& c) {
   Gemm gemm(c.fusion);
+  if (gemm.is_ragged()) return Contraction(c, gemm).emit();
   if (try_inner_products(c, gemm)) return;
   auto instruction = matrix_instruction(c.cpu, gemm.left_value().element(), gemm.accumulator);
   // The instruction takes whole vectors, which only a packed right operand always gives.

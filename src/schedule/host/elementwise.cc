@@ -103,7 +103,9 @@ void loop(Context& c) {
 void update(Context& c) {
   const ir::Op& op = anchor_of(c.fusion);
   ir::Value patch = op.operands[1];
-  Visit visit = [&](Elements& elements, const Index& at) { elements.store_patch(op, at); };
+  Visit visit = [&](Elements& elements, const Index& at) {
+    elements.store_patches(at, patch.type().size());
+  };
   for_all(c, {patch}, nest_axes(c.fusion, patch.dims(), visit), visit);
 }
 

@@ -61,8 +61,7 @@ TileProduct::TileProduct(kernel::Builder& b, const kernel::Gpu& gpu, const Tilin
       sums_(b, t, thread) {}
 
 // The last block of k goes first. It alone may be ragged, so the loop has no edge to test for.
-void TileProduct::multiply() {
-  int64_t last = ceil_div(depth_, t_.depth) - 1;
+void TileProduct::multiply(const Index& last) {
   std::optional<BlockedSums> blocks;
   if (t_.is_blocked)
     blocks.emplace(b_, sums_.variables(), kMaxProductSeries / 2 / t_.depth, t_.instruction.sum);

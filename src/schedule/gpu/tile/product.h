@@ -23,7 +23,8 @@ class TileProduct {
   TileProduct(kernel::Builder& b, const kernel::Gpu& gpu, const Tiling& tiling, const Place& place,
               Panel::Operand left, Panel::Operand right, const Index& thread);
 
-  void multiply();
+  // Up to that block of Tiling::depth terms.
+  void multiply(const Index& last);
 
   // Receives a vector of sums along n. The place is always within the result, but where `is_owned`
   // is false it is another tile's. Null means always.
