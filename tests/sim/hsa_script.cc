@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <fstream>
 #include <iostream>
@@ -119,6 +120,8 @@ class Session {
     if (command == "signals") return void(signalled_ = number());  // whether later packets have one
     if (command == "and") return barrier(HSA_PACKET_TYPE_BARRIER_AND);  // SIGNAL ...
     if (command == "or") return barrier(HSA_PACKET_TYPE_BARRIER_OR);
+    if (command == "until") return barrier_value();  // SIGNAL MASK eq|ne|lt|gte|reserved VALUE
+    if (command == "set") return set();              // SIGNAL VALUE
     if (command == "clear") return hsa_signal_store_screlease(signal(word()), 0);
     if (command == "ring") return ring();
     if (command == "wait") return ring(), wait_for_zero(pending_);
@@ -256,6 +259,23 @@ class Session {
     hsa_signal_t* dependency = packet.dep_signal;
     for (std::string name; words_ >> name;) *dependency++ = signal(name);
     submit(type, packet);
+  }
+
+  void barrier_value() {
+    const std::map<std::string, int> conditions = {
+        {"eq", 0}, {"ne", 1}, {"lt", 2}, {"gte", 3}, {"reserved", 4}};
+    hsa_amd_barrier_value_packet_t packet = {};
+    packet.header.AmdFormat = HSA_AMD_PACKET_TYPE_BARRIER_VALUE;
+    packet.signal = signal(word());
+    packet.mask = number();
+    packet.cond = conditions.at(word());
+    packet.value = number();
+    submit(HSA_PACKET_TYPE_VENDOR_SPECIFIC, std::bit_cast<hsa_barrier_and_packet_t>(packet));
+  }
+
+  void set() {
+    const hsa_signal_t target = signal(word());
+    hsa_signal_store_screlease(target, number());
   }
 
   // The doorbell is left for later, so that a script decides which packets arrive together.

@@ -67,6 +67,11 @@ def test_sysfs_can_be_explored(sim):
     ]
 
 
+def test_sysfs_files_have_the_size_of_a_page(sim):
+    code = "import os; print(os.path.getsize('/sys/class/kfd/kfd/topology/nodes/1/properties'))"
+    assert sim("gfx942", "--", sys.executable, "-c", code).stdout == "4096\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

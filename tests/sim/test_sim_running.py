@@ -138,6 +138,30 @@ def test_barrier_packets_hold_back_later_ones(card, kind, after_one_signal):
     assert card.values(script) == [[0], [after_one_signal], [5]]
 
 
+@pytest.mark.parametrize(
+    ("condition", "too_early", "in_time"),
+    [("15 eq 2", 3, 18), ("15 ne 1", 17, 2), ("255 lt 1", 1, 0), ("255 gte 4", 3, 4)],
+)
+def test_a_barrier_value_packet_waits_for_its_condition(card, condition, too_early, in_time):
+    script = f"""
+        alloc out host 1
+        set gate {too_early}
+        until gate {condition}
+        dispatch fill 1 out 5
+        ring
+        settle
+        print out 1
+        set gate {in_time}
+        wait
+        print out 1
+    """
+    assert card.values(script) == [[0], [5]]
+
+
+def test_a_barrier_value_packet_needs_a_known_condition(card):
+    assert "unknown condition" in card.fault("until gate 1 reserved 1\nwait")[1]
+
+
 def test_code_can_be_unloaded_and_rocr_restarted(card):
     launch = "alloc out host 1\ndispatch fill 1 out 3\nwait\nprint out 1\n"
     script = f"{launch}unload\n{card.load}{launch}restart\n{card.load}{launch}"

@@ -6,6 +6,7 @@
 
 #include <hsa/amd_hsa_queue.h>
 #include <hsa/amd_hsa_signal.h>
+#include <hsa/hsa_ext_amd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -21,7 +22,7 @@ namespace {
 
 constexpr uint64_t kPacketBytes = 64;
 constexpr uint64_t kMaxWorkgroupSize = 1024;
-constexpr uint16_t kVendorPm4 = 1;
+constexpr uint8_t kVendorPm4 = 1;
 
 // Requests to ROCr, which go through queue_inactive_signal as errors do.
 constexpr int64_t kNeedWave64Scratch = 0x1;
@@ -40,6 +41,8 @@ union Packet {
   Header header;
   hsa_kernel_dispatch_packet_t dispatch;  // Every type has its completion signal in this place.
   hsa_barrier_and_packet_t barrier;       // Barrier-OR has the same layout.
+  hsa_amd_vendor_packet_header_t vendor;
+  hsa_amd_barrier_value_packet_t barrier_value;
 };
 static_assert(sizeof(Packet) == kPacketBytes);
 
@@ -136,12 +139,15 @@ class AqlQueue final : public Queue {
         if (!dependencies_met(packet)) return false;
         break;
       case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
-        // The only commands that ROCr sends this way invalidate all caches after a code load.
-        if (packet.dispatch.setup != kVendorPm4) {
+        if (packet.vendor.AmdFormat == HSA_AMD_PACKET_TYPE_BARRIER_VALUE) {
+          if (!condition_met(packet.barrier_value)) return false;
+        } else if (packet.vendor.AmdFormat == kVendorPm4) {
+          // The only commands that ROCr sends this way invalidate all caches after a code load.
+          ++process_.code_invalidations;
+          process_.fences.acquire(ring_.gpu, HSA_FENCE_SCOPE_SYSTEM);
+        } else {
           reject(QueueError::BadVendorPacket, "has an unknown vendor format");
         }
-        ++process_.code_invalidations;
-        process_.fences.acquire(ring_.gpu, HSA_FENCE_SCOPE_SYSTEM);
         break;
       default:
         reject(QueueError::BadPacket, "has an unknown type");
@@ -163,6 +169,23 @@ class AqlQueue final : public Queue {
       if (dependency.handle) ++(signal(dependency).value == 0 ? met : unmet);
     }
     return packet.header.type == HSA_PACKET_TYPE_BARRIER_AND ? unmet == 0 : met > 0;
+  }
+
+  bool condition_met(const hsa_amd_barrier_value_packet_t& packet) {
+    if (!packet.signal.handle) return true;
+    const int64_t value = signal(packet.signal).value & packet.mask;
+    switch (packet.cond) {
+      case HSA_SIGNAL_CONDITION_EQ:
+        return value == packet.value;
+      case HSA_SIGNAL_CONDITION_NE:
+        return value != packet.value;
+      case HSA_SIGNAL_CONDITION_LT:
+        return value < packet.value;
+      case HSA_SIGNAL_CONDITION_GTE:
+        return value >= packet.value;
+      default:
+        reject(QueueError::BadVendorPacket, "has an unknown condition");
+    }
   }
 
   bool launch_kernel(const Packet& packet) {

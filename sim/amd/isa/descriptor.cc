@@ -4,13 +4,19 @@
 #include <numeric>
 
 #include "isa/operation.h"
+#include "isa/stop.h"
 
 namespace kermes::sim::isa {
 namespace {
 
 constexpr uint32_t kWave32 = 1 << 10;  // in properties
 
-void set_user_sgprs(Wave& wave, const Descriptor& descriptor, const Dispatch& dispatch) {
+uint32_t preloaded_words(const Descriptor& descriptor, const Family& family) {
+  return family.preloads_arguments ? bit_field<uint32_t>(descriptor.kernarg_preload, 0, 7) : 0;
+}
+
+void set_user_sgprs(Wave& wave, const Descriptor& descriptor, const Dispatch& dispatch,
+                    std::span<const uint32_t> preloaded) {
   // In the order of their bits in `properties`.
   const struct {
     uint32_t words;
@@ -34,6 +40,7 @@ void set_user_sgprs(Wave& wave, const Descriptor& descriptor, const Dispatch& di
       wave.sgpr[next++] = (word < 2 ? inputs[i].low : inputs[i].high) >> word % 2 * 32;
     }
   }
+  std::ranges::copy(preloaded, &wave.sgpr[next]);
 }
 
 void set_system_sgprs(Wave& wave, const Family& family, uint32_t rsrc2, const Index3& id,
@@ -98,7 +105,25 @@ KernelInfo Descriptor::info(const Family& family) const {
   return {wave_size, private_segment_bytes, (bit_field(rsrc1, 0, 6) + 1) * granule};
 }
 
-void Descriptor::start(Wave& wave, const Family& family, const Dispatch& dispatch, const Index3& id,
+// Firmware that preloads skips the code that is there for firmware that does not.
+int64_t Descriptor::start_offset(const Family& family) const {
+  constexpr int64_t kFallbackBytes = 256;
+  return entry_offset + (preloaded_words(*this, family) > 0 ? kFallbackBytes : 0);
+}
+
+std::vector<uint32_t> Descriptor::preload(const Family& family, uint64_t kernarg,
+                                          GlobalMemory& memory) const {
+  std::vector<uint32_t> words(preloaded_words(*this, family));
+  if (words.size() > bit_field(rsrc2, 1, 5)) {
+    throw Stop{FaultKind::BadDispatch, "the kernel preloads more words than it has user SGPRs"};
+  }
+  const uint64_t first = kernarg + sizeof(uint32_t) * (kernarg_preload >> 7);
+  if (!words.empty()) memory.scalar_load(first, std::as_writable_bytes(std::span(words)));
+  return words;
+}
+
+void Descriptor::start(Wave& wave, const Family& family, const Dispatch& dispatch,
+                       std::span<const uint32_t> preloaded, const Index3& id,
                        const Index3& shape) const {
   const KernelInfo kernel = info(family);
   wave.lanes = kernel.wave_size;
@@ -119,7 +144,7 @@ void Descriptor::start(Wave& wave, const Family& family, const Dispatch& dispatc
   const uint32_t scratch_offset = wave.number * wave.scratch_bytes * wave.lanes;
   wave.scratch_address = dispatch.scratch_base + scratch_offset;
 
-  set_user_sgprs(wave, *this, dispatch);
+  set_user_sgprs(wave, *this, dispatch, preloaded);
   set_system_sgprs(wave, family, rsrc2, id, scratch_offset);
   set_workitem_ids(wave, family.packs_workitem_ids, std::min(bit_field(rsrc2, 11, 2) + 1, 3U),
                    shape);

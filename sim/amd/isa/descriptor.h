@@ -16,9 +16,14 @@ struct Descriptor {
 
   KernelInfo info(const Family& family) const;
 
+  // Where waves start, counted from the descriptor.
+  int64_t start_offset(const Family& family) const;
+  // The arguments that firmware puts in each wave's SGPRs.
+  std::vector<uint32_t> preload(const Family& family, uint64_t kernarg, GlobalMemory& memory) const;
+
   // Sets the registers of the wave `wave.number` of the workgroup `id`, which has `shape`.
-  void start(Wave& wave, const Family& family, const Dispatch& dispatch, const Index3& id,
-             const Index3& shape) const;
+  void start(Wave& wave, const Family& family, const Dispatch& dispatch,
+             std::span<const uint32_t> preloaded, const Index3& id, const Index3& shape) const;
 
   uint32_t group_segment_bytes;
   uint32_t private_segment_bytes;
@@ -30,7 +35,7 @@ struct Descriptor {
   uint32_t rsrc1;
   uint32_t rsrc2;
   uint16_t properties;
-  uint16_t kernarg_preload;  // left to the prologue that LLVM adds for firmware without it
+  uint16_t kernarg_preload;  // how many words in 7 bits, and then the first
   uint32_t reserved2;
 };
 static_assert(sizeof(Descriptor) == 64);

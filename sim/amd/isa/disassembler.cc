@@ -17,9 +17,11 @@ LLVMDisasmContextRef create_context(const Family& family, uint32_t wave_size) {
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUDisassembler();
   });
+  std::string features = "+wavefrontsize" + std::to_string(wave_size);
+  // LLVM 22 leaves this off for RDNA4, but the hardware has no such switch.
+  if (family.names_halves) features += ",+real-true16";
   return LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", std::string(family.target).c_str(),
-                                     wave_size == 32 ? "+wavefrontsize32" : "+wavefrontsize64",
-                                     nullptr, 0, nullptr, nullptr);
+                                     features.c_str(), nullptr, 0, nullptr, nullptr);
 }
 
 }  // namespace

@@ -20,6 +20,13 @@ enum class Banks : uint8_t {
   Wide,         // like Interleaved, with 64 banks for reads
 };
 
+// What a buffer resource says of swizzling and of its bounds.
+enum class Buffers : uint8_t {
+  Gfx9,   // the instruction decides how the bounds are checked
+  Gfx10,  // the resource's OOB_SELECT does
+  Gfx11,  // the same, with two bits for swizzling
+};
+
 struct Family {
   std::string_view target;
   bool has_wave32 = false;
@@ -31,9 +38,12 @@ struct Family {
   Agprs agprs = Agprs::None;
   bool stores_count_in_vmcnt = false;
   bool zeroes_high_half = false;    // when a VOP1 or VOP2 instruction gives 16 bits
+  bool names_halves = false;        // there, bit 7 of a 16-bit operand picks the high half
   uint32_t permute_lanes = 64;      // how far ds_bpermute reaches
   bool has_scratch_offset = false;  // a kernel must itself add its wave's to the queue's address
   bool splits_counters = false;     // into loadcnt, dscnt, kmcnt and more
+  bool preloads_arguments = false;  // into SGPRs, if the descriptor asks
+  Buffers buffers = Buffers::Gfx9;
   Banks banks = Banks::Interleaved;
   bool repeats_matrix_inputs = false;  // WMMA has all of A and B in every 16 lanes
   bool flushes_matrix_halves = false;  // products of f16 and bf16 know no denormals

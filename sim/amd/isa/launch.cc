@@ -81,10 +81,11 @@ class Launch {
   Lds lds_;
   Shuffler shuffler_;
   const Instruction* entry_ = nullptr;
+  std::vector<uint32_t> preloaded_;
   // Where the launch stands, for the message of a fault.
   Index3 workgroup_ = {};
   uint32_t wave_number_ = 0;
-  uint64_t pc_ = dispatch_.descriptor + descriptor_.entry_offset;
+  uint64_t pc_ = dispatch_.descriptor + descriptor_.start_offset(family_);
 };
 
 void Launch::run_grid() {
@@ -95,6 +96,7 @@ void Launch::run_grid() {
   const uint64_t total = groups[0] * groups[1] * groups[2];
   if (total == 0) return;
   entry_ = program_.at(pc_);
+  preloaded_ = descriptor_.preload(family_, dispatch_.kernarg, memory_);
   // A stride that shares no factor with the total visits every workgroup once.
   uint64_t stride = shuffler_.below(total) + 1;
   while (std::gcd(stride, total) != 1) --stride;
@@ -138,7 +140,7 @@ WavePtr Launch::start_wave(uint32_t number, const Index3& shape) {
   wave->next = entry_;
   wave->memory = &memory_;
   wave->lds = &lds_;
-  descriptor_.start(*wave, family_, dispatch_, workgroup_, shape);
+  descriptor_.start(*wave, family_, dispatch_, preloaded_, workgroup_, shape);
   return wave;
 }
 

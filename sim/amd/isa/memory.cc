@@ -1,37 +1,11 @@
 // The memory instructions: where their addresses come from, and which counter they use.
-#include "isa/instruction.h"
+#include "isa/memory.h"
+
 #include "isa/operation.h"
 #include "isa/stop.h"
-#include "isa/transfer.h"
 
 namespace kermes::sim::isa {
 namespace {
-
-// Takes the operands of an instruction in turn, and notes which must be ready.
-class OperandReader {
- public:
-  OperandReader(const Assembly& assembly, Instruction& instruction)
-      : assembly_(assembly), instruction_(instruction) {}
-
-  Operand result(Part part) { return take(part); }
-
-  Operand source(Part part = Part::Whole) {
-    const Operand operand = take(part);
-    instruction_.needs(operand);
-    return operand;
-  }
-
- private:
-  Operand take(Part part) {
-    Operand operand = assembly_.operand(next_++);
-    operand.part = part;
-    return operand;
-  }
-
-  const Assembly& assembly_;
-  Instruction& instruction_;
-  size_t next_ = 0;
-};
 
 class ScalarLoad final : public Instruction {
  public:
@@ -78,34 +52,12 @@ void resolve_lds(Wave& wave, Access& access) {
   wave.lds->resolve(access);
 }
 
-void resolve_scratch(Wave& wave, Access& access) {
-  std::byte* const scratch = reinterpret_cast<std::byte*>(wave.scratch.data());
-  for_each_lane(access.lanes, [&](uint32_t lane) {
-    const uint64_t address = access.address[lane];
-    if (address + access.bytes > wave.scratch_bytes) {
-      throw Stop{FaultKind::Scratch,
-                 access.describe(lane) + ", outside its " + std::to_string(wave.scratch_bytes) +
-                     " bytes of scratch",
-                 address};
-    }
-    access.host[lane] = scratch + lane * wave.scratch_bytes + address;
-  });
-}
-
 // Sets each lane's address to `base` plus the lane's own part, within `mask`.
 KERMES_LANE_LOOPS void add_addresses(Access& access, uint64_t base, const Row& low, const Row& high,
                                      uint64_t mask) {
   for_all_lanes(access.wave_size, [&](size_t lane) {
     access.address[lane] = (base + (low[lane] | uint64_t{high[lane]} << 32)) & mask;
   });
-}
-
-constexpr Row kZeros = {};
-constexpr uint64_t kLowWord = 0xffffffff;
-
-bool asks_for_old_value(const Assembly& assembly) {
-  return assembly.has("glc") || assembly.has("sc0") ||
-         assembly.modifier("th").value_or("").ends_with("_RETURN");
 }
 
 // global_*, scratch_* and flat_*.
@@ -159,7 +111,7 @@ class VectorMemory final : public Instruction {
   void run(Wave& wave, Space space, Access& access, uint64_t lanes) const {
     if (lanes == 0) return;
     access.restrict_to(lanes);
-    if (space == kGlobal) wave.memory->resolve(access);
+    if (space == kGlobal) return move_global(wave, transfer_, access);
     if (space == kScratch) resolve_scratch(wave, access);
     if (space == kLds) resolve_lds(wave, access);
     transfer_.run(wave, access);
@@ -198,66 +150,6 @@ class VectorMemory final : public Instruction {
   uint32_t address_words_ = 0;
   ScalarSource base_;
   int64_t offset_;
-};
-
-// buffer_load_* and buffer_store_*, through which Vega, CDNA1, CDNA2, RDNA1 and RDNA2 reach
-// scratch. Its resource interleaves the lanes' words, so that the base and the scalar offset count
-// bytes of the whole wave, and the other two offsets bytes of one lane.
-class BufferMemory final : public Instruction {
- public:
-  BufferMemory(const Assembly& assembly, const Transfer& transfer)
-      : transfer_(transfer), offset_(assembly.number("offset")) {
-    if (transfer.intent == Intent::Atomic || assembly.has("idxen")) unsupported(kOtherBuffers);
-    OperandReader operands(assembly, *this);
-    if (transfer.intent == Intent::Read) {
-      const Operand result = operands.result(transfer.part);
-      transfer_.result = result.index;
-      result_ = Halves::of(result);
-    } else {
-      transfer_.data = operands.source(transfer.part).index;
-    }
-    counted_ = transfer_.result || assembly.family->stores_count_in_vmcnt;
-    if (const Operand address = operands.source(); !address.is_constant()) address_ = address.index;
-    resource_ = operands.source().index;
-    wave_offset_ = ScalarSource(operands.source(), Format::I32);
-  }
-
-  Flow execute(Wave& wave) const override {
-    if (counted_) wave.waits.issue(Queue::VectorMemory, result_);
-    if (wave.exec() == 0) return Flow::Next;
-    Access access(transfer_.intent, transfer_.bytes, wave.lanes, pc);
-    add_addresses(access, start_in_lane(wave) + offset_, address_ ? wave.vgpr[*address_] : kZeros,
-                  kZeros, kLowWord);
-    access.restrict_to(wave.exec());
-    resolve_scratch(wave, access);
-    transfer_.run(wave, access);
-    return Flow::Next;
-  }
-
- private:
-  static constexpr char kOtherBuffers[] = "buffers other than scratch";
-
-  uint64_t start_in_lane(const Wave& wave) const {
-    if (!(wave.sgpr[resource_ + 1] & kSwizzleEnable) ||
-        !(wave.sgpr[resource_ + 3] & kAddLaneNumber)) {
-      unsupported(kOtherBuffers);
-    }
-    const uint64_t address = bit_field(wave.pair(resource_), 0, 48) + wave_offset_.read(wave);
-    const uint64_t start = address - wave.scratch_address;
-    if (start % (4 * wave.lanes) != 0 || start > kLowWord) {
-      throw Stop{FaultKind::Scratch, "the buffer at " + hex(address) + " is not the wave's scratch",
-                 address};
-    }
-    return start / wave.lanes;
-  }
-
-  Transfer transfer_;
-  bool counted_ = false;
-  Halves result_;
-  std::optional<uint32_t> address_;
-  uint32_t resource_ = 0;
-  ScalarSource wave_offset_;
-  uint32_t offset_;
 };
 
 // ds_*: one transfer, or two at their own offsets from the same address.
@@ -317,6 +209,30 @@ class LdsMemory final : public Instruction {
 
 }  // namespace
 
+void resolve_scratch(Wave& wave, Access& access) {
+  std::byte* const scratch = reinterpret_cast<std::byte*>(wave.scratch.data());
+  for_each_lane(access.lanes, [&](uint32_t lane) {
+    const uint64_t address = access.address[lane];
+    if (address + access.bytes > wave.scratch_bytes) {
+      throw Stop{FaultKind::Scratch,
+                 access.describe(lane) + ", outside its " + std::to_string(wave.scratch_bytes) +
+                     " bytes of scratch",
+                 address};
+    }
+    access.host[lane] = scratch + lane * wave.scratch_bytes + address;
+  });
+}
+
+void move_global(Wave& wave, const Transfer& transfer, Access& access) {
+  wave.memory->resolve(access);
+  transfer.run(wave, access);
+}
+
+bool asks_for_old_value(const Assembly& assembly) {
+  return assembly.has("glc") || assembly.has("sc0") ||
+         assembly.modifier("th").value_or("").ends_with("_RETURN");
+}
+
 InstructionPtr decode_memory(const Assembly& assembly) {
   if (assembly.name.starts_with("s_load_")) return std::make_unique<ScalarLoad>(assembly);
   const std::string_view unit = split(assembly.name, "_").front();
@@ -326,7 +242,7 @@ InstructionPtr decode_memory(const Assembly& assembly) {
   const std::optional<Transfer> transfer = Transfer::decode(assembly);
   if (!transfer) return nullptr;
   if (unit == "ds") return std::make_unique<LdsMemory>(assembly, *transfer);
-  if (unit == "buffer") return std::make_unique<BufferMemory>(assembly, *transfer);
+  if (unit == "buffer") return decode_buffer(assembly, *transfer);
   return std::make_unique<VectorMemory>(assembly, *transfer);
 }
 

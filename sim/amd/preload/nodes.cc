@@ -129,6 +129,7 @@ int stat_node(const char* path, struct stat& status) {
     status.st_gid = machine().setup.group;
   } else if (sysfs().contains(path)) {
     status.st_mode = S_IFREG | 0444;
+    status.st_size = kPageBytes;  // As in sysfs, whatever the text. Some pass over empty files.
   } else if (list_directory(path)) {
     status.st_mode = S_IFDIR | 0555;
   } else {

@@ -1,4 +1,5 @@
-// What only some families have: RDNA4's waits, barriers and scalar unit, and scratch as a buffer.
+// What only some families have: RDNA4's waits, barriers and scalar unit, scratch as a buffer,
+// preloaded arguments, and halves of registers.
 #include "sim_isa/card.h"
 
 namespace kermes::sim::isa {
@@ -128,8 +129,42 @@ TEST_P(ScratchBuffer, TheScalarOffsetCountsTheWholeWave) {
   EXPECT_EQ(run(store(4), 0).value().kind, FaultKind::Scratch);
 }
 
-TEST_P(ScratchBuffer, NoOtherBufferIsKnown) {
-  expect_fault("s_mov_b32 s5, 0\n buffer_load_dword v2, off, s[4:7], 0", "other than scratch");
+class Preloading : public CardTest {};
+KERMES_TEST_ON(Preloading, "gfx90a", "gfx942");
+
+TEST_P(Preloading, ArgumentsArriveInSgprsAndTheFallbackIsSkipped) {
+  card_.compile(R"(
+    define amdgpu_kernel void @k(ptr addrspace(1) inreg %out, i64 inreg %first, i64 %second) {
+      %group = call i32 @llvm.amdgcn.workgroup.id.x()
+      %p = getelementptr i64, ptr addrspace(1) %out, i32 %group
+      %sum = add i64 %first, %second
+      store i64 %sum, ptr addrspace(1) %p
+      ret void
+    })");
+  const std::span out = card_.upload(std::vector<uint64_t>(2));
+  const auto number = [](uint64_t value) { return reinterpret_cast<const void*>(value); };
+  const Dispatch dispatch = card_.prepare("k", {2, 1}, {out.data(), number(5UL << 32), number(7)});
+  // Older versions of LLVM, such as HIP's, put a trap there.
+  constexpr uint32_t kTrap = 0xbf920002;
+  const int64_t entry = reinterpret_cast<int64_t*>(dispatch.descriptor)[2];
+  *reinterpret_cast<uint32_t*>(dispatch.descriptor + entry) = kTrap;
+  const std::optional<Fault> fault = card_.run(dispatch);
+  ASSERT_FALSE(fault) << fault->message;
+  EXPECT_EQ(out[0], (5UL << 32) + 7);
+  EXPECT_EQ(out[1], out[0]);
+}
+
+class HalvesOfRegisters : public Family {};
+KERMES_TEST_ON(HalvesOfRegisters, "gfx1100", "gfx1151", "gfx1201");
+
+TEST_P(HalvesOfRegisters, ShortEncodingsReachTheHighHalf) {
+  EXPECT_EQ(scalar(R"(
+    v_mov_b32 v3, 0x40003c00
+    v_cvt_f32_f16_e32 v4, v3.h
+    v_add_f32 v4, v4, v4
+    v_cvt_f16_f32_e32 v3.h, v4
+    v_readfirstlane_b32 s4, v3)"),
+            0x44003c00);
 }
 
 }  // namespace
