@@ -95,6 +95,7 @@ class Session {
   Session(const Session&) = delete;
   ~Session() {
     check(hsa_queue_destroy(queue_));
+    if (other_queue_) check(hsa_queue_destroy(other_queue_));
     check(hsa_shut_down());
   }
 
@@ -122,6 +123,8 @@ class Session {
     if (command == "or") return barrier(HSA_PACKET_TYPE_BARRIER_OR);
     if (command == "until") return barrier_value();  // SIGNAL MASK eq|ne|lt|gte|reserved VALUE
     if (command == "set") return set();              // SIGNAL VALUE
+    if (command == "notify") return notify();        // SIGNAL, which a barrier packet clears
+    if (command == "swap") return swap_queues();     // with a second one on the same GPU
     if (command == "clear") return hsa_signal_store_screlease(signal(word()), 0);
     if (command == "ring") return ring();
     if (command == "wait") return ring(), wait_for_zero(pending_);
@@ -160,6 +163,18 @@ class Session {
   void use_gpu(size_t index) {
     if (queue_) check(hsa_queue_destroy(queue_));
     gpu_ = gpus_.at(index);
+    create_queue();
+  }
+
+  void swap_queues() {
+    std::swap(queue_, other_queue_);
+    std::swap(kernargs_, other_kernargs_);
+    if (queue_) return;
+    kernargs_ = allocate(false, kQueueSize * kKernargWords);
+    create_queue();
+  }
+
+  void create_queue() {
     const auto on_error = [](hsa_status_t status, hsa_queue_t*, void*) {
       finish(3, "queue error " + std::to_string(status));
     };
@@ -273,6 +288,11 @@ class Session {
     submit(HSA_PACKET_TYPE_VENDOR_SPECIFIC, std::bit_cast<hsa_barrier_and_packet_t>(packet));
   }
 
+  void notify() {
+    submit(HSA_PACKET_TYPE_BARRIER_AND,
+           hsa_barrier_and_packet_t{.completion_signal = signal(word())});
+  }
+
   void set() {
     const hsa_signal_t target = signal(word());
     hsa_signal_store_screlease(target, number());
@@ -281,7 +301,7 @@ class Session {
   // The doorbell is left for later, so that a script decides which packets arrive together.
   template <typename Packet>
   void submit(hsa_packet_type_t type, Packet packet) {
-    if (signalled_) {
+    if (signalled_ && !packet.completion_signal.handle) {
       hsa_signal_add_relaxed(pending_, 1);
       packet.completion_signal = pending_;
     }
@@ -302,6 +322,8 @@ class Session {
   std::vector<hsa_agent_t> gpus_;
   hsa_queue_t* queue_ = nullptr;
   uint32_t* kernargs_ = nullptr;
+  hsa_queue_t* other_queue_ = nullptr;
+  uint32_t* other_kernargs_ = nullptr;
   hsa_executable_t executable_ = {};
   hsa_signal_t pending_ = {};  // counts the packets that have not completed
   bool signalled_ = true;

@@ -32,6 +32,13 @@ define amdgpu_kernel void @fill(ptr addrspace(1) %out, i32 %value) {
   ret void
 }
 
+; out[0] = the number of whichever workgroup comes last
+define amdgpu_kernel void @claim(ptr addrspace(1) %out) {
+  %group = call i32 @llvm.amdgcn.workgroup.id.x()
+  store i32 %group, ptr addrspace(1) %out
+  ret void
+}
+
 ; out[i] = i + 1, by way of a private array of at least 16 elements
 define internal void @through(ptr addrspace(1) %out, ptr addrspace(5) %array) alwaysinline {
   %group = call i32 @llvm.amdgcn.workgroup.id.x()

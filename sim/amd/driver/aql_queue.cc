@@ -93,6 +93,7 @@ class AqlQueue final : public Queue {
     uint64_t index;
     Packet packet;
     Kernel kernel;
+    Order::Place place;
   };
 
   bool advance() override {
@@ -107,6 +108,13 @@ class AqlQueue final : public Queue {
       if (slot(index).header.type == HSA_PACKET_TYPE_KERNEL_DISPATCH) return true;
     }
     return false;
+  }
+
+  // A producer may reserve a slot, and wait for a signal before it fills it.
+  uint64_t filled(uint64_t from) override {
+    const uint64_t end = std::min<uint64_t>(ring_.write_index, ring_.read_index + slots());
+    while (from < end && is_valid(from)) ++from;
+    return from;
   }
 
   const Card& card() const { return *process_.machine.cards[ring_.gpu]; }
@@ -124,8 +132,8 @@ class AqlQueue final : public Queue {
   }
 
   bool launch_next() {
-    if (next_ >= submitted() || next_ - ring_.read_index >= ring_.size / kPacketBytes) return false;
-    if ((load(slot(next_).dispatch.header) & 0xff) == HSA_PACKET_TYPE_INVALID) return false;
+    if (next_ >= submitted() || next_ - ring_.read_index >= slots()) return false;
+    if (!is_valid(next_)) return false;
     const Packet packet = slot(next_);
     if (packet.header.barrier && !launched_.empty()) return false;
     if (std::max(packet.header.acquire, packet.header.release) > HSA_FENCE_SCOPE_SYSTEM) {
@@ -141,6 +149,7 @@ class AqlQueue final : public Queue {
       case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
         if (packet.vendor.AmdFormat == HSA_AMD_PACKET_TYPE_BARRIER_VALUE) {
           if (!condition_met(packet.barrier_value)) return false;
+          process_.order.end_wait(id_);
         } else if (packet.vendor.AmdFormat == kVendorPm4) {
           // The only commands that ROCr sends this way invalidate all caches after a code load.
           ++process_.code_invalidations;
@@ -152,6 +161,7 @@ class AqlQueue final : public Queue {
       default:
         reject(QueueError::BadPacket, "has an unknown type");
     }
+    place(packet);
     // These packets fence on completion, and so after their dependencies.
     acquire(packet);
     complete(next_++, packet, gpu_clock());
@@ -168,7 +178,9 @@ class AqlQueue final : public Queue {
     for (const hsa_signal_t dependency : packet.barrier.dep_signal) {
       if (dependency.handle) ++(signal(dependency).value == 0 ? met : unmet);
     }
-    return packet.header.type == HSA_PACKET_TYPE_BARRIER_AND ? unmet == 0 : met > 0;
+    const bool ends = packet.header.type == HSA_PACKET_TYPE_BARRIER_AND ? unmet == 0 : met > 0;
+    if (ends && met > 0) process_.order.end_wait(id_);
+    return ends;
   }
 
   bool condition_met(const hsa_amd_barrier_value_packet_t& packet) {
@@ -197,7 +209,8 @@ class AqlQueue final : public Queue {
       ask_for_scratch(packet, kernel);
     }
     acquire(packet);
-    launched_.push_back({next_++, packet, std::move(kernel)});
+    launched_.push_back({next_, packet, std::move(kernel), place(packet)});
+    ++next_;
 
     // ROCr lends a large scratch area for one kernel only.
     const auto on_loan = [&] {
@@ -257,6 +270,7 @@ class AqlQueue final : public Queue {
   void run(const Launch& launch) {
     const hsa_kernel_dispatch_packet_t& packet = launch.packet.dispatch;
     check_arguments(packet, launch.kernel);
+    auto races = process_.order.begin(launch.place, launch.kernel.identity.name);
     const auto fault = launcher_.run(
         launch.kernel, launch.packet.header.barrier,
         {.descriptor = packet.kernel_object,
@@ -270,9 +284,14 @@ class AqlQueue final : public Queue {
          .private_segment_bytes = packet.private_segment_size,
          .scratch_base = queue().scratch_backing_memory_location,
          .seed = seed(launch.index),
-         .cancel = &interrupted_});
+         .cancel = &interrupted_,
+         .races = races ? &*races : nullptr});
     end_lease(launch.kernel.description());
     if (fault) throw QueueFault(*fault);
+  }
+
+  Order::Place place(const Packet& packet) {
+    return process_.order.launch(id_, next_, packet.header.barrier);
   }
 
   void acquire(const Packet& packet) {
@@ -290,6 +309,7 @@ class AqlQueue final : public Queue {
     const bool signals = packet.dispatch.completion_signal.handle != 0;
     if (signals || !card().unit.read_index_lags) publish_read_index();
     if (!signals) return;
+    process_.order.signal(id_);
     amd_signal_t& completion = signal(packet.dispatch.completion_signal);
     if (queue().queue_properties & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING) {
       completion.start_ts = start;
@@ -316,6 +336,10 @@ class AqlQueue final : public Queue {
   uint64_t seed(uint64_t index) const { return scramble(process_.machine.seed, index); }
   uint64_t offset(uint64_t index) const { return index * kPacketBytes % ring_.size; }
   Packet& slot(uint64_t index) { return *reinterpret_cast<Packet*>(ring_.bytes + offset(index)); }
+  uint64_t slots() const { return ring_.size / kPacketBytes; }
+  bool is_valid(uint64_t index) {
+    return (load(slot(index).dispatch.header) & 0xff) != HSA_PACKET_TYPE_INVALID;
+  }
   amd_queue_t& queue() { return at<amd_queue_t>(queue_address_, "the queue"); }
   amd_signal_t& signal(hsa_signal_t handle) {
     return at<amd_signal_t>(handle.handle, "the signal");

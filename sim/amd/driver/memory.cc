@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "driver/fences.h"
+#include "isa/races.h"
 
 namespace kermes::sim {
 namespace {
@@ -37,6 +38,10 @@ void Memory::allocate(size_t gpu, kfd_ioctl_alloc_memory_of_gpu_args& request) {
   if (buffer.is_vram() && buffer.size > free_vram_[gpu]) throw_errno(ENOMEM);
   if (!(buffer.flags & KFD_IOC_ALLOC_MEM_FLAGS_COHERENT)) {
     buffer.writes = Fences::new_record(buffer.size);
+    if (machine_.checks_races) {
+      buffer.history_pages = map_zeros(buffer.size * isa::RaceCheck::kHistoryBytes);
+      buffer.history = buffer.history_pages.get();
+    }
   }
 
   if (buffer.flags & KFD_IOC_ALLOC_MEM_FLAGS_USERPTR) {

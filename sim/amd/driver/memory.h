@@ -21,8 +21,9 @@ struct Buffer : isa::Allocation {
   size_t owner = 0;
   uint32_t mapped = 0;  // a bit for each GPU
   uint64_t file_offset = 0;
-  Pages pages;   // empty if `host` points into the application's own mapping
-  Pages writes;  // the record of driver/fences.h; empty for coherent memory
+  Pages pages;          // empty if `host` points into the application's own mapping
+  Pages writes;         // the record of driver/fences.h; empty for coherent memory
+  Pages history_pages;  // behind `history`; likewise, and empty unless races are checked
 
   bool is_vram() const { return flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM; }
 };

@@ -8,6 +8,7 @@
 #include "driver/events.h"
 #include "driver/fences.h"
 #include "driver/memory.h"
+#include "driver/order.h"
 #include "machine/machine.h"
 #include "machine/stats.h"
 
@@ -37,12 +38,13 @@ class Naps {
 
 struct Process {
   explicit Process(const Machine& machine)
-      : machine(machine), memory(machine), stats(machine.stats_path) {}
+      : machine(machine), memory(machine), order(machine), stats(machine.stats_path) {}
 
   const Machine& machine;
   Memory memory;
   Events events;
   Fences fences;
+  Order order;
   Naps naps;
   StatsFile stats;
   std::atomic<uint64_t> code_invalidations = 0;

@@ -29,6 +29,7 @@ Queue::Queue(Process& process, const Ring& ring)
 }
 
 void Queue::start() {
+  id_ = process_.order.add([this](uint64_t from) { return filled(from); });
   // The application's signals belong on its own threads.
   sigset_t all, before;
   sigfillset(&all);
@@ -41,6 +42,7 @@ void Queue::stop() {
   interrupted_ = true;
   process_.naps.end_all();
   thread_.join();
+  process_.order.remove(id_);
 }
 
 void Queue::serve() {

@@ -42,6 +42,8 @@ class Queue {
   // Tells ROCr of a fault, after which the queue does nothing more.
   virtual void deliver(const QueueFault& fault);
   virtual bool has_kernels_left() { return false; }
+  // An Order::Filled, and so the one that runs on other threads too.
+  virtual uint64_t filled(uint64_t from) = 0;
 
   // The write index when the doorbell was last rung.
   uint64_t submitted();
@@ -61,6 +63,7 @@ class Queue {
   const Ring ring_;
   std::atomic<bool> interrupted_ = false;  // by stop, or by the loss of leased memory
   Lease lease_;
+  Order::QueueId id_ = 0;
 
  private:
   struct Stopped {};

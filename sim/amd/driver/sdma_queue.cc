@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "driver/queue.h"
+#include "isa/stop.h"
 
 namespace kermes::sim {
 namespace {
@@ -35,6 +36,8 @@ class SdmaQueue final : public Queue {
     return true;
   }
 
+  uint64_t filled(uint64_t) override { return ring_.write_index; }
+
   uint32_t word(size_t index) const {
     uint32_t value = 0;
     const uint64_t offset = (ring_.read_index + index * sizeof value) % ring_.size;
@@ -60,6 +63,7 @@ class SdmaQueue final : public Queue {
         copy(pair(5), pair(3), (word(1) & kCountMask) + 1);
         return 7;
       case kFence:
+        process_.order.signal(id_);
         operand<uint32_t>(1) = word(3);
         process_.naps.end_all();
         return 4;
@@ -70,9 +74,11 @@ class SdmaQueue final : public Queue {
         if (!(header >> 31)) return 6;  // The register form, which flushes the host's writes.
         if ((header >> 28 & 7) != kPollUntilEqual) break;
         wait_until([&] { return (operand<uint32_t>(1) & word(4)) == word(3); });
+        process_.order.end_wait(id_);
         return 6;
       case kAtomic:
         if (header >> 25 != kAtomicAdd64) break;
+        process_.order.signal(id_);
         operand<uint64_t>(1) += pair(3);
         process_.naps.end_all();
         return 8;
@@ -93,6 +99,7 @@ class SdmaQueue final : public Queue {
         "copy of " + std::to_string(size) + " bytes from " + hex(from) + " to " + hex(to);
     const Buffer& source = hold(from, size, name + ": reads ");
     const Buffer& target = hold(to, size, name + ": writes ");
+    check_races(name, source, from, target, to, size);
     const auto operation = process_.fences.begin(Fences::kCopyEngine, "a copy");
     if (const auto problem = process_.fences.read(operation, source, from, size)) {
       throw QueueFault{QueueError::PageFault, name + ": " + *problem, from};
@@ -101,6 +108,22 @@ class SdmaQueue final : public Queue {
     Fences::write(operation, target, to, size);
     count(source, target, size);
     end_lease(name);
+  }
+
+  // An engine ends each copy before it begins the next.
+  void check_races(const std::string& name, const Buffer& source, uint64_t from,
+                   const Buffer& target, uint64_t to, uint64_t size) {
+    Order& order = process_.order;
+    auto races = order.begin(order.launch(id_, ring_.read_index, /*barrier=*/true), "");
+    if (!races) return;
+    try {
+      races->begin_turn();
+      races->touch(source, isa::Touch::Read, from, size);
+      races->touch(target, isa::Touch::Write, to, size);
+      races->end_turn();
+    } catch (const isa::Stop& stop) {
+      throw QueueFault{QueueError::PageFault, name + ": " + stop.reason, stop.address};
+    }
   }
 
   void count(const Buffer& source, const Buffer& target, uint64_t size) {

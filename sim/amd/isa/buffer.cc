@@ -64,7 +64,7 @@ class BufferMemory final : public Instruction {
       transfer_.expected = data.index + data.count - transfer.bytes / 4;
       data.count = transfer.bytes / 4;
     }
-    if (loads || (transfer.intent == Intent::Atomic && asks_for_old_value(assembly))) {
+    if (transfer.returns()) {
       transfer_.result = data.index;
       result_ = Halves::of(data);
     }

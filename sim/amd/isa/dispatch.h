@@ -15,6 +15,8 @@
 
 namespace kermes::sim::isa {
 
+class RaceCheck;
+
 // Told of a kernel's accesses to one allocation.
 class Watcher {
  public:
@@ -29,6 +31,7 @@ struct Allocation {
   uint64_t size = 0;
   std::byte* host = nullptr;  // where the interpreter finds the byte at `base`
   Watcher* watcher = nullptr;
+  std::byte* history = nullptr;  // for a RaceCheck, which passes over memory that has none
 };
 
 // The memory that a GPU can reach. An answer is remembered until its dispatch ends, and must stay
@@ -59,6 +62,7 @@ struct Dispatch {
   uint64_t scratch_base = 0;
   uint64_t seed = 0;                          // shuffles workgroups and waves
   const std::atomic<bool>* cancel = nullptr;  // once set, run soon returns a kCancelled fault
+  RaceCheck* races = nullptr;                 // for global memory
 };
 
 // What the driver needs to know of a kernel descriptor.
@@ -82,7 +86,7 @@ enum class FaultKind {
   Lds,          // outside the workgroup's shared memory
   Scratch,      // outside the lane's scratch
   MissingWait,  // a result used before its wait instruction
-  Race,         // two waves meet in shared memory with no barrier between
+  Race,         // two accesses meet with nothing to order them
   Unfenced,     // a Watcher refused a read
   IllegalInstruction,
   BadDispatch,  // the packet or the descriptor is wrong

@@ -13,16 +13,6 @@ bool holds(const Allocation& allocation, uint64_t address, uint64_t bytes) {
   return offset < allocation.size && bytes <= allocation.size - offset;
 }
 
-void tell_watcher(const Allocation& allocation, Intent intent, uint64_t begin, uint64_t end) {
-  if (!allocation.watcher || begin == end) return;
-  if (intent != Intent::Write) {
-    if (auto problem = allocation.watcher->read(begin, end - begin)) {
-      throw Stop{FaultKind::Unfenced, "the wave " + *problem, begin};
-    }
-  }
-  if (intent != Intent::Read) allocation.watcher->write(begin, end - begin);
-}
-
 // Sets the host pointers, and returns whether they are right: whether the allocation holds them
 // all.
 KERMES_LANE_LOOPS bool locate_all(Access& access, const Allocation allocation) {
@@ -83,13 +73,14 @@ KERMES_LANE_LOOPS uint32_t count_lines(const Access& access, uint32_t shift) {
 
 }  // namespace
 
-void GlobalMemory::resolve(Access& access) {
+void GlobalMemory::resolve(Access& access, Touch touch) {
   const Allocation allocation = allocation_at(access.address[0]);
-  if (locate_all(access, allocation) && (!allocation.watcher || has_no_gaps(access))) {
-    tell_watcher(allocation, access.intent, access.address[0],
-                 access.address[access.wave_size - 1] + access.bytes);
+  const bool is_checked = allocation.watcher || allocation.history;
+  if (locate_all(access, allocation) && (!is_checked || has_no_gaps(access))) {
+    check(allocation, access.intent, touch, access.address[0],
+          access.address[access.wave_size - 1] + access.bytes, access.pc);
   } else {
-    resolve_by_lane(access, allocation);
+    resolve_by_lane(access, touch, allocation);
   }
   const uint32_t total = std::popcount(access.lanes) * access.bytes;
   if (access.intent != Intent::Write) counters_.bytes_read += total;
@@ -97,14 +88,14 @@ void GlobalMemory::resolve(Access& access) {
   counters_.cache_lines += count_lines(access, line_shift_);
 }
 
-void GlobalMemory::resolve_by_lane(Access& access, Allocation allocation) {
+void GlobalMemory::resolve_by_lane(Access& access, Touch touch, Allocation allocation) {
   const uint32_t bytes = access.bytes;
   uint64_t begin = 0, end = 0;  // the run of adjacent bytes that the latest lanes make
   for_each_lane(access.lanes, [&](uint32_t lane) {
     const uint64_t address = access.address[lane];
     const bool held = holds(allocation, address, bytes);
     if (address < begin || address > end || !held) {
-      tell_watcher(allocation, access.intent, begin, end);
+      check(allocation, access.intent, touch, begin, end, access.pc);
       begin = end = address;
     }
     end = std::max(end, address + bytes);
@@ -114,10 +105,24 @@ void GlobalMemory::resolve_by_lane(Access& access, Allocation allocation) {
     }
     access.host[lane] = allocation.host + (address - allocation.base);
   });
-  tell_watcher(allocation, access.intent, begin, end);
+  check(allocation, access.intent, touch, begin, end, access.pc);
 }
 
-void GlobalMemory::scalar_load(uint64_t address, std::span<std::byte> result) {
+void GlobalMemory::check(const Allocation& allocation, Intent intent, Touch touch, uint64_t begin,
+                         uint64_t end, uint64_t pc) {
+  if (begin == end) return;
+  // First, since a race is often a missing fence too.
+  if (races_) races_->touch(allocation, touch, begin, end - begin, pc);
+  if (!allocation.watcher) return;
+  if (intent != Intent::Write) {
+    if (auto problem = allocation.watcher->read(begin, end - begin)) {
+      throw Stop{FaultKind::Unfenced, "the wave " + *problem, begin};
+    }
+  }
+  if (intent != Intent::Read) allocation.watcher->write(begin, end - begin);
+}
+
+void GlobalMemory::scalar_load(uint64_t address, std::span<std::byte> result, uint64_t pc) {
   const Allocation allocation = allocation_at(address);
   const uint64_t offset = address - allocation.base;
   size_t bytes = result.size();
@@ -129,7 +134,7 @@ void GlobalMemory::scalar_load(uint64_t address, std::span<std::byte> result) {
     for (size_t i = 0; i < bytes; ++i) result[i] = static_cast<std::byte>(kPoison >> i % 4 * 8);
     bytes = allocation.size - offset;
   }
-  tell_watcher(allocation, Intent::Read, address, address + bytes);
+  check(allocation, Intent::Read, Touch::Read, address, address + bytes, pc);
   std::memcpy(result.data(), allocation.host + offset, bytes);
   counters_.bytes_read += result.size();
 }

@@ -55,7 +55,7 @@ class Launch {
         family_(family),
         program_(program),
         counters_(counters),
-        memory_(memory, family.cache_line_bytes, counters),
+        memory_(memory, family.cache_line_bytes, counters, dispatch.races),
         lds_(dispatch.group_segment_bytes, family.banks, counters),
         shuffler_(dispatch.seed) {}
 
@@ -64,6 +64,7 @@ class Launch {
 
  private:
   void run_workgroup();
+  void pass_barrier();
   WavePtr start_wave(uint32_t number, const Index3& shape);
   void take_turn(WavePtr wave, std::vector<WavePtr>& waiting);
   Flow run_wave(Wave& wave);
@@ -122,14 +123,20 @@ void Launch::run_workgroup() {
   shuffler_.shuffle(numbers);
 
   lds_.begin_workgroup();
+  if (dispatch_.races) dispatch_.races->begin_workgroup();
   std::vector<WavePtr> waiting;
   for (const uint32_t number : numbers) take_turn(start_wave(number, shape), waiting);
-  lds_.pass_barrier();
+  pass_barrier();
   while (!waiting.empty()) {
     shuffler_.shuffle(waiting);
     for (WavePtr& wave : std::exchange(waiting, {})) take_turn(std::move(wave), waiting);
-    lds_.pass_barrier();
+    pass_barrier();
   }
+}
+
+void Launch::pass_barrier() {
+  lds_.pass_barrier();
+  if (dispatch_.races) dispatch_.races->pass_barrier();
 }
 
 WavePtr Launch::start_wave(uint32_t number, const Index3& shape) {
@@ -146,8 +153,10 @@ WavePtr Launch::start_wave(uint32_t number, const Index3& shape) {
 
 void Launch::take_turn(WavePtr wave, std::vector<WavePtr>& waiting) {
   wave_number_ = wave->number;
+  if (dispatch_.races) dispatch_.races->begin_turn();
   const Flow flow = run_wave(*wave);
   lds_.end_turn();
+  if (dispatch_.races) dispatch_.races->end_turn();
   (flow == Flow::Barrier ? waiting : spare_waves_).push_back(std::move(wave));
 }
 

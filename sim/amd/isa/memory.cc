@@ -31,7 +31,7 @@ class ScalarLoad final : public Instruction {
     const uint64_t address = base_.read(wave) + register_offset_.read(wave) + offset_;
     uint32_t& first = wave.sgpr[result_.index];
     wave.memory->scalar_load(address & -uint64_t{std::min(bytes_, 4U)},
-                             {reinterpret_cast<std::byte*>(&first), bytes_});
+                             {reinterpret_cast<std::byte*>(&first), bytes_}, pc);
     if (bytes_ < 4) {
       first = sign_extend_ ? bit_field<I32>(first, 0, 8 * bytes_) : bit_field(first, 0, 8 * bytes_);
     }
@@ -60,6 +60,22 @@ KERMES_LANE_LOOPS void add_addresses(Access& access, uint64_t base, const Row& l
   });
 }
 
+bool asks_for_old_value(const Assembly& assembly) {
+  return assembly.has("glc") || assembly.has("sc0") ||
+         assembly.modifier("th").value_or("").ends_with("_RETURN");
+}
+
+// A load or a store is atomic if it has a scope. With `slc`, `glc` is only a hint for the caches.
+Touch touch_of(const Assembly& assembly, Intent intent) {
+  if (intent == Intent::Atomic) {
+    return asks_for_old_value(assembly) ? Touch::AtomicBoth : Touch::AtomicWrite;
+  }
+  const bool has_scope = assembly.has("scope") || assembly.has("sc0") || assembly.has("sc1") ||
+                         (assembly.has("glc") && !assembly.has("slc"));
+  if (intent == Intent::Read) return has_scope ? Touch::AtomicRead : Touch::Read;
+  return has_scope ? Touch::AtomicWrite : Touch::Write;
+}
+
 // global_*, scratch_* and flat_*.
 class VectorMemory final : public Instruction {
  public:
@@ -70,8 +86,7 @@ class VectorMemory final : public Instruction {
                                            : kScratch),
         offset_(assembly.number("offset")) {
     OperandReader operands(assembly, *this);
-    const bool returns = transfer.intent == Intent::Atomic ? asks_for_old_value(assembly)
-                                                           : transfer.intent == Intent::Read;
+    const bool returns = transfer.returns();
     if (returns) {
       const Operand result = operands.result(transfer.part);
       transfer_.result = result.index;
@@ -224,13 +239,9 @@ void resolve_scratch(Wave& wave, Access& access) {
 }
 
 void move_global(Wave& wave, const Transfer& transfer, Access& access) {
-  wave.memory->resolve(access);
+  wave.memory->resolve(access, transfer.touch);
   transfer.run(wave, access);
-}
-
-bool asks_for_old_value(const Assembly& assembly) {
-  return assembly.has("glc") || assembly.has("sc0") ||
-         assembly.modifier("th").value_or("").ends_with("_RETURN");
+  wave.memory->finish();
 }
 
 InstructionPtr decode_memory(const Assembly& assembly) {
@@ -239,9 +250,10 @@ InstructionPtr decode_memory(const Assembly& assembly) {
   if (!is_one_of(unit, "ds global scratch flat buffer") || assembly.has("gds") ||
       assembly.has("lds"))
     return nullptr;
-  const std::optional<Transfer> transfer = Transfer::decode(assembly);
+  std::optional<Transfer> transfer = Transfer::decode(assembly);
   if (!transfer) return nullptr;
   if (unit == "ds") return std::make_unique<LdsMemory>(assembly, *transfer);
+  transfer->touch = touch_of(assembly, transfer->intent);
   if (unit == "buffer") return decode_buffer(assembly, *transfer);
   return std::make_unique<VectorMemory>(assembly, *transfer);
 }

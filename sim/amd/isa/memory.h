@@ -41,9 +41,6 @@ void resolve_scratch(Wave& wave, Access& access);
 // Checks an access to global memory, and carries it out.
 void move_global(Wave& wave, const Transfer& transfer, Access& access);
 
-// Of an atomic.
-bool asks_for_old_value(const Assembly& assembly);
-
 InstructionPtr decode_buffer(const Assembly& assembly, const Transfer& transfer);
 
 }  // namespace kermes::sim::isa

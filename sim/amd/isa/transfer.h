@@ -16,8 +16,12 @@ struct Transfer {
   // Moves the data of an access whose host pointers are known.
   void run(Wave& wave, const Access& access) const;
 
+  // Not for shared memory, whose atomics say so in their names.
+  bool returns() const { return intent == Intent::Read || touch == Touch::AtomicBoth; }
+
   Intent intent = Intent::Read;
   uint32_t bytes = 0;
+  Touch touch = Touch::Read;  // if it goes to global memory
   bool sign_extend = false;
   Part part = Part::Whole;  // of the register that holds the data
   uint64_t (*update)(uint64_t old, uint64_t data, uint64_t expected) = nullptr;

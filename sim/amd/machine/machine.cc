@@ -80,6 +80,15 @@ bool set_peers(Machine& machine, std::string_view value) {
   return !machine.lists_pcie_peers || choose(machine.best_link, value, {"none", "pcie", "xgmi"});
 }
 
+bool set_races(Machine& machine, std::string_view value) {
+  return choose(machine.checks_races, value, {"off", "on"});
+}
+
+bool set_any_writer(Machine& machine, std::string_view value) {
+  machine.any_writer = value;
+  return !value.empty() && value.find(' ') == value.npos;
+}
+
 bool set_system(Machine& machine, std::string_view value) {
   return choose(machine.setup.system, value, {"linux", "no-card", "wsl"});
 }
@@ -140,6 +149,8 @@ constexpr Setting kSettings[] = {
     {"bar", "large or small", set_bar},
     {"seed", "a whole number", set_seed},
     {"peers", "xgmi, pcie, none or unlisted", set_peers},
+    {"races", "on or off", set_races},
+    {"any_writer", "a part of kernels' names, such as scatter", set_any_writer},
     {"system", "linux, no-card or wsl", set_system},
     {"driver", "amdgpu, graphics, none, radeon or vfio-pci", set_driver},
     {"kfd", "open, missing or forbidden", set_node<&Setup::kfd>},

@@ -24,6 +24,8 @@ struct Machine {
   Link best_link = Link::Xgmi;
   bool lists_pcie_peers = true;  // An older driver neither lists them nor maps for them.
   uint64_t seed = 0;
+  bool checks_races = false;  // in global memory
+  std::string any_writer;  // In kernels with this in their name, waves may overwrite one another.
   Setup setup;
   std::optional<InjectedFault> fault;
   std::string stats_path;  // empty for none

@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "isa/family.h"
+#include "isa/races.h"
 
 namespace kermes::sim::isa {
 namespace {
@@ -164,7 +165,12 @@ std::byte* Card::allocate(size_t bytes) {
   const auto start =
       reinterpret_cast<uint64_t>(storage_.emplace_back(bytes + 2 * kAlignment).data());
   const uint64_t base = (start + kAlignment - 1) / kAlignment * kAlignment;
-  return (allocations_[base] = {base, bytes, reinterpret_cast<std::byte*>(base), watcher}).host;
+  std::byte* const host = reinterpret_cast<std::byte*>(base);
+  std::byte* const history =
+      keeps_history ? storage_.emplace_back((bytes + 3) * RaceCheck::kHistoryBytes).data()
+                    : nullptr;
+  allocations_[base] = {base, bytes, host, watcher, history};
+  return host;
 }
 
 std::optional<Allocation> Card::find(uint64_t address) const {

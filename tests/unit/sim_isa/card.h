@@ -64,6 +64,7 @@ class Card : public AddressSpace {
   std::unique_ptr<Interpreter> interpreter;
   Counters counters;
   Watcher* watcher = nullptr;  // of the allocations made while it is set
+  bool keeps_history = false;  // likewise, for a RaceCheck
 
  private:
   std::byte* allocate(size_t bytes);
