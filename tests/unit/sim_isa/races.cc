@@ -1,6 +1,8 @@
 // Races in global memory within a kernel, each beside the nearest kernel that is correct.
 #include "isa/races.h"
 
+#include <algorithm>
+
 #include "sim_isa/card.h"
 
 namespace kermes::sim::isa {
@@ -35,6 +37,7 @@ constexpr char kKernel[] = R"(
     ret void
   })";
 
+constexpr int kSeeds = 8;
 constexpr char kBarrier[] = "call void @barrier()\n";
 
 std::string write(const std::string& place, const std::string& value = "%i") {
@@ -73,22 +76,24 @@ class Races : public CardTest {
  protected:
   Races() { card_.keeps_history = true; }
 
-  // The message of the first of several seeds that gives a fault, or nothing.
+  // A line for each seed that gives a fault.
   std::string fault_of(const std::string& body, bool any_writer = false) {
     card_.compile(fill_in(kKernel, {{"body", body}}));
-    for (uint64_t seed = 0; seed < 4; ++seed) {
+    std::string messages;
+    for (uint64_t seed = 0; seed < kSeeds; ++seed) {
       RaceCheck races(1, nullptr, any_writer);
       const auto buffer = [&] { return card_.upload(std::vector<uint32_t>(512)).data(); };
       Dispatch dispatch = card_.prepare("k", {512, 128}, {buffer(), buffer(), buffer()});
       dispatch.seed = seed;
       dispatch.races = &races;
-      if (const std::optional<Fault> fault = card_.run(dispatch)) return fault->message;
+      if (const std::optional<Fault> fault = card_.run(dispatch)) messages += fault->message + "\n";
     }
-    return "";
+    return messages;
   }
 
   void expect_race(const std::string& body, const std::string& words, bool any_writer = false) {
     const std::string message = fault_of(body, any_writer);
+    EXPECT_EQ(std::ranges::count(message, '\n'), kSeeds) << body << " gives: " << message;
     EXPECT_NE(message.find("(a race)"), std::string::npos) << body << " gives: " << message;
     EXPECT_NE(message.find(words), std::string::npos) << body << " gives: " << message;
   }
@@ -140,7 +145,13 @@ TEST_P(Races, AtomicsRaceOnlyWithPlainAccesses) {
                      "align 4\n" +
                      write("%result", "%x")),
             "");
-  expect_race(update("add", "%own") + read("%far"), "which another workgroup updated");
+  const std::string one_reads = R"(
+      %is_one = icmp eq i32 %group, 0
+      br i1 %is_one, label %one, label %rest
+    rest:)" + update("add", "%cell") +
+                                "ret void\n one:" + read("%cell");
+  expect_race(one_reads, "which another workgroup updated");
+  expect_race(update("add", "%own") + read("%far"), "which another workgroup read");
   expect_race(write("%own") + update("add", "%far"), "another workgroup");
 }
 
