@@ -16,6 +16,7 @@ namespace kermes::sim::isa {
 namespace {
 
 constexpr size_t kMostElements = 2048;  // in one operand
+constexpr U32 kBeyondXf32 = 0x1fff;     // an f32's fraction after its first 10 bits
 
 // One of A, B and C.
 struct Matrix {
@@ -234,6 +235,8 @@ Matrix read_source(const Assembly& assembly, const MatrixLayout& layout, size_t 
   } else {
     matrix.flip = low << 15 | high << 31;
   }
+  // The manual says "round" in one place, and "truncated" with the instructions, as cards do.
+  if (i < 2 && assembly.has_word("xf32")) matrix.clear = kBeyondXf32;
   matrix.flushes = assembly.family->flushes_matrix_halves && width_of(layout.a) == 16;
   return matrix;
 }

@@ -10,9 +10,9 @@ namespace {
 
 Element element_named(std::string_view name) {
   static constexpr std::pair<std::string_view, Element> kNames[] = {
-      {"iu4", Element::I4},  {"iu8", Element::I8},  {"i8", Element::I8},     {"fp8", Element::Fp8},
-      {"bf8", Element::Bf8}, {"f16", Element::F16}, {"bf16", Element::Bf16}, {"i32", Element::I32},
-      {"f32", Element::F32}, {"f64", Element::F64}};
+      {"iu4", Element::I4},  {"iu8", Element::I8},   {"i8", Element::I8},     {"fp8", Element::Fp8},
+      {"bf8", Element::Bf8}, {"f16", Element::F16},  {"bf16", Element::Bf16}, {"i32", Element::I32},
+      {"f32", Element::F32}, {"xf32", Element::F32}, {"f64", Element::F64}};
   for (const auto& [known, element] : kNames) {
     if (name == known) return element;
   }

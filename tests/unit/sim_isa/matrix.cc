@@ -90,6 +90,8 @@ constexpr Case kCases[] = {
     {"gfx942", "mfma_f32_16x16x16_f16", kF16, kF16, kF32, 16, 16, in_runs<16, 4>, rows_in_lane<4>},
     {"gfx942", "mfma_f32_32x32x8_bf16", kBf16, kBf16, kF32, 32, 8, in_runs<32, 4>, cdna_32},
     {"gfx942", "mfma_f32_32x32x2_f32", kF32, kF32, kF32, 32, 2, in_runs<32, 1>, cdna_32},
+    {"gfx942", "mfma_f32_16x16x8_xf32", kF32, kF32, kF32, 16, 8, in_runs<16, 2>, rows_in_lane<4>},
+    {"gfx942", "mfma_f32_32x32x4_xf32", kF32, kF32, kF32, 32, 4, in_runs<32, 2>, cdna_32},
     {"gfx942", "mfma_i32_16x16x32_i8", kI8, kI8, kI32, 16, 32, in_runs<16, 8>, rows_in_lane<4>},
     {"gfx942", "mfma_f32_32x32x16_fp8_bf8", kFp8OfGfx942, kBf8OfGfx942, kF32, 32, 16,
      in_runs<32, 8>, cdna_32},
@@ -220,6 +222,14 @@ TEST(Matrix, OnlyGfx90aFlushesHalves) {
   EXPECT_EQ(value_of("gfx942", body), std::bit_cast<uint32_t>(4 * 0x1p-48F));
 }
 
+TEST(Matrix, Xf32KeepsTenBitsOfEachInputsFraction) {
+  EXPECT_EQ(value_of("gfx942", R"(
+    v_mov_b32 v2, 0x3f803fff
+    v_mov_b32 v3, 0
+    v_mfma_f32_16x16x8_xf32 v[4:7], v[2:3], v[2:3], 0)"),
+            std::bit_cast<uint32_t>(4 * (1 + 0x1p-10F) * (1 + 0x1p-10F)));
+}
+
 TEST(Matrix, BytesAreUnsignedUnlessMarked) {
   EXPECT_EQ(value_of("gfx1201", R"(
     v_mov_b32 v2, -1
@@ -259,7 +269,6 @@ TEST(Matrix, MisuseStopsTheKernel) {
   expect(fault_of("gfx1100", "ds_swizzle_b32 v15, v0\n" + wmma), "v15 is used before");
   expect(fault_of("gfx942", "s_mov_b32 exec_hi, 0\n" + mfma), "EXEC is 0xffffffff");
   expect(fault_of("gfx942", mfma + " blgp:1"), "does not know blgp");
-  expect(fault_of("gfx942", "v_mfma_f32_16x16x8_xf32 a[0:3], v[2:3], v[4:5], 0"), "xf32");
 }
 
 }  // namespace
