@@ -167,6 +167,20 @@ $(TRITON)/.installed:
 	$(TRITON)/bin/pip install --quiet triton==3.9.0
 	touch $@
 
+# HIP, IREE and Triton on simulated cards, beside Kermes. ARGS go to the script.
+PEERS := build/peers
+.PHONY: bench-peers
+bench-peers: build $(TRITON)/.installed $(PEERS)/.installed
+	TRITON_CACHE_DIR=$(TRITON)/cache $(VENV)/bin/python bench/peers.py --hip $(PEERS)/hip/lib \
+	  --iree $(PEERS)/iree/bin --triton $(TRITON)/bin/python $(ARGS)
+
+$(PEERS)/.installed: | $(VENV)/.installed
+	$(PYTHON) -m venv $(PEERS)/iree
+	$(PEERS)/iree/bin/pip install --quiet iree-base-compiler==3.14.0 iree-base-runtime==3.14.0
+	PYTHONPATH=tools $(VENV)/bin/python -c "import asyncio, pathlib, toolchain; \
+	  asyncio.run(toolchain.install(['hip-runtime-amd ==6.3.3'], pathlib.Path('$(CURDIR)/$(PEERS)/hip')))"
+	touch $@
+
 # The tag holds because the toolchain builds against glibc 2.28.
 wheel: $(VENV)/.installed
 	rm -f dist/*.whl

@@ -1,4 +1,4 @@
-"""The peer's side of main_loops.py, which runs this with a Python that has Triton.
+"""Triton's side of main_loops.py and peers.py, which run this with a Python that has Triton.
 
     triton_kernels.py TARGET product|attention SIZE ...
 
@@ -19,12 +19,13 @@ MOST_SHARED_BYTES = 64 << 10
 
 @triton.jit
 def product(a, b, c, SIZE: tl.constexpr, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
-    # Workgroups go down eight rows of tiles before they go across, for the L2.
+    # Workgroups go down up to eight rows of tiles before they go across, for the L2.
     tile = tl.program_id(0)
     tl.assume(tile >= 0)
-    band = 8 * (SIZE // N)
-    rows = (tile // band * 8 + tile % 8) * M + tl.arange(0, M)
-    columns = tile % band // 8 * N + tl.arange(0, N)
+    height: tl.constexpr = min(8, SIZE // M)
+    band = height * (SIZE // N)
+    rows = (tile // band * height + tile % height) * M + tl.arange(0, M)
+    columns = tile % band // height * N + tl.arange(0, N)
     depth = tl.arange(0, K)
     a += rows[:, None] * SIZE + depth[None, :]
     b += depth[:, None] * SIZE + columns[None, :]
@@ -121,11 +122,16 @@ def main() -> None:
             options={"num_warps": waves, "num_stages": 2, "enable_fp_fusion": True, **options},
         )
         if compiled.metadata.shared <= MOST_SHARED_BYTES:
+            rows, columns = (int(sizes[0]) // size for size in tile[:2])
             result = {
                 "label": f"Triton {triton.__version__}, {'x'.join(map(str, tile))}, {waves} waves"
                 + (", unpipelined" if compiled.metadata.num_stages == 1 else ""),
                 "shared_bytes": compiled.metadata.shared,
                 "assembly": compiled.asm["amdgcn"],
+                "name": compiled.metadata.name,
+                "code": compiled.asm["hsaco"].hex(),
+                "threads": waves * compiled.metadata.warp_size,
+                "tiles": rows * columns if name == "product" else rows,  # For each head.
             }
             print(json.dumps(result))
 
