@@ -33,7 +33,10 @@ ORDERED = {
         "swap\nuntil gate 1 eq 0\n" + READ + "ring\nswap\n" + WRITE + "notify gate\nwait\n",
         42,
     ),
-    "the host passes a signal on": (held_back(READ) + WRITE + "ring\nsettle\nclear gate\nwait\n", 42),
+    "the host passes a signal on": (
+        held_back(READ) + WRITE + "ring\nsettle\nclear gate\nwait\n",
+        42,
+    ),
     "the host waits before a copy": (WRITE + "wait\n" + COPY, 21),
 }
 
