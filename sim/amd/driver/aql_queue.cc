@@ -6,6 +6,7 @@
 
 #include <hsa/amd_hsa_queue.h>
 #include <hsa/amd_hsa_signal.h>
+#include <hsa/hsa_ext_amd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -21,7 +22,7 @@ namespace {
 
 constexpr uint64_t kPacketBytes = 64;
 constexpr uint64_t kMaxWorkgroupSize = 1024;
-constexpr uint16_t kVendorPm4 = 1;
+constexpr uint8_t kVendorPm4 = 1;
 
 // Requests to ROCr, which go through queue_inactive_signal as errors do.
 constexpr int64_t kNeedWave64Scratch = 0x1;
@@ -40,6 +41,8 @@ union Packet {
   Header header;
   hsa_kernel_dispatch_packet_t dispatch;  // Every type has its completion signal in this place.
   hsa_barrier_and_packet_t barrier;       // Barrier-OR has the same layout.
+  hsa_amd_vendor_packet_header_t vendor;
+  hsa_amd_barrier_value_packet_t barrier_value;
 };
 static_assert(sizeof(Packet) == kPacketBytes);
 
@@ -90,6 +93,7 @@ class AqlQueue final : public Queue {
     uint64_t index;
     Packet packet;
     Kernel kernel;
+    Order::Place place;
   };
 
   bool advance() override {
@@ -104,6 +108,13 @@ class AqlQueue final : public Queue {
       if (slot(index).header.type == HSA_PACKET_TYPE_KERNEL_DISPATCH) return true;
     }
     return false;
+  }
+
+  // A producer may reserve a slot, and wait for a signal before it fills it.
+  uint64_t filled(uint64_t from) override {
+    const uint64_t end = std::min<uint64_t>(ring_.write_index, ring_.read_index + slots());
+    while (from < end && is_valid(from)) ++from;
+    return from;
   }
 
   const Card& card() const { return *process_.machine.cards[ring_.gpu]; }
@@ -121,8 +132,8 @@ class AqlQueue final : public Queue {
   }
 
   bool launch_next() {
-    if (next_ >= submitted() || next_ - ring_.read_index >= ring_.size / kPacketBytes) return false;
-    if ((load(slot(next_).dispatch.header) & 0xff) == HSA_PACKET_TYPE_INVALID) return false;
+    if (next_ >= submitted() || next_ - ring_.read_index >= slots()) return false;
+    if (!is_valid(next_)) return false;
     const Packet packet = slot(next_);
     if (packet.header.barrier && !launched_.empty()) return false;
     if (std::max(packet.header.acquire, packet.header.release) > HSA_FENCE_SCOPE_SYSTEM) {
@@ -136,16 +147,21 @@ class AqlQueue final : public Queue {
         if (!dependencies_met(packet)) return false;
         break;
       case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
-        // The only commands that ROCr sends this way invalidate all caches after a code load.
-        if (packet.dispatch.setup != kVendorPm4) {
+        if (packet.vendor.AmdFormat == HSA_AMD_PACKET_TYPE_BARRIER_VALUE) {
+          if (!condition_met(packet.barrier_value)) return false;
+          process_.order.end_wait(id_);
+        } else if (packet.vendor.AmdFormat == kVendorPm4) {
+          // The only commands that ROCr sends this way invalidate all caches after a code load.
+          ++process_.code_invalidations;
+          process_.fences.acquire(ring_.gpu, HSA_FENCE_SCOPE_SYSTEM);
+        } else {
           reject(QueueError::BadVendorPacket, "has an unknown vendor format");
         }
-        ++process_.code_invalidations;
-        process_.fences.acquire(ring_.gpu, HSA_FENCE_SCOPE_SYSTEM);
         break;
       default:
         reject(QueueError::BadPacket, "has an unknown type");
     }
+    place(packet);
     // These packets fence on completion, and so after their dependencies.
     acquire(packet);
     complete(next_++, packet, gpu_clock());
@@ -162,7 +178,26 @@ class AqlQueue final : public Queue {
     for (const hsa_signal_t dependency : packet.barrier.dep_signal) {
       if (dependency.handle) ++(signal(dependency).value == 0 ? met : unmet);
     }
-    return packet.header.type == HSA_PACKET_TYPE_BARRIER_AND ? unmet == 0 : met > 0;
+    const bool ends = packet.header.type == HSA_PACKET_TYPE_BARRIER_AND ? unmet == 0 : met > 0;
+    if (ends && met > 0) process_.order.end_wait(id_);
+    return ends;
+  }
+
+  bool condition_met(const hsa_amd_barrier_value_packet_t& packet) {
+    if (!packet.signal.handle) return true;
+    const int64_t value = signal(packet.signal).value & packet.mask;
+    switch (packet.cond) {
+      case HSA_SIGNAL_CONDITION_EQ:
+        return value == packet.value;
+      case HSA_SIGNAL_CONDITION_NE:
+        return value != packet.value;
+      case HSA_SIGNAL_CONDITION_LT:
+        return value < packet.value;
+      case HSA_SIGNAL_CONDITION_GTE:
+        return value >= packet.value;
+      default:
+        reject(QueueError::BadVendorPacket, "has an unknown condition");
+    }
   }
 
   bool launch_kernel(const Packet& packet) {
@@ -174,7 +209,8 @@ class AqlQueue final : public Queue {
       ask_for_scratch(packet, kernel);
     }
     acquire(packet);
-    launched_.push_back({next_++, packet, std::move(kernel)});
+    launched_.push_back({next_, packet, std::move(kernel), place(packet)});
+    ++next_;
 
     // ROCr lends a large scratch area for one kernel only.
     const auto on_loan = [&] {
@@ -234,6 +270,7 @@ class AqlQueue final : public Queue {
   void run(const Launch& launch) {
     const hsa_kernel_dispatch_packet_t& packet = launch.packet.dispatch;
     check_arguments(packet, launch.kernel);
+    auto races = process_.order.begin(launch.place, launch.kernel.identity.name);
     const auto fault = launcher_.run(
         launch.kernel, launch.packet.header.barrier,
         {.descriptor = packet.kernel_object,
@@ -247,9 +284,14 @@ class AqlQueue final : public Queue {
          .private_segment_bytes = packet.private_segment_size,
          .scratch_base = queue().scratch_backing_memory_location,
          .seed = seed(launch.index),
-         .cancel = &interrupted_});
+         .cancel = &interrupted_,
+         .races = races ? &*races : nullptr});
     end_lease(launch.kernel.description());
     if (fault) throw QueueFault(*fault);
+  }
+
+  Order::Place place(const Packet& packet) {
+    return process_.order.launch(id_, next_, packet.header.barrier);
   }
 
   void acquire(const Packet& packet) {
@@ -267,6 +309,7 @@ class AqlQueue final : public Queue {
     const bool signals = packet.dispatch.completion_signal.handle != 0;
     if (signals || !card().unit.read_index_lags) publish_read_index();
     if (!signals) return;
+    process_.order.signal(id_);
     amd_signal_t& completion = signal(packet.dispatch.completion_signal);
     if (queue().queue_properties & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING) {
       completion.start_ts = start;
@@ -293,6 +336,10 @@ class AqlQueue final : public Queue {
   uint64_t seed(uint64_t index) const { return scramble(process_.machine.seed, index); }
   uint64_t offset(uint64_t index) const { return index * kPacketBytes % ring_.size; }
   Packet& slot(uint64_t index) { return *reinterpret_cast<Packet*>(ring_.bytes + offset(index)); }
+  uint64_t slots() const { return ring_.size / kPacketBytes; }
+  bool is_valid(uint64_t index) {
+    return (load(slot(index).dispatch.header) & 0xff) != HSA_PACKET_TYPE_INVALID;
+  }
   amd_queue_t& queue() { return at<amd_queue_t>(queue_address_, "the queue"); }
   amd_signal_t& signal(hsa_signal_t handle) {
     return at<amd_signal_t>(handle.handle, "the signal");

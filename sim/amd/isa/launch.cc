@@ -55,7 +55,7 @@ class Launch {
         family_(family),
         program_(program),
         counters_(counters),
-        memory_(memory, family.cache_line_bytes, counters),
+        memory_(memory, family.cache_line_bytes, counters, dispatch.races),
         lds_(dispatch.group_segment_bytes, family.banks, counters),
         shuffler_(dispatch.seed) {}
 
@@ -64,6 +64,7 @@ class Launch {
 
  private:
   void run_workgroup();
+  void pass_barrier();
   WavePtr start_wave(uint32_t number, const Index3& shape);
   void take_turn(WavePtr wave, std::vector<WavePtr>& waiting);
   Flow run_wave(Wave& wave);
@@ -81,10 +82,11 @@ class Launch {
   Lds lds_;
   Shuffler shuffler_;
   const Instruction* entry_ = nullptr;
+  std::vector<uint32_t> preloaded_;
   // Where the launch stands, for the message of a fault.
   Index3 workgroup_ = {};
   uint32_t wave_number_ = 0;
-  uint64_t pc_ = dispatch_.descriptor + descriptor_.entry_offset;
+  uint64_t pc_ = dispatch_.descriptor + descriptor_.start_offset(family_);
 };
 
 void Launch::run_grid() {
@@ -95,6 +97,7 @@ void Launch::run_grid() {
   const uint64_t total = groups[0] * groups[1] * groups[2];
   if (total == 0) return;
   entry_ = program_.at(pc_);
+  preloaded_ = descriptor_.preload(family_, dispatch_.kernarg, memory_);
   // A stride that shares no factor with the total visits every workgroup once.
   uint64_t stride = shuffler_.below(total) + 1;
   while (std::gcd(stride, total) != 1) --stride;
@@ -120,14 +123,20 @@ void Launch::run_workgroup() {
   shuffler_.shuffle(numbers);
 
   lds_.begin_workgroup();
+  if (dispatch_.races) dispatch_.races->begin_workgroup();
   std::vector<WavePtr> waiting;
   for (const uint32_t number : numbers) take_turn(start_wave(number, shape), waiting);
-  lds_.pass_barrier();
+  pass_barrier();
   while (!waiting.empty()) {
     shuffler_.shuffle(waiting);
     for (WavePtr& wave : std::exchange(waiting, {})) take_turn(std::move(wave), waiting);
-    lds_.pass_barrier();
+    pass_barrier();
   }
+}
+
+void Launch::pass_barrier() {
+  lds_.pass_barrier();
+  if (dispatch_.races) dispatch_.races->pass_barrier();
 }
 
 WavePtr Launch::start_wave(uint32_t number, const Index3& shape) {
@@ -138,14 +147,16 @@ WavePtr Launch::start_wave(uint32_t number, const Index3& shape) {
   wave->next = entry_;
   wave->memory = &memory_;
   wave->lds = &lds_;
-  descriptor_.start(*wave, family_, dispatch_, workgroup_, shape);
+  descriptor_.start(*wave, family_, dispatch_, preloaded_, workgroup_, shape);
   return wave;
 }
 
 void Launch::take_turn(WavePtr wave, std::vector<WavePtr>& waiting) {
   wave_number_ = wave->number;
+  if (dispatch_.races) dispatch_.races->begin_turn();
   const Flow flow = run_wave(*wave);
   lds_.end_turn();
+  if (dispatch_.races) dispatch_.races->end_turn();
   (flow == Flow::Barrier ? waiting : spare_waves_).push_back(std::move(wave));
 }
 
