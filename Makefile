@@ -3,6 +3,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
 PYTEST := $(VENV)/bin/pytest --quiet --tb=short
+RACES := --set races=on --set any_writer=scatter
 SIMULATED := test-gfx1100 test-gfx942
 SUITES := test-unit $(SIMULATED) test-sm_90 test-host test-devices test-product test-tensorflow
 
@@ -37,14 +38,15 @@ test-product:
 test-host:
 	KERMES_BACKEND=host $(PYTEST) tests/ops --device-kind=host
 
-# With the platform allocator each buffer is an allocation, so the simulator sees every overrun.
+# With the platform allocator each buffer is an allocation, so the simulator sees every overrun. Only
+# a scatter's equal indices may race.
 # `make test-gfx1201` does the same on any other card.
 $(sort $(SIMULATED) $(filter test-gfx%,$(MAKECMDGOALS))): test-%:
-	KERMES_BACKEND=amd KERMES_ALLOCATOR=platform $(VENV)/bin/kermes sim $* -- \
+	KERMES_BACKEND=amd KERMES_ALLOCATOR=platform $(VENV)/bin/kermes sim $* $(RACES) -- \
 	  $(PYTEST) tests/ops --device-kind=$* -m "not large"
 
 # Programs for several devices: on the host, on cards that are linked, and on cards that are not.
-ON_CARDS = KERMES_BACKEND=amd KERMES_ALLOCATOR=platform $(VENV)/bin/kermes sim $1:$2 -- \
+ON_CARDS = KERMES_BACKEND=amd KERMES_ALLOCATOR=platform $(VENV)/bin/kermes sim $1:$2 $(RACES) -- \
   $(PYTEST) --device-kind=$1 -m "not large"
 test-devices:
 	KERMES_BACKEND=host KERMES_HOST_DEVICES=8 $(PYTEST) tests/devices --device-kind=host

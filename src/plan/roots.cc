@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <climits>
+#include <unordered_set>
 
-#include "ir/attention_gradient.h"
 #include "ir/dot.h"
 #include "plan/addressing.h"
+#include "plan/demands.h"
 
 namespace kermes::plan {
 
@@ -17,8 +18,9 @@ namespace {
 constexpr int kBudgetReadOnce = 200;  // This only bounds the size of a kernel.
 constexpr int kBudgetScalar = 16;
 constexpr int kBudgetAllPairs = 100;  // For an array that is far larger than all that it reads.
-constexpr int kBudgetKeptLong = 48;   // For one that would wait for a backward pass.
-constexpr int kBudgetWidened = 32;    // For a product's operand that is stored in bytes.
+constexpr int kBudgetKeptLong =
+    48;  // For one that widens another, or would wait for a backward pass.
+constexpr int kBudgetWidened = 40;  // For a product's operand that is stored in bytes.
 constexpr int64_t kLargeBytes = 4 << 20, kFarLarger = 16;
 constexpr int kBudgetReadAgain = 4;
 constexpr int kBudgetReadOften = 1;
@@ -43,26 +45,6 @@ bool is_generated(const Op& op) {
   return op.opcode == Opcode::Constant || op.opcode == Opcode::Iota;
 }
 
-// Free to inline anywhere, so whoever reads it really reads its first operand.
-bool is_transparent(const Op& op) {
-  return kind(op.opcode) == OpKind::View || op.opcode == Opcode::DynamicSlice;
-}
-
-// Whether a tile of a product reads it again for each tile of its other operand.
-bool is_factor(const Op& op, Value operand) {
-  if (op.opcode == Opcode::Attention) return operand == op.operands[1] || operand == op.operands[2];
-  if (op.opcode != Opcode::AttentionGradient) return op.opcode == Opcode::Dot;
-  AttentionGradient parts = AttentionGradient::of(op);
-  return std::ranges::count(joined(parts.keys, parts.values), operand) > 0;
-}
-
-bool repeats(const Op& op, Value operand) {
-  if (is_step(op.opcode) || kind(op.opcode) == OpKind::Anchor) return false;
-  if (op.opcode == Opcode::Concatenate || (op.opcode == Opcode::Pad && operand.rank() > 0))
-    return false;
-  return op.type().size() > operand.type().size();
-}
-
 // A Dot reads an operand again for each tile along the other. If those are many, an operand that is
 // narrowed on its way in is better narrowed once: each pass then reads half as much.
 Values narrowed_often(const Op& dot) {
@@ -79,44 +61,14 @@ Values narrowed_often(const Op& dot) {
   return narrowed;
 }
 
-struct Demand {
-  int readers = 0;
-  bool is_repeated = false;  // Some reader takes each element several times,
-  bool is_factor = false;    // or multiplies by it.
-  bool is_virtual = false;   // It makes a RaggedDot's operand.
-  int last_reader = 0;
-};
-
-std::vector<Demand> find_demands(const Region& region, const std::vector<bool>& is_root) {
-  std::vector<Demand> demands(region.ops.size());
-  for (int id = static_cast<int>(region.ops.size()); id-- > 0;) {
-    const Op& op = *region.ops[id];
-    const Demand& own = demands[id];
-    Demand passed_on =
-        is_transparent(op) && !is_root[id] ? own : Demand{.readers = 1, .last_reader = id};
-    for (size_t i = 0; i < op.operands.size(); ++i) {
-      if (i > 0 && op.operands[i] == op.operands[i - 1] && is_elementwise(op.opcode)) continue;
-      Demand& demand = demands[op.operands[i].op->id];
-      bool is_gathered = own.is_virtual && op.opcode == Opcode::Gather && i == 0;
-      demand.readers = std::min(demand.readers + passed_on.readers, 2);
-      demand.is_repeated |= passed_on.is_repeated || (repeats(op, op.operands[i]) && !is_gathered);
-      demand.is_factor |= passed_on.is_factor || is_factor(op, op.operands[i]) || is_gathered;
-      demand.is_virtual |=
-          op.opcode == Opcode::RaggedDot
-              ? i < 2
-              : own.is_virtual && !is_root[id] && !is_gathered && op.opcode != Opcode::Broadcast;
-      demand.last_reader = std::max(demand.last_reader, passed_on.last_reader);
-    }
-  }
-  return demands;
-}
-
 // What computing an element takes, with all that is inlined.
 struct Work {
-  static Work of_stored(const Op& op) {
+  static Work of_stored(const Op& op, const Demand& demand) {
     return {.full_reads = 1,
             .source = &op,
             .largest_read = op.type().size(),
+            .newest_source = op.id,
+            .sources_end = op.opcode == Opcode::Parameter ? INT_MAX : demand.last_reader,
             .addressing = Addressing::of_stored(op)};
   }
 
@@ -128,40 +80,65 @@ struct Work {
     if (!is_full || operand.full_reads == 0) return;
     source = full_reads == 0 || source == operand.source ? operand.source : nullptr;
     full_reads = std::min(full_reads + operand.full_reads, 2);
+    newest_source = std::max(newest_source, operand.newest_source);
+    sources_end = std::max(sources_end, operand.sources_end);
   }
 
-  int cost = 0;
+  int cost = 0;                // With an operand counted for each path to it.
   int full_reads = 0;          // Of arrays about as large as the op's own.
   const Op* source = nullptr;  // If those are all of one array.
   int64_t largest_read = 0;
+  // The ids of the last of those arrays, and of the last op that reads any, if all are temporaries
+  // that are read in place.
+  int newest_source = 0, sources_end = 0;
   int chain = 0;
   Addressing addressing;
 };
 
-int budget(const Op& op, const Demand& demand, const Work& work, bool is_kept_long) {
+// The cost with each element-wise op counted once.
+int exact_cost(const Op& op, const std::vector<Work>& work, const std::vector<bool>& is_root) {
+  int cost = 0;
+  std::unordered_set<const Op*> seen{&op};
+  for (std::vector<const Op*> open{&op}; !open.empty() && cost <= kBudgetReadOnce;) {
+    const Op& next = *open.back();
+    open.pop_back();
+    bool is_whole = is_root[next.id] || !is_elementwise(next.opcode);
+    cost += is_whole ? work[next.id].cost : own_cost(next);
+    for (Value operand : next.operands) {
+      if (!is_whole && seen.insert(operand.op).second) open.push_back(operand.op);
+    }
+  }
+  return cost;
+}
+
+int usual_budget(const Op& op, const Demand& demand, const Work& work) {
   bool often = demand.is_repeated || demand.is_factor;
   if (demand.is_virtual) return INT_MAX;
   if (demand.readers <= 1 && !often) return kBudgetReadOnce;
   if (op.type().size() == 1) return kBudgetScalar;
-  int bytes = byte_size(op.type().element),
-      source_bytes = work.source ? byte_size(work.source->type().element) : INT_MAX;
-  if (!demand.is_repeated && demand.is_factor && source_bytes == 1 && bytes > 1)
-    return kBudgetWidened;
-  if (op.type().bytes() >= kLargeBytes && !demand.is_factor) {
-    if (work.largest_read * kFarLarger <= op.type().size()) return kBudgetAllPairs;
-    if (!often && source_bytes <= bytes && is_kept_long) return kBudgetKeptLong;
-  }
   if (work.full_reads > 1) return 0;  // Recomputing would read more memory than it saves.
   return often ? kBudgetReadOften : kBudgetReadAgain;
 }
 
-// For each op, how many products and loops come before it.
+// What is worth computing again because that saves much memory, or 0.
+int budget_for_memory(const Op& op, const Demand& demand, const Work& work, bool is_kept_long) {
+  int bytes = byte_size(op.type().element),
+      source_bytes = work.source ? byte_size(work.source->type().element) : INT_MAX;
+  if (!demand.is_repeated && demand.feeds_a_factor && source_bytes == 1) return kBudgetWidened;
+  if (op.type().bytes() < kLargeBytes || demand.is_factor) return 0;
+  if (work.largest_read * kFarLarger <= op.type().size()) return kBudgetAllPairs;
+  bool saves = source_bytes < bytes || (source_bytes == bytes && is_kept_long);
+  return saves && !demand.is_repeated ? kBudgetKeptLong : 0;
+}
+
+// For each op, how many products, transforms and loops come before it.
 std::vector<int> count_heavy_ops(const Region& region) {
   std::vector<int> counts{0};
   for (const auto& op : region.ops) {
     Anchor anchor = traits(op->opcode).anchor;
     counts.push_back(counts.back() + (anchor == Anchor::Contraction ||
-                                      anchor == Anchor::Attention || op->opcode == Opcode::While));
+                                      anchor == Anchor::Attention || anchor == Anchor::Fourier ||
+                                      op->opcode == Opcode::While));
   }
   return counts;
 }
@@ -218,7 +195,7 @@ Roots::Roots(const Region& region) : is_root_(region.ops.size()) {
       Value viewed = op->operands[0];
       if (work[viewed.op->id].addressing.is_too_long_for(*op)) {
         require(viewed);
-        work[viewed.op->id] = Work::of_stored(*viewed.op);
+        work[viewed.op->id] = Work::of_stored(*viewed.op, demands[viewed.op->id]);
       }
     }
     for (Value operand : op->operands)
@@ -228,14 +205,23 @@ Roots::Roots(const Region& region) : is_root_(region.ops.size()) {
       own.full_reads *= 2;
       own.source = nullptr;
     }
+    if (!is_elementwise(op->opcode) && op->opcode != Opcode::Reshape) own.sources_end = INT_MAX;
     if (!is_root_[op->id] && !is_transparent(*op)) {
       const Demand& demand = demands[op->id];
-      bool is_kept_long = heavy_ops[demand.last_reader] - heavy_ops[op->id] > 1;
-      is_root_[op->id] = own.cost > budget(*op, demand, own, is_kept_long);
+      auto are_far = [&](int first, int last) {
+        return heavy_ops[last] - heavy_ops[first + 1] > 1;
+      };
+      int generous = budget_for_memory(*op, demand, own, are_far(op->id, demand.last_dependent));
+      if (generous > 0) own.cost = exact_cost(*op, work, is_root_);
+      // Several arrays that wait only for this had better be one, made as soon as it can be.
+      bool frees = op->type().bytes() >= kLargeBytes && own.full_reads > 1 && !own.source &&
+                   own.sources_end <= op->id && are_far(own.newest_source, op->id);
+      is_root_[op->id] = (frees && !demand.is_virtual) ||
+                         own.cost > std::max(generous, usual_budget(*op, demand, own));
     }
     if (own.chain > kLongestChain && op->opcode != Opcode::Reshape) is_root_[op->id] = true;
     own.addressing = own.addressing.through(*op);
-    if (is_root_[op->id]) own = Work::of_stored(*op);
+    if (is_root_[op->id]) own = Work::of_stored(*op, demands[op->id]);
 
     // What is written in place must not be computed from the array while that changes.
     Values targets(op->operands.begin(), op->operands.begin() + targets_of(*op));

@@ -1,24 +1,13 @@
 """Attention, in the forms that frameworks and people write it."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import flax.linen
 import jax
 import jax.numpy as jnp
-from harness import Roundings
+from harness import Roundings, compiled
 from inputs import normal, small
 
 attend = jax.nn.dot_product_attention
 WITHIN = {"float32": Roundings(16), "float16": Roundings(2), "bfloat16": Roundings(2)}
-
-
-def compiled(function, arguments, folder, target="host"):
-    program = folder / "program.mlir"
-    program.write_text(jax.jit(function).lower(*arguments).as_text())
-    command = [Path(sys.executable).with_name("kermes"), "compile", program, "--target", target]
-    return subprocess.check_output([*command, "--emit", "ir"], text=True)
 
 
 def fused_ops(function, arguments, folder):

@@ -5,7 +5,10 @@ from one program, and a failure lists each result that was wrong.
 """
 
 import functools
+import subprocess
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -128,6 +131,14 @@ def check_in_float64(function, *arguments, within):
     precise = run_on_cpu(function, *wide)
     expected = jax.tree.map(lambda e, a: np.asarray(e).astype(a.dtype), precise, actual)
     assert_same(actual, expected, within)
+
+
+def compiled(function, arguments, folder, target="host"):
+    """The optimised IR, as text."""
+    program = folder / "program.mlir"
+    program.write_text(jax.jit(function).lower(*arguments).as_text())
+    command = [Path(sys.executable).with_name("kermes"), "compile", program, "--target", target]
+    return subprocess.check_output([*command, "--emit", "ir"], text=True)
 
 
 def with_gradients(function, *arguments):

@@ -11,7 +11,6 @@ from attention_forms import (
     attend,
     by_hand,
     capped_with_slopes,
-    compiled,
     fused_ops,
     heads_in_the_batch,
     in_layers,
@@ -22,7 +21,7 @@ from attention_forms import (
     with_dropout,
     with_flax,
 )
-from harness import assert_same, check, run
+from harness import assert_same, check, compiled, run
 from inputs import between, normal, small
 
 FORMS = {

@@ -14,7 +14,6 @@ from attention_forms import (
     attend,
     by_hand,
     capped_with_slopes,
-    compiled,
     heads_in_the_batch,
     inputs,
     keys_first,
@@ -22,7 +21,7 @@ from attention_forms import (
     with_dropout,
     with_flax,
 )
-from harness import Roundings, assert_same, check, check_in_float64, run
+from harness import Roundings, assert_same, check, check_in_float64, compiled, run
 from inputs import normal, small
 
 WITHIN = {"float32": Roundings(32), "float16": Roundings(4), "bfloat16": Roundings(4)}

@@ -61,8 +61,14 @@ def test_nan_stays_within_its_group():
 def test_experts_in_int8_with_scales():
     x, _, sizes, _ = inputs("uneven", "bfloat16")
     weights, scales = small(5, 70, 48, dtype="int8"), small(5, 1, 48, dtype="bfloat16")
-    function = lambda x, w, s, sizes: jax.lax.ragged_dot(x, w.astype(s.dtype) * s, sizes)  # noqa: E731
-    check(function, x, weights, scales, sizes, within=Roundings(1))
+    check(
+        lambda x, w, s, sizes: jax.lax.ragged_dot(x, w.astype(s.dtype) * s, sizes),
+        x,
+        weights,
+        scales,
+        sizes,
+        within=Roundings(1),
+    )
 
 
 def test_ranges_that_overlap_are_left_alone():

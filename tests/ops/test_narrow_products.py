@@ -32,11 +32,15 @@ def product(precision):
     return lambda x, y: jnp.dot(x, y, precision=precision)
 
 
-THREE_PARTS = [Precision.HIGH, DotAlgorithmPreset.BF16_BF16_F32_X3, DotAlgorithmPreset.TF32_TF32_F32]
+THREE_PARTS = [
+    Precision.HIGH,
+    DotAlgorithmPreset.BF16_BF16_F32_X3,
+    DotAlgorithmPreset.TF32_TF32_F32,
+]
 
 
 @pytest.mark.parametrize(
-    ("precision", "depth"),
+    ("precision", "operand"),
     [
         (None, None),
         (Precision.HIGHEST, None),
@@ -46,16 +50,18 @@ THREE_PARTS = [Precision.HIGH, DotAlgorithmPreset.BF16_BF16_F32_X3, DotAlgorithm
     ],
     ids=str,
 )
-def test_a_card_multiplies_in_bf16_only_if_allowed(precision, depth, tmp_path):
+def test_a_card_multiplies_in_bf16_only_if_allowed(precision, operand, tmp_path):
     x = jax.ShapeDtypeStruct((4096, 4096), "float32")
     program = compiled(product(precision), [x, x], tmp_path, "gfx942")
-    assert depth in program if depth else "bf16" not in program
+    assert operand in program if operand else "bf16[" not in program
 
 
 @pytest.mark.parametrize("scale", [1e-25, 1, 3e37])
 def test_three_parts_keep_fifteen_bits_and_infinities(scale):
     x, y = normal(130, 4100) * np.float32(scale), normal(4100, 70) / 1024
-    x[3, 5], x[4, 6], y[5, 0] = np.inf, np.finfo("float32").max * min(scale, 1) * (scale > 1), 0
+    x[3, 5], y[5, 0] = np.inf, 0
+    if scale > 1:
+        x[4, 6] = np.finfo("float32").max  # It would round to an infinite bf16.
     with np.errstate(invalid="ignore"):
         expected = (x.astype("float64") @ y).astype("float32")
     assert_same(run(product(Precision.HIGH), x, y), expected, Roundings(2**8))

@@ -156,7 +156,7 @@ TEST_P(GpuContraction, TheTileLayerNeedsNoFusion) {
       [&](const Index& group, const Index& thread) {
         gpu::TileProduct tile(b, gpu_, t, gpu::TileProduct::place(b, gpu_, shape, t, group), left,
                               right, thread);
-        tile.multiply();
+        tile.multiply((kDepth - 1) / t.depth);
         tile.store(true, [&](const Index& m, const Index& n, Value sums, Value is_owned) {
           b.when(is_owned,
                  [&] { b.store(out, m * kColumns + n, b.math(Opcode::Add, {sums, sums})); });
