@@ -52,6 +52,8 @@ std::vector<Demand> find_demands(const Region& region, const std::vector<bool>& 
       bool is_fused = !is_root[id] && (is_elementwise(op.opcode) || is_transparent(op));
       demand.feeds_a_factor |= demand.is_factor || (is_fused && own.feeds_a_factor);
       demand.last_dependent = std::max(demand.last_dependent, is_fused ? own.last_dependent : id);
+      demand.other_reader = std::max({demand.other_reader, passed_on.other_reader,
+                                      std::min(demand.last_reader, passed_on.last_reader)});
       demand.last_reader = std::max(demand.last_reader, passed_on.last_reader);
     }
   }

@@ -15,7 +15,8 @@ struct Demand {
   bool feeds_a_factor = false;  // Element by element.
   bool is_virtual = false;      // It makes a RaggedDot's operand.
   int last_reader = 0;          // An op's id.
-  int last_dependent = 0;       // The same, past all element-wise work.
+  int other_reader = 0;         // The last but one.
+  int last_dependent = 0;       // The last reader past all element-wise work.
 };
 
 // By op. `is_root` has those that must be stored.

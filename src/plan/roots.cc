@@ -69,6 +69,7 @@ struct Work {
             .largest_read = op.type().size(),
             .newest_source = op.id,
             .sources_end = op.opcode == Opcode::Parameter ? INT_MAX : demand.last_reader,
+            .other_reader = demand.other_reader,
             .addressing = Addressing::of_stored(op)};
   }
 
@@ -82,6 +83,7 @@ struct Work {
     full_reads = std::min(full_reads + operand.full_reads, 2);
     newest_source = std::max(newest_source, operand.newest_source);
     sources_end = std::max(sources_end, operand.sources_end);
+    other_reader = std::max(other_reader, operand.other_reader);
   }
 
   int cost = 0;                // With an operand counted for each path to it.
@@ -91,6 +93,7 @@ struct Work {
   // The ids of the last of those arrays, and of the last op that reads any, if all are temporaries
   // that are read in place.
   int newest_source = 0, sources_end = 0;
+  int other_reader = 0;  // The last that reads any of them, other than its very last.
   int chain = 0;
   Addressing addressing;
 };
@@ -215,7 +218,8 @@ Roots::Roots(const Region& region) : is_root_(region.ops.size()) {
       if (generous > 0) own.cost = exact_cost(*op, work, is_root_);
       // Several arrays that wait only for this had better be one, made as soon as it can be.
       bool frees = op->type().bytes() >= kLargeBytes && own.full_reads > 1 && !own.source &&
-                   own.sources_end <= op->id && are_far(own.newest_source, op->id);
+                   own.sources_end <= op->id && are_far(own.newest_source, op->id) &&
+                   !are_far(own.newest_source, own.other_reader);
       is_root_[op->id] = (frees && !demand.is_virtual) ||
                          own.cost > std::max(generous, usual_budget(*op, demand, own));
     }

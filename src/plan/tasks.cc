@@ -1,6 +1,7 @@
 #include "plan/tasks.h"
 
 #include <algorithm>
+#include <functional>
 #include <unordered_set>
 
 #include "ir/builder.h"
@@ -12,6 +13,20 @@ namespace kermes::plan {
 using namespace ir;
 
 namespace {
+
+// Depth first from the roots, so that equal work is written alike, and shares a kernel, wherever
+// the program has put what it has in common with other work.
+std::vector<const Op*> in_canonical_order(const Group& group) {
+  std::vector<const Op*> order;
+  std::unordered_set<const Op*> seen;
+  std::function<void(const Op*)> visit = [&](const Op* op) {
+    if (!group.ops.contains(op->id) || !seen.insert(op).second) return;
+    for (size_t i = targets_of(*op); i < op->operands.size(); ++i) visit(op->operands[i].op);
+    order.push_back(op);
+  };
+  std::ranges::for_each(group.roots, visit);
+  return order;
+}
 
 // Copies the group's ops into a region of their own.
 Task fusion_task(const Group& group, const std::unordered_set<Value>& in_memory) {
@@ -33,7 +48,7 @@ Task fusion_task(const Group& group, const std::unordered_set<Value>& in_memory)
     }
   }
   size_t target_count = task.inputs.size();
-  for (const auto& [id, op] : group.ops) {
+  for (const Op* op : in_canonical_order(group)) {
     Op copy = *op;
     for (size_t i = 0; i < copy.operands.size(); ++i) {
       Value& operand = copy.operands[i];

@@ -33,7 +33,14 @@ Parts select(Term condition, Parts yes, Parts no) {
 
 Parts operator+(Parts x, Parts y) { return {x.re + y.re, x.im + y.im}; }
 Parts operator*(Parts z, Term factor) { return {z.re * factor, z.im * factor}; }
-Parts operator*(Parts x, Parts y) { return {x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re}; }
+// Known to be so: such a number scales each part of the other, as in C.
+bool is_real(Parts z) { return constant_value(z.im) == ir::Scalar{z.im.element()}; }
+
+Parts operator*(Parts x, Parts y) {
+  if (is_real(x)) std::swap(x, y);
+  if (is_real(y)) return {x.re * y.re, x.im * y.re};
+  return {x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re};
+}
 Parts times_i(Parts z) { return {-z.im, z.re}; }
 Parts over_i(Parts z) { return {z.im, -z.re}; }
 
@@ -89,7 +96,7 @@ Parts finite_quotient(Parts x, Parts y) {
 
 // Where the formula gives only NaN, C99 recovers the zeros and infinities.
 Parts operator/(Parts x, Parts y) {
-  if (constant_value(y.im) == ir::Scalar{y.im.element()}) return {x.re / y.re, x.im / y.re};
+  if (is_real(y)) return {x.re / y.re, x.im / y.re};
   auto direction = [](Parts z) {
     auto unit = [](Term part) { return copy_sign(is_inf(part).convert(part.element()), part); };
     return Parts{unit(z.re), unit(z.im)};
