@@ -1,7 +1,8 @@
 """Compare the main loops that Kermes and Triton compile for AMD's matrix cores. No card is needed.
 
-The programs are a product of two 4096 x 4096 f16 matrices, and an f16 attention with 16 heads of
-4096 x 128. "Others" and "Bytes" are the other instructions, and the bytes that a wave loads from
+The programs are a product of two 4096 x 4096 f16 matrices, an f16 attention with 16 heads of
+4096 x 128, and the two kernels of its gradient, with heads of 64.
+ "Others" and "Bytes" are the other instructions, and the bytes that a wave loads from
 global memory, for each 16x16x16 of matrix work. Triton's row is its tiling with the fewest spills
 and then the least product of those two. These are counts, and not a measure of speed.
 """
@@ -31,14 +32,30 @@ Row = tuple[str, MainLoop]
 
 def attention(q: jax.Array, k: jax.Array, v: jax.Array) -> jax.Array:
     scores = jnp.einsum("hqd,hkd->hqk", q, k, preferred_element_type=jnp.float32)
-    weights = jax.nn.softmax(scores * WIDTH**-0.5)
+    weights = jax.nn.softmax(scores * q.shape[-1] ** -0.5)
     return jnp.einsum("hqk,hkd->hqd", weights.astype(v.dtype), v)
+
+
+def gradient(wanted: slice) -> jax.stages.Wrapped:
+    """In f16 throughout, as Triton's is."""
+
+    def narrow(q: jax.Array, k: jax.Array, v: jax.Array) -> jax.Array:
+        scores = jnp.einsum("hqd,hkd->hqk", q, k).astype(jnp.float32) * q.shape[-1] ** -0.5
+        return jnp.einsum("hqk,hkd->hqd", jax.nn.softmax(scores).astype(v.dtype), v)
+
+    def pulled(q: jax.Array, k: jax.Array, v: jax.Array, upstream: jax.Array) -> object:
+        result, pull_back = jax.vjp(narrow, q, k, v)
+        return result, pull_back(upstream)[wanted]
+
+    return jax.jit(pulled)
 
 
 # The function, the shapes of its arguments, and the sizes that the peer's kernel takes.
 PROGRAMS: dict[str, tuple[jax.stages.Wrapped, list[tuple[int, ...]], list[int]]] = {
     "product": (jax.jit(jnp.matmul), [(SIZE, SIZE)] * 2, [SIZE]),
     "attention": (jax.jit(attention), [(HEADS, LENGTH, WIDTH)] * 3, [LENGTH, WIDTH]),
+    "query_gradient": (gradient(slice(1)), [(HEADS, LENGTH, 64)] * 4, [LENGTH, 64]),
+    "key_gradient": (gradient(slice(1, 3)), [(HEADS, LENGTH, 64)] * 4, [LENGTH, 64]),
 }
 
 
@@ -57,6 +74,8 @@ def kermes_rows(program: str, target: str, folder: Path | None) -> list[Row]:
         command = [str(KERMES), "compile", file.name, "--target", target, "--emit", "asm"]
         assembly = subprocess.check_output(command, text=True)
     keep(folder, f"{program} {target} Kermes", assembly)
+    if program.endswith("gradient"):
+        return [("Kermes", x) for x in main_loops(assembly, target) if "gradient" in x.kernel]
     kernels = assembly.count(".end_amdhsa_kernel")
     return [
         ("Kermes" if kernels == 1 else f"Kermes, {loop.kernel} of {kernels} kernels", loop)

@@ -1,6 +1,6 @@
 """Triton's side of main_loops.py and peers.py, which run this with a Python that has Triton.
 
-    triton_kernels.py TARGET product|attention SIZE ...
+    triton_kernels.py TARGET KERNEL SIZE ...
 
 Prints a line of JSON for each tiling that fits the card. No GPU is needed.
 """
@@ -66,6 +66,85 @@ def attention(
     tl.store(out + mine, (sums / total[:, None]).to(tl.float16))
 
 
+# The gradient as FlashAttention-2 has it. `logs` holds each query's logarithm of its softmax's total,
+# in base 2, and `dots` its sum of dO * O.
+@triton.jit
+def query_gradient(
+    q,
+    k,
+    v,
+    do,
+    logs,
+    dots,
+    dq,
+    LENGTH: tl.constexpr,
+    WIDTH: tl.constexpr,
+    M: tl.constexpr,
+    N: tl.constexpr,
+):
+    tile, head = tl.program_id(0), tl.program_id(1)
+    tl.assume(tile >= 0)
+    tl.assume(head >= 0)
+    rows = head * LENGTH + tile * M + tl.arange(0, M)
+    mine = rows[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :]
+    queries, upstream = tl.load(q + mine), tl.load(do + mine)
+    log, dot = tl.load(logs + rows)[:, None], tl.load(dots + rows)[:, None]
+    block = (head * LENGTH + tl.arange(0, N))[None, :] * WIDTH + tl.arange(0, WIDTH)[:, None]
+    scale: tl.constexpr = 1 / WIDTH**0.5
+    sums = tl.zeros((M, WIDTH), tl.float32)
+    for _ in range(LENGTH // N):
+        keys = tl.load(k + block)
+        weights = tl.exp2(tl.dot(queries, keys) * (scale * 1.4426950408889634) - log)
+        slopes = weights * (tl.dot(upstream, tl.load(v + block)) - dot)
+        sums = tl.dot(slopes.to(tl.float16), tl.trans(keys), sums)
+        k += N * WIDTH
+        v += N * WIDTH
+    tl.store(dq + mine, (sums * scale).to(tl.float16))
+
+
+@triton.jit
+def key_gradient(
+    q,
+    k,
+    v,
+    do,
+    logs,
+    dots,
+    dk,
+    dv,
+    LENGTH: tl.constexpr,
+    WIDTH: tl.constexpr,
+    M: tl.constexpr,
+    N: tl.constexpr,
+):
+    tile, head = tl.program_id(0), tl.program_id(1)
+    tl.assume(tile >= 0)
+    tl.assume(head >= 0)
+    mine = (head * LENGTH + tile * M + tl.arange(0, M))[:, None] * WIDTH + tl.arange(0, WIDTH)[
+        None, :
+    ]
+    keys, values = tl.load(k + mine), tl.load(v + mine)
+    rows = head * LENGTH + tl.arange(0, N)
+    block = rows[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :]
+    scale: tl.constexpr = 1 / WIDTH**0.5
+    key_sums, value_sums = tl.zeros((M, WIDTH), tl.float32), tl.zeros((M, WIDTH), tl.float32)
+    for _ in range(LENGTH // N):
+        queries, upstream = tl.load(q + block), tl.load(do + block)
+        logits = tl.dot(keys, tl.trans(queries)) * (scale * 1.4426950408889634)
+        weights = tl.exp2(logits - tl.load(logs + rows)[None, :])
+        value_sums = tl.dot(weights.to(tl.float16), upstream, value_sums)
+        slopes = weights * (tl.dot(values, tl.trans(upstream)) - tl.load(dots + rows)[None, :])
+        key_sums = tl.dot(slopes.to(tl.float16), queries, key_sums)
+        q += N * WIDTH
+        do += N * WIDTH
+        logs += N
+        dots += N
+    tl.store(dk + mine, (key_sums * scale).to(tl.float16))
+    tl.store(dv + mine, value_sums.to(tl.float16))
+
+
+KERNELS = {kernel.__name__: kernel for kernel in (product, attention, query_gradient, key_gradient)}
+
 # The sizes of a tile, the waves of a workgroup, and further options.
 SMALL_MFMA = {"matrix_instr_nonkdim": 16, "kpack": 2}
 LARGE_MFMA = {"matrix_instr_nonkdim": 32, "kpack": 2}
@@ -101,15 +180,27 @@ CDNA_TILINGS: dict[str, Any] = {
         ((128, 64), 4, SMALL_MFMA),
     ],
 }
+for gradient in ("query_gradient", "key_gradient"):
+    RDNA_TILINGS[gradient] = [
+        ((128, 32), 8, {}),
+        ((128, 16), 8, {"num_stages": 1}),
+        ((256, 32), 16, {"num_stages": 1}),
+    ]
+    CDNA_TILINGS[gradient] = [
+        ((128, 32), 4, LARGE_MFMA),
+        ((256, 32), 8, LARGE_MFMA),
+        ((128, 64), 8, SMALL_MFMA),
+    ]
 
 
 def main() -> None:
     target, name, *sizes = sys.argv[1:]
-    kernel = {"product": product, "attention": attention}[name]
+    kernel = KERNELS[name]
     is_cdna = target.startswith("gfx9")
     pointers = [argument for argument in kernel.arg_names if argument.islower()]
     constants = [argument for argument in kernel.arg_names if argument.isupper()]
-    signature = dict.fromkeys(pointers, "*fp16") | dict.fromkeys(constants, "constexpr")
+    signature = {x: "*fp32" if x in ("logs", "dots") else "*fp16" for x in pointers}
+    signature |= dict.fromkeys(constants, "constexpr")
     # What Triton finds at a launch for aligned tensors below 2 GiB.
     hints = {
         (i,): [["tt.divisibility", 16], ["tt.pointer_range", 32]] for i in range(len(pointers))

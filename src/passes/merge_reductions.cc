@@ -47,20 +47,25 @@ Substitution merged(const std::vector<const Op*>& ops) {
   Substitution substitution;
   for (const Op* op : ops) substitution.replaced.push_back(op->result());
   substitution.write = [ops](Builder& b, const Substitution::Copy& copy) {
-    Builder sums;
-    Values inputs, inits, results,
-        x = sums.parameters(std::vector<Type>(2 * ops.size(), {ElementType::F32}));
-    for (size_t i = 0; i < ops.size(); ++i) {
-      inputs.push_back(copy(ops[i]->operands[0]));
-      inits.push_back(copy(ops[i]->operands[1]));
-      results.push_back(sums.apply(Opcode::Add, {x[i], x[ops.size() + i]}));
+    Values inputs, inits;
+    for (const Op* op : ops) {
+      inputs.push_back(copy(op->operands[0]));
+      inits.push_back(copy(op->operands[1]));
     }
-    return b.reduce(inputs, inits, ops[0]->get<ReducedDims>().dims, sums.finish(results));
+    return b.reduce(inputs, inits, ops[0]->get<ReducedDims>().dims,
+                    sums_of(ops.size(), ElementType::F32));
   };
   return substitution;
 }
 
 }  // namespace
+
+RegionPtr sums_of(size_t count, ElementType type) {
+  Builder b;
+  Values x = b.parameters(std::vector<Type>(2 * count, {type})), results;
+  for (size_t i = 0; i < count; ++i) results.push_back(b.apply(Opcode::Add, {x[i], x[count + i]}));
+  return b.finish(results);
+}
 
 bool is_column_sum(const Op& op) {
   return op.opcode == Opcode::Reduce && binary_opcode(*op.regions[0]) == Opcode::Add &&

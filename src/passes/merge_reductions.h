@@ -6,6 +6,9 @@
 
 namespace kermes::passes {
 
+// The combiner of so many sums at once.
+ir::RegionPtr sums_of(size_t count, ir::ElementType type);
+
 bool is_column_sum(const ir::Op& op);
 
 ir::RegionPtr merge_reductions(const ir::Region& region);

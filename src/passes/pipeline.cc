@@ -24,6 +24,7 @@
 #include "passes/simplify.h"
 #include "passes/simplify_control.h"
 #include "passes/sink_masks.h"
+#include "passes/split_components.h"
 #include "passes/split_long_sums.h"
 #include "passes/types/expand_complex.h"
 #include "passes/types/expand_narrow.h"
@@ -118,6 +119,7 @@ Program optimize(Program program, const Options& options) {
     run("expand_thin_dots", expand_thin_dots);
   // Before split_long_sums, which hides the positions behind a reshape.
   if (has(carries_positions)) run("order_by_position", order_by_position);
+  if (has(sums_short_vectors)) run("split_components", split_components);
   if (has(is_column_sum)) run("merge_reductions", merge_reductions);
   // After simplify, which has made each initial value safe to apply more than once.
   if (has([&](const Op& op) { return is_long_sum(op, options); }))

@@ -69,7 +69,7 @@ def cases(card):
     expected = product(a, b).astype("bfloat16")
     yield "narrowed", lambda a, b: a.astype("bfloat16") @ b.astype("bfloat16"), (a, b), expected
 
-    a, b = small("float16", 8, 4099), small("float16", 4099, 64)
+    a, b = small("float16", 8, 32771), small("float16", 32771, 64)
     yield "skinny", jnp.matmul, (a, b), product(a, b).astype("float16")
 
     a, b = small("bfloat16", 512, 2048), small("bfloat16", 2048)
@@ -138,9 +138,12 @@ def test_ragged_sizes_get_large_tiles(card, measured, work, dtype):
 
 
 def test_eight_bit_floats_are_widened_only_for_cards_without_them(card, measured):
+    natives, widened = [], []
     for dtype in "float8_e4m3fnuz", "float8_e4m3fn":
-        assert on_matrix_cores(measured[dtype])
-        assert (len(measured[dtype]["kernels"]) == 1) == (dtype == NATIVE_FLOAT8.get(card))
+        [kernel] = measured[dtype]["kernels"]
+        assert kernel["matrix_instructions"] > 0
+        (natives if dtype == NATIVE_FLOAT8.get(card) else widened).append(kernel["instructions"])
+    assert all(2 * native < min(widened) for native in natives)
 
 
 def test_operands_reach_matrix_cores_in_their_narrowest_type(measured):

@@ -178,6 +178,39 @@ func.func @main(%x: tensor<$Mx8x64x$E>) -> tensor<$Mx8x8x$E> {
   return %factor : tensor<$Mx8x8x$E>
 })";
 
+// Like what autodiff leaves for the gradients of the keys and the values.
+constexpr const char* kAttentionGradient = R"(
+func.func @main(%q: $T, %k: $T, %v: $T, %do: $T) -> ($T, $T) {
+  %lowest = stablehlo.constant dense<0xFF800000> : tensor<f32>
+  %scale = stablehlo.constant dense<0.125> : $S
+  %dots = stablehlo.dot_general %q, %k, batching_dims = [0] x [0], contracting_dims = [2] x [2]
+      : ($T, $T) -> $S
+  %scores = stablehlo.multiply %dots, %scale : $S
+  %top = stablehlo.reduce(%scores init: %lowest) applies stablehlo.maximum across dimensions = [2]
+      : ($S, tensor<f32>) -> $R
+  %tops = stablehlo.broadcast_in_dim %top, dims = [0, 1] : ($R) -> $S
+  %shifted = stablehlo.subtract %scores, %tops : $S
+  %powers = stablehlo.exponential %shifted : $S
+  %dp = stablehlo.dot_general %do, %v, batching_dims = [0] x [0], contracting_dims = [2] x [2]
+      : ($T, $T) -> $S
+  %ds = stablehlo.multiply %dp, %powers : $S
+  %slopes = stablehlo.convert %ds : ($S) -> $W
+  %weights = stablehlo.convert %powers : ($S) -> $W
+  %dk = stablehlo.dot_general %slopes, %q, batching_dims = [0] x [0], contracting_dims = [1] x [1]
+      : ($W, $T) -> $T
+  %dv = stablehlo.dot_general %weights, %do, batching_dims = [0] x [0], contracting_dims = [1] x [1]
+      : ($W, $T) -> $T
+  return %dk, %dv : $T, $T
+})";
+
+std::string attention_gradient(ElementType element) {
+  constexpr int64_t kHeads = 2, kTokens = 136, kWidth = 64;
+  return fill_in(kAttentionGradient, {{"$T", tensor({kHeads, kTokens, kWidth}, element)},
+                                      {"$S", tensor({kHeads, kTokens, kTokens}, F32)},
+                                      {"$W", tensor({kHeads, kTokens, kTokens}, element)},
+                                      {"$R", tensor({kHeads, kTokens}, F32)}});
+}
+
 struct Program {
   const char* name;
   std::string text;
@@ -259,6 +292,8 @@ std::vector<Test> kernel_tests(const Setup& setup) {
     Problem problem = attention(element, setup.is_quick ? 40 : 264);
     tests.push_back(program_test(setup, kGroup, cat("attention ", element, ", ", problem.shape),
                                  problem.program, Floats::Fractions, tolerance));
+    tests.push_back(program_test(setup, kGroup, cat("attention's gradient ", element),
+                                 attention_gradient(element), Floats::Fractions, tolerance));
     if (setup.is_quick) break;
   }
   if (setup.is_quick) return tests;

@@ -106,6 +106,10 @@ void update(Context& c) {
   Visit visit = [&](Elements& elements, const Index& at) {
     elements.store_patches(at, patch.type().size());
   };
+  if (patch.type().size() <= kMaxScalars) {
+    for (int64_t i = 0; i < patch.type().size(); ++i) visit(c.elements, i);
+    return;
+  }
   for_all(c, {patch}, nest_axes(c.fusion, patch.dims(), visit), visit);
 }
 

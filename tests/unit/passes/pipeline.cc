@@ -59,7 +59,7 @@ TEST(MergeDuplicates, StopsAtABarrier) {
   Value x = b.parameter({kF32, {4}});
   Values results;
   for (Value from : {x, x, b.barrier({x})[0]}) results.push_back(b.apply(Opcode::Exp, {from}));
-  EXPECT_EQ(work_of(optimized(b, results)), "exp exp");
+  EXPECT_EQ(work_of(optimized(b, results)), "barrier exp exp");
 }
 
 TEST(RemoveEmpty, ASumOfNothingIsItsInitialValue) {

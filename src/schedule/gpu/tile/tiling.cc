@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <ranges>
 
 #include "schedule/gpu/tile/panel.h"
 #include "support/arithmetic.h"
@@ -175,8 +176,15 @@ std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu&
       if (std::optional<Tiling> t = chooser.tiling(rows, columns)) tilings.push_back(*t);
     }
   }
-  std::ranges::stable_sort(tilings, {}, [&](const Tiling& t) {
+  auto seconds = [&](const Tiling& t) {
     return cost::estimate(work_of(shape, t, gpu), gpu).seconds();
+  };
+  double least = std::ranges::min(tilings | std::views::transform(seconds));
+  // Of those that the model cannot tell apart, the one that fetches least.
+  std::ranges::stable_sort(tilings, {}, [&](const Tiling& t) {
+    cost::Work work = work_of(shape, t, gpu);
+    return std::pair(std::max(seconds(t), least * (1 + cost::kResolution)),
+                     work.fetched_bytes * static_cast<double>(work.groups));
   });
   tilings.resize(std::min(tilings.size(), kChoices));
   if (std::optional<Tiling> t = chooser.rebuffered(tilings[0])) tilings.push_back(*t);
