@@ -32,19 +32,13 @@ Row = tuple[str, MainLoop]
 
 def attention(q: jax.Array, k: jax.Array, v: jax.Array) -> jax.Array:
     scores = jnp.einsum("hqd,hkd->hqk", q, k, preferred_element_type=jnp.float32)
-    weights = jax.nn.softmax(scores * q.shape[-1] ** -0.5)
+    weights = jax.nn.softmax(scores * WIDTH**-0.5)
     return jnp.einsum("hqk,hkd->hqd", weights.astype(v.dtype), v)
 
 
 def gradient(wanted: slice) -> jax.stages.Wrapped:
-    """In f16 throughout, as Triton's is."""
-
-    def narrow(q: jax.Array, k: jax.Array, v: jax.Array) -> jax.Array:
-        scores = jnp.einsum("hqd,hkd->hqk", q, k).astype(jnp.float32) * q.shape[-1] ** -0.5
-        return jnp.einsum("hqk,hkd->hqd", jax.nn.softmax(scores).astype(v.dtype), v)
-
     def pulled(q: jax.Array, k: jax.Array, v: jax.Array, upstream: jax.Array) -> object:
-        result, pull_back = jax.vjp(narrow, q, k, v)
+        result, pull_back = jax.vjp(jax.nn.dot_product_attention, q, k, v)
         return result, pull_back(upstream)[wanted]
 
     return jax.jit(pulled)
@@ -54,8 +48,8 @@ def gradient(wanted: slice) -> jax.stages.Wrapped:
 PROGRAMS: dict[str, tuple[jax.stages.Wrapped, list[tuple[int, ...]], list[int]]] = {
     "product": (jax.jit(jnp.matmul), [(SIZE, SIZE)] * 2, [SIZE]),
     "attention": (jax.jit(attention), [(HEADS, LENGTH, WIDTH)] * 3, [LENGTH, WIDTH]),
-    "query_gradient": (gradient(slice(1)), [(HEADS, LENGTH, 64)] * 4, [LENGTH, 64]),
-    "key_gradient": (gradient(slice(1, 3)), [(HEADS, LENGTH, 64)] * 4, [LENGTH, 64]),
+    "query_gradient": (gradient(slice(1)), [(1, LENGTH, HEADS, 64)] * 4, [LENGTH, 64]),
+    "key_gradient": (gradient(slice(1, 3)), [(1, LENGTH, HEADS, 64)] * 4, [LENGTH, 64]),
 }
 
 
@@ -68,7 +62,7 @@ def keep(folder: Path | None, name: str, assembly: str) -> None:
 def kermes_rows(program: str, target: str, folder: Path | None) -> list[Row]:
     function, shapes, _ = PROGRAMS[program]
     inputs = [jax.ShapeDtypeStruct(shape, jnp.float16) for shape in shapes]  # type: ignore[no-untyped-call]
-    lowered = function.lower(*inputs)
+    lowered = function.trace(*inputs).lower(lowering_platforms=("kermes",))
     with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
         print(lowered.as_text(), file=file, flush=True)
         command = [str(KERMES), "compile", file.name, "--target", target, "--emit", "asm"]

@@ -1,5 +1,7 @@
 #include "codegen/arithmetic.h"
 
+#include <llvm/IR/PatternMatch.h>
+
 #include <cmath>
 
 #include "support/error.h"
@@ -251,7 +253,9 @@ class Arithmetic {
   Value* to_f16(Value* x) {
     if (target_.f16_support() != F16Support::None) {
       Value* rounded = as_bits(b_.CreateFPTrunc(fenced(x), half_type()));
-      if (target_.f16_support() == F16Support::Conversions) return rounded;
+      using namespace llvm::PatternMatch;
+      bool adds_zero = match(x, m_FAdd(m_Value(), m_PosZeroFP()));
+      if (target_.f16_support() == F16Support::Conversions || adds_zero) return rounded;
       // For AMD, LLVM rounds a product as a * b + 0, which loses the sign of a zero.
       Value* high = b_.CreateTrunc(b_.CreateLShr(as_bits(x), 16), rounded->getType());
       return b_.CreateOr(rounded, b_.CreateAnd(high, 0x8000));

@@ -26,6 +26,8 @@ class Writer {
   }
 
   void write() {
+    for (const GradientPattern::Output& output : p_.outputs)
+      find_power(t_.axes.source(output.weights));
     Values results;
     for (const GradientPattern::Output& output : p_.outputs) {
       Element weights = t_.axes.source(output.weights);
@@ -43,15 +45,16 @@ class Writer {
   Value as_written(const Element& x) { return w_.b.convert(w_.write(x), F32); }
 
   // The softmax runs along the keys, or for the gradients of keys and values along the queries.
-  bool is_power(const Element& x) {
+  void find_power(const Element& x) {
+    if (power_ || !scores_.made(x) || !is_elementwise(x.op().opcode) || !t_.may_go_on()) return;
     for (const Dims& along : {scores_.keys, scores_.queries}) {
-      std::optional<Tracer::Power> parts = power_ ? std::nullopt : t_.as_power(x, along);
+      std::optional<Tracer::Power> parts = t_.as_power(x, along);
       if (!parts) continue;
       power_ = x;
       parts_ = *parts;
       along_ = t_.axes.by_stride(x.offset, along);
     }
-    return power_ == x;
+    for (int i = 0; i < std::ssize(x.op().operands); ++i) find_power(t_.operand(x, i));
   }
 
   // It lies between 1 and the count of keys, so its reciprocal is safe.
@@ -71,7 +74,7 @@ class Writer {
   // Roundings between the products cost instructions, and only lose digits.
   Value new_in_f32(const Element& x) {
     if (!scores_.made(x) || !t_.may_go_on()) return as_written(x);
-    if (is_power(x)) return w_.arguments[0];
+    if (x == power_) return w_.arguments[0];
     auto in = [&](int i) { return in_f32(t_.operand(x, i)); };
     Opcode opcode = x.op().opcode;
     if (opcode == Opcode::Convert && is_attention_type(x.value.operand(0).element())) return in(0);

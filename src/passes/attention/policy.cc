@@ -65,10 +65,9 @@ bool ends_in_bf16(const Op& op, const Graph& graph) {
 // Whether a dot's weights may be rounded to the type of its values. In bf16 that costs no more than
 // rounding the sums does, but f16 lacks the range.
 bool may_round_weights(const Op& dot, ElementType type, const Graph& graph) {
-  bool asks_for_it = dot.get<Contraction>().precision.algorithm ==
-                     Precision::Algorithm{Precision::Format::BF16, 1};
-  return dot.operands[0].element() == type ||
-         (type == BF16 && (asks_for_it || ends_in_bf16(dot, graph)));
+  Precision::Algorithm own{type == F16 ? Precision::Format::F16 : Precision::Format::BF16, 1};
+  return dot.operands[0].element() == type || dot.get<Contraction>().precision.algorithm == own ||
+         (type == BF16 && ends_in_bf16(dot, graph));
 }
 
 }  // namespace

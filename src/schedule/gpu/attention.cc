@@ -69,7 +69,7 @@ class Tile {
   // rounded without the usual care, and a tie goes up.
   Value rounded(Value weight) {
     ir::ElementType type = t_.instruction.operand;
-    if (type == F32 || a_.scales_weights()) return b_.convert(weight, type);
+    if (type == F32 || a_.scales_weights()) return quick_round(b_, weight, type);
     if (type == F16) return b_.convert(b_.math(Opcode::Abs, {weight}), type);
     Value bits = b_.math(Opcode::Add, {b_.bitcast(weight, U32), b_.constant(U32, 0x8000)});
     return b_.bitcast(b_.convert(b_.math(Opcode::ShiftRight, {bits, b_.constant(U32, 16)}), U16),

@@ -74,7 +74,7 @@ class Tile {
           x = b_.splat(is_owned ? b_.math(Opcode::Select, {is_owned, x, identity()}) : x, lanes);
         if (a_.values == 0) of_block = s_.folded(of_block, own[0], combine_);
         for (int i = 0; i < a_.values; ++i)
-          weights[i][query][key] = b_.convert(own[i], t_.instruction.operand);
+          weights[i][query][key] = quick_round(b_, own[i], t_.instruction.operand);
       }
       if (a_.values == 0) b_.set(totals_[query], combine_(b_.get(totals_[query]), of_block));
     }

@@ -169,6 +169,17 @@ void KeySweep::drain(int value, int64_t lanes, const Visit& visit) const {
   }
 }
 
+Value quick_round(kernel::Builder& b, Value x, ir::ElementType type) {
+  using enum ir::ElementType;
+  if (type == F32) return x;
+  if (type == F16) return b.convert(b.math(Opcode::Add, {x, b.constant(F32, 0)}), type);
+  // Adds half of the last place, and cuts. In floats, since integers could carry out of a NaN.
+  Value power =
+      b.bitcast(b.math(Opcode::And, {b.bitcast(x, U32), b.constant(U32, 0xff800000)}), F32);
+  Value bits = b.bitcast(b.mul_add(power, b.constant(F32, 0x1p-8), x), U32);
+  return b.bitcast(b.convert(b.math(Opcode::ShiftRight, {bits, b.constant(U32, 16)}), U16), type);
+}
+
 Value quick_exp(kernel::Builder& b, Value x) {
   return b.exp2(b.math(Opcode::Mul, {x, b.constant(ir::ElementType::F32, std::numbers::log2e)}));
 }

@@ -65,6 +65,9 @@ class KeySweep {
   std::deque<Weights> weights_;
 };
 
+// An F32 as an operand of a product, where it does not matter how a tie goes, or a zero's sign.
+kernel::Value quick_round(kernel::Builder& b, kernel::Value x, ir::ElementType type);
+
 // e^x, in two instructions.
 kernel::Value quick_exp(kernel::Builder& b, kernel::Value x);
 
