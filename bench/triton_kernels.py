@@ -66,7 +66,7 @@ def attention(
     tl.store(out + mine, (sums / total[:, None]).to(tl.float16))
 
 
-# The gradient as FlashAttention-2 has it. `logs` holds each query's logarithm of its softmax's total,
+# The gradient as FlashAttention-2 has it. `logs` holds the logarithm of each query's total,
 # in base 2, and `dots` its sum of dO * O.
 @triton.jit
 def query_gradient(

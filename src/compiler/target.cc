@@ -5,6 +5,7 @@
 #include "codegen/nvptx/compile.h"
 #include "compiler/checksum.h"
 #include "kernel/matrix.h"
+#include "plan/rematerialise.h"
 #include "schedule/schedule.h"
 #include "support/text.h"
 
@@ -41,7 +42,10 @@ passes::Options Target::pass_options(bool deterministic) const {
 }
 
 plan::Plan Target::plan(const ir::Program& optimized) const {
-  return plan::make_plan(optimized, {.bundle_small_loops = gpu() != nullptr});
+  plan::Options options{.bundle_small_loops = gpu() != nullptr};
+  if (!gpu() || gpu()->memory_gib == 0) return plan::make_plan(optimized, options);
+  // The driver and the program's caller need some too.
+  return plan::make_plan_within((int64_t{gpu()->memory_gib} << 30) / 20 * 19, optimized, options);
 }
 
 int Target::choices(const plan::Fusion& fusion) const {

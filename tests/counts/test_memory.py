@@ -1,8 +1,11 @@
-"""Programs that must fit a card. They are only compiled, for one that is absent."""
+"""Programs that must fit a card. Most are only compiled, for one that is absent."""
+
+import sys
 
 import jax
 import jax.numpy as jnp
 import pytest
+from fresh_process import KERMES, run_fresh
 from jax import lax, nn
 from jax.experimental import topologies
 
@@ -77,6 +80,43 @@ def test_an_activation_keeps_its_input_and_its_result():
         return (x**2).mean()
 
     assert temporary_mib(jax.grad(loss), [shape(256, 256)] * 8, shape(8192, 256)) <= (2 * 8 + 2) * 8
+
+
+def test_a_program_that_would_not_fit_computes_arrays_again():
+    def loss(weights, x):
+        for up, down in weights:
+            x += nn.gelu(x @ up) @ down
+        return (x**2).mean()
+
+    # Each layer would keep 2.25 GiB, and the card has 24.
+    weights = [(shape(1024, 4096), shape(4096, 1024))] * 24
+    assert temporary_mib(jax.grad(loss), weights, shape(65536, 1024)) <= 22 << 10
+
+
+CROWDED = """
+import jax, jax.numpy as jnp, numpy as np
+
+def loss(weights, x, ballast):
+    for w in weights:
+        x += jax.nn.gelu(jax.nn.standardize(x) @ w)
+    return (x**2).mean() * ballast[7]
+
+random = np.random.default_rng(0)
+weights, x = list(random.normal(0, 0.2, (10, 16, 16)).astype("f4")), random.random((16384, 16), "f4")
+gradient, results, sizes = jax.jit(jax.grad(loss)), [], []
+for mib in 1, 960:
+    arguments = weights, x, np.ones(mib << 18, "f4")
+    sizes.append(gradient.lower(*arguments).compile().memory_analysis().temp_size_in_bytes)
+    results.append(np.array(gradient(*arguments)))
+assert sizes[1] < 0.6 * sizes[0], sizes
+np.testing.assert_allclose(*results, atol=1e-5 * abs(results[0]).max())
+"""
+
+
+def test_arrays_that_are_computed_again_give_the_same_gradient():
+    sim = KERMES, "sim", "gfx942", "--set", "memory=1100M", "--"
+    done = run_fresh(*sim, sys.executable, "-c", CROWDED, JAX_PLATFORMS="kermes")
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_cross_entropy_stores_only_the_logits_and_their_gradient():

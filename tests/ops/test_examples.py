@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import re
 import runpy
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import jax
 import pytest
+from inputs import between
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -37,3 +39,20 @@ def test_distilgpt2_gives_the_tokens_that_jax_does_on_its_cpu_back_end(device):
     expected = tokens_on(jax.devices("cpu")[0])
     assert len(expected) == 20
     assert tokens_on(device) == expected
+
+
+def test_smollm2_trains_as_it_does_on_the_cpu_back_end(device):
+    example = runpy.run_path(EXAMPLES / "finetune.py")
+    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    config = dataclasses.replace(example["load_config"](model), num_hidden_layers=3)
+    tokens = between(0, 3000, 129)
+
+    def losses_on(device):
+        with jax.default_device(device):
+            weights = example["load_weights"](config, model)
+            moments = example["OPTIMISER"].init(weights)
+            for _ in range(3):
+                weights, moments, loss = example["train_step"](config, weights, moments, tokens)
+                yield float(loss)
+
+    assert list(losses_on(device)) == pytest.approx(list(losses_on(jax.devices("cpu")[0])), 5e-3)

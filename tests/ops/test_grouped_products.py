@@ -53,7 +53,7 @@ def test_each_row_is_multiplied_once(name, dtype, tmp_path):
 
 
 def test_nan_stays_within_its_group():
-    x, weights, sizes, upstream = arguments = inputs("uneven", "float32", 9, 5)
+    x, weights, _, upstream = arguments = inputs("uneven", "float32", 9, 5)
     x[131, 2] = upstream[0, 1] = weights[0, 0, 0] = np.nan
     assert_same(run(with_gradients, *arguments), in_numpy(*arguments), Roundings(8))
 

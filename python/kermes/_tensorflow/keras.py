@@ -137,7 +137,7 @@ def make_function(name: str) -> Function:
         def call(_: Function, __: Any, args: Any, kwargs: Any) -> Any:
             if not tf.executing_eagerly():  # Nothing would raise the faults of the caller's graph.
                 return step.plain()(*args, **kwargs)
-            [argument] = [*args, *kwargs.values()]
+            argument = next(itertools.chain(args, kwargs.values()))
             if name == "predict_function":
                 return step.run(argument)
             if not takes_batches:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 
@@ -26,6 +27,7 @@ kernel::Gpu describe_gpu(const Card& card) {
     if (row == rows.end()) continue;
     kernel::Gpu gpu = *row;
     gpu.compute_units = query(card.device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    gpu.memory_gib = static_cast<int>(std::lround(std::ldexp(card.memory_bytes, -30)));
     gpu.shared_bytes = std::min<int64_t>(
         gpu.shared_bytes,
         query(card.device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));

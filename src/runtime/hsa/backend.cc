@@ -1,5 +1,6 @@
 #include "runtime/hsa/backend.h"
 
+#include <cmath>
 #include <future>
 
 #include "runtime/hsa/driver.h"
@@ -14,6 +15,7 @@ namespace {
 kernel::Gpu describe_gpu(const Card& card) {
   kernel::Gpu gpu = kernel::find_gpu(card.target);
   gpu.compute_units = static_cast<int>(card.compute_units);
+  gpu.memory_gib = static_cast<int>(std::lround(std::ldexp(card.memory_bytes, -30)));
   return gpu;
 }
 

@@ -1,0 +1,83 @@
+"""Work that the planner joins, reorders or computes twice. Some of that begins at 4 MiB."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from harness import Roundings, assert_same, check, check_in_float64, compiled, run
+from inputs import between, normal, small
+from jax import lax
+
+
+def test_a_loop_stacks_several_results_and_swaps_its_carries():
+    def step(carry, x):
+        a, b = carry
+        return (b + x, a), (a, b * 2, a - x)
+
+    check(
+        lambda a, b, xs: lax.scan(step, (a, b), xs),
+        small(5000),
+        small(5000, seed=1),
+        small(3, 5000),
+    )
+
+
+def test_two_updates_of_arrays_that_are_also_read():
+    def function(x, y, i):
+        row = lax.dynamic_index_in_dim(x, i) + lax.dynamic_index_in_dim(y, i + 1)
+        return x.at[i].set(row[0]), y.at[i].set(-row[0]), x.sum(0), y[::-1]
+
+    arguments = small(6, 300), small(6, 300, seed=1), np.int32(2)
+    expected = jax.tree.map(np.asarray, run(function, *arguments))
+    check(function, *arguments)
+    assert_same(run(function, *arguments, donate_argnums=(0, 1)), expected)
+
+
+def test_the_sums_of_batch_norm_are_one_pass(tmp_path):
+    def normalise(x):
+        mean = x.mean((0, 1))
+        return (x - mean) * lax.rsqrt((x * x).mean((0, 1)) - mean * mean + 1e-3)
+
+    x = normal(6, 11, 40)
+    assert compiled(normalise, [x], tmp_path).count("= reduce ") == 1
+    check_in_float64(jax.grad(lambda x: jnp.sin(normalise(x)).sum()), x, within=Roundings(16))
+
+
+@pytest.mark.parametrize("dtype", ["int16", "uint32", "int64"])
+def test_one_update_in_each_row_of_a_constant(dtype):
+    def function(labels, x):
+        return jax.vmap(lambda i, v: jnp.ones(300).at[i].mul(v, mode="drop"))(labels, x)
+
+    check(function, np.array([0, 5, 127, -1, 299, 300, 1000]).astype(dtype), small(7))
+
+
+def test_a_mask_that_is_made_outside_a_loop():
+    def function(x, lengths):
+        mask = jnp.arange(100) < lengths[:, None]
+        return lax.fori_loop(0, 3, lambda i, x: jnp.where(mask, x + i, x[::-1]), x)
+
+    check(function, small(70, 100), between(0, 100, 70))
+
+
+@pytest.mark.large
+def test_forces_between_all_pairs():
+    energy = jax.grad(lambda x: (1 / (((x[:, None] - x) ** 2).sum(-1) + 0.1)).sum())
+    check_in_float64(energy, normal(1100, 3), within=Roundings(32))
+
+
+@pytest.mark.large
+def test_activations_and_logits_that_are_computed_again():
+    def loss(weights, x, labels):
+        for w in weights:
+            x = jax.nn.gelu(x @ w / 8)
+        return jnp.take_along_axis(jax.nn.log_softmax(x), labels, -1).mean()
+
+    weights = [normal(64, 64, seed=i) for i in range(3)]
+    arguments = weights, normal(16400, 64), between(0, 63, 16400, 1)
+    check_in_float64(jax.grad(loss), *arguments, within=Roundings(32))
+
+
+@pytest.mark.large
+def test_so_many_rows_that_they_are_sorted_in_turns():
+    x = between(0, 255, 524_301, 64, dtype="uint8")
+    assert_same(run(lambda x: lax.top_k(x, 2)[0], x), np.sort(x)[:, :-3:-1])
