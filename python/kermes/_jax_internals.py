@@ -99,6 +99,7 @@ _BORROWED_LOWERINGS = {
     "jax.debug.callback": ("debugging", "debug_callback_p", "tpu"),
     "jax.debug.print": ("debugging", "debug_print_p", "tpu"),
     "checkify.debug_check": ("checkify", "check_p", "cpu"),
+    "Offloading to the host": ("dispatch", "device_put_p", "tpu"),
     "lax.pbroadcast": ("lax.parallel", "pbroadcast_p", "rocm"),
     "jax.nn.scaled_matmul": ("cudnn.scaled_matmul_stablehlo", "_scaled_matmul_p", "rocm"),
 }

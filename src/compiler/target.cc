@@ -42,7 +42,7 @@ passes::Options Target::pass_options(bool deterministic) const {
 }
 
 plan::Plan Target::plan(const ir::Program& optimized) const {
-  plan::Options options{.bundle_small_loops = gpu() != nullptr};
+  plan::Options options{.bundle_small_loops = gpu() != nullptr, .offloads = gpu() != nullptr};
   if (!gpu() || gpu()->memory_gib == 0) return plan::make_plan(optimized, options);
   // The driver and the program's caller need some too.
   return plan::make_plan_within((int64_t{gpu()->memory_gib} << 30) / 20 * 19, optimized, options);

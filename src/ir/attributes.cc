@@ -28,6 +28,11 @@ std::string describe(const Sorting& a) { return cat("along ", a.dim, " keeping "
 std::string describe(const Callee& a) {
   return cat('@', a.target, a.has_effects ? " effects" : "");
 }
+std::string describe(const Placement& a) {
+  return a == Placement{}                      ? ""
+         : a.memory == Placement::Memory::Host ? "to the host"
+                                               : "to the device";
+}
 std::string describe(const Trips& a) { return a.count ? cat(*a.count) : ""; }
 std::string describe(const Channel& a) { return cat(a.id); }
 std::string describe(const SizedDims& a) { return cat(a.dims); }

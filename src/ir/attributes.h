@@ -192,6 +192,13 @@ struct Callee {
   bool operator==(const Callee&) const = default;
 };
 
+// Where the results of a Barrier are to be kept.
+struct Placement {
+  enum class Memory { Any, Host, Device };
+  Memory memory = Memory::Any;
+  bool operator==(const Placement&) const = default;
+};
+
 struct Trips {
   std::optional<int64_t> count;  // If it is known, the condition need not be run.
   bool operator==(const Trips&) const = default;
@@ -218,8 +225,8 @@ struct ShardGroupId {
 using Attribute =
     std::variant<None, Position, Scalar, Bytes, Along, Broadcasting, Permutation, Reversal, Slicing,
                  Padding, Windowing, Indexing, ReducedDims, Contraction, AttentionRoles, ScoreSums,
-                 Scanning, BitonicStage, ConvolutionPtr, Sorting, Routine, Callee, Trips, Channel,
-                 SizedDims, ShardingPtr, ShardGroupId, RoutingPtr>;
+                 Scanning, BitonicStage, ConvolutionPtr, Sorting, Routine, Callee, Placement, Trips,
+                 Channel, SizedDims, ShardingPtr, ShardGroupId, RoutingPtr>;
 
 // Ops that print alike share a kernel, so this must show all that a schedule reads.
 std::string to_string(const Attribute& attribute);

@@ -207,9 +207,9 @@ Values Builder::sort(const Values& operands, Sorting sorting, RegionPtr comparat
   return add({Opcode::Sort, operands, types, sorting, {std::move(comparator)}}).results();
 }
 
-Values Builder::barrier(Values operands) {
+Values Builder::barrier(Values operands, Placement placement) {
   std::vector<Type> types = types_of(operands);
-  return add({Opcode::Barrier, std::move(operands), std::move(types)}).results();
+  return add({Opcode::Barrier, std::move(operands), std::move(types), placement}).results();
 }
 
 Values Builder::while_loop(Values operands, RegionPtr condition, RegionPtr body,

@@ -62,7 +62,7 @@ class Builder {
 
   // Returns its operands. What is computed from them is not merged with earlier work, nor run with
   // it.
-  Values barrier(Values operands);
+  Values barrier(Values operands, Placement placement = {});
   // Both regions take all the operands. The body returns new values for the first N, which are
   // the results; the rest do not change. With a trip count, the condition need not be run.
   Values while_loop(Values operands, RegionPtr condition, RegionPtr body,

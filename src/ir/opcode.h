@@ -88,7 +88,7 @@ namespace kermes::ir {
   X(Sort, "sort", Composite, -1, Sorting) \
   X(LinearAlgebra, "linear_algebra", Composite, -1, Routine) \
   X(CustomCall, "custom_call", Composite, -1, Callee) \
-  X(Barrier, "barrier", Control, -1, None, .resident = true) \
+  X(Barrier, "barrier", Control, -1, Placement, .resident = true) \
   X(Resident, "resident", Control, -1, None, .anchor = Resident) \
   X(While, "while", Control, -1, Trips, .resident = true) \
   X(Case, "case", Control, -1, None, .resident = true) \

@@ -231,7 +231,7 @@ class RegionPartitioner {
 
   Blocks barrier(const Op& op) {
     Layouts shardings = wished(op.results());
-    return blocks_of(b_.barrier(get(op.operands, shardings)), shardings);
+    return blocks_of(b_.barrier(get(op.operands, shardings), op.get<Placement>()), shardings);
   }
 
   Blocks loop(const Op& op) {

@@ -6,6 +6,7 @@
 #include "ir/rewrite.h"
 #include "ir/sums.h"
 #include "ir/uses.h"
+#include "passes/add_in_place.h"
 #include "passes/apply_dot_algorithms.h"
 #include "passes/attention/fuse_attention.h"
 #include "passes/attention/unstack_scores.h"
@@ -89,6 +90,7 @@ Program optimize(Program program, const Options& options) {
     run("simplify", simplify);
     run("merge_duplicates", merge_duplicates);  // Products share their groups' tiles.
   }
+  if (has(is(Opcode::While)) && has(updates_zeros)) run("add_in_place", add_in_place);
   if (has(transposes_a_dot)) run("fold_transposes", fold_transposes);
   if (has(is(Opcode::Scatter))) run("fold_scatters", fold_scatters);
   // After fold_transposes, so that its result is written in the order that is wanted.

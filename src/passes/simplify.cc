@@ -167,11 +167,11 @@ Value simplify_scatter(Builder& b, const Op& op) {
 }
 
 // Constants need no hiding, and other passes must see them.
-Values simplify_barrier(Builder& b, Values values) {
+Values simplify_barrier(Builder& b, Values values, Placement placement) {
   auto is_constant = [](Value x) { return x.is(Opcode::Constant); };
   Values hidden = values;
   std::erase_if(hidden, is_constant);
-  if (!hidden.empty()) hidden = b.barrier(hidden);
+  if (!hidden.empty()) hidden = b.barrier(hidden, placement);
   for (size_t next = 0; Value& x : values) x = is_constant(x) ? x : hidden[next++];
   return values;
 }
@@ -217,7 +217,7 @@ bool can_simplify(const Op& op) {
 
 RegionPtr simplify(const Region& region) {
   return rewrite_nested(region, [](Builder& b, Op op) {
-    if (op.opcode == Opcode::Barrier) return simplify_barrier(b, op.operands);
+    if (op.opcode == Opcode::Barrier) return simplify_barrier(b, op.operands, op.get<Placement>());
     return op.types.size() == 1 ? Values{simplify_op(b, std::move(op))} : keep(b, std::move(op));
   });
 }

@@ -18,9 +18,10 @@ constexpr int kMaxSearch = 64;
 // Whether it is element-wise work on broadcasts, and so reads no array of its own size.
 bool is_of_pairs(Value x, int& budget) {
   if (x.is(Opcode::Broadcast) || x.is(Opcode::Constant)) return true;
-  return --budget > 0 && is_elementwise(x.op->opcode) &&
-         std::ranges::all_of(x.op->operands,
-                             [&](Value operand) { return is_of_pairs(operand, budget); });
+  if (--budget <= 0) return false;
+  return is_elementwise(x.op->opcode) && std::ranges::all_of(x.op->operands, [&](Value operand) {
+           return is_of_pairs(operand, budget);
+         });
 }
 
 Value split(Builder& b, const Op& op) {

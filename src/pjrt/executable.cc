@@ -61,7 +61,8 @@ void report_memory_stats(PJRT_Executable_GetCompiledMemoryStats_Args& args) {
   args.temp_size_in_bytes = temporaries;
   args.generated_code_size_in_bytes = args.host_generated_code_size_in_bytes = 0;
   args.host_argument_size_in_bytes = args.host_output_size_in_bytes = 0;
-  args.host_alias_size_in_bytes = args.host_temp_size_in_bytes = 0;
+  args.host_alias_size_in_bytes = 0;
+  args.host_temp_size_in_bytes = program.offloaded_bytes();
   if (has(args, &PJRT_Executable_GetCompiledMemoryStats_Args::peak_memory_in_bytes)) {
     args.peak_memory_in_bytes = program.footprint().peak();
   }

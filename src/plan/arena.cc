@@ -131,11 +131,11 @@ struct Event {
   auto operator<=>(const Event&) const = default;
 };
 
-std::vector<Event> events_of_temporaries(const Plan& plan) {
+std::vector<Event> events_of(const Plan& plan, Buffer::Kind kind = Buffer::Kind::Temporary) {
   std::vector<Event> events;
   Liveness liveness(plan);
   for (BufferId id = 0; id < std::ssize(plan.buffers); ++id) {
-    if (plan.buffers[id].kind != Buffer::Kind::Temporary || plan.buffers[id].bytes == 0) continue;
+    if (plan.buffers[id].kind != kind || plan.buffers[id].bytes == 0) continue;
     events.push_back({liveness.intervals[id].first, false, id});
     events.push_back({liveness.intervals[id].last, true, id});
   }
@@ -145,12 +145,26 @@ std::vector<Event> events_of_temporaries(const Plan& plan) {
 
 int64_t room_for(const Buffer& buffer) { return round_up(buffer.bytes, kBufferAlignment); }
 
+// Returns the size of the block.
+int64_t place_in_order(Plan& plan, const std::vector<Event>& events) {
+  Arena arena;
+  for (const Event& event : events) {
+    Buffer& buffer = plan.buffers[event.buffer];
+    if (event.is_release) {
+      arena.release(buffer.offset, room_for(buffer));
+    } else {
+      buffer.offset = arena.allocate(room_for(buffer));
+    }
+  }
+  return arena.size();
+}
+
 // Knowing every life in advance, this leaves fewer gaps, but it takes quadratic time. The plan
 // changes only if that is so.
 void pack_largest_first(Plan& plan) {
   std::vector<Interval> lives = Liveness(plan).intervals;
   std::vector<BufferId> ids;
-  for (const Event& event : events_of_temporaries(plan)) {
+  for (const Event& event : events_of(plan)) {
     if (!event.is_release) ids.push_back(event.buffer);
   }
   std::ranges::stable_sort(ids, std::greater(),
@@ -175,7 +189,7 @@ void pack_largest_first(Plan& plan) {
 }  // namespace
 
 std::vector<BufferId> live_at_peak(const Plan& plan) {
-  std::vector<Event> events = events_of_temporaries(plan);
+  std::vector<Event> events = events_of(plan);
   int64_t bytes = 0, most = 0;
   size_t until = 0;
   for (size_t i = 0; i < events.size(); ++i) {
@@ -191,24 +205,13 @@ std::vector<BufferId> live_at_peak(const Plan& plan) {
 }
 
 void place_temporaries(Plan& plan) {
-  std::vector<Event> events = events_of_temporaries(plan);
-  Arena arena;
-  int64_t live = 0, peak = 0;
-  for (const Event& event : events) {
-    Buffer& buffer = plan.buffers[event.buffer];
-    int64_t bytes = room_for(buffer);
-    live += event.is_release ? -bytes : bytes;
-    peak = std::max(peak, live);
-    if (event.is_release) {
-      arena.release(buffer.offset, bytes);
-    } else {
-      buffer.offset = arena.allocate(bytes);
-    }
-  }
-  plan.temporary_bytes = arena.size();
-  if (plan.temporary_bytes > std::max(peak + peak / kTolerance, kSmallArena) &&
-      events.size() <= 2 * kMaxPacked)
-    pack_largest_first(plan);
+  plan.offloaded_bytes = place_in_order(plan, events_of(plan, Buffer::Kind::Offloaded));
+  std::vector<Event> events = events_of(plan);
+  plan.temporary_bytes = place_in_order(plan, events);
+  if (plan.temporary_bytes <= kSmallArena || events.size() > 2 * kMaxPacked) return;
+  int64_t peak = 0;
+  for (BufferId id : live_at_peak(plan)) peak += room_for(plan.buffers[id]);
+  if (plan.temporary_bytes > peak + peak / kTolerance) pack_largest_first(plan);
 }
 
 }  // namespace kermes::plan

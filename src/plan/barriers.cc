@@ -4,6 +4,7 @@
 #include <span>
 
 #include "ir/builder.h"
+#include "plan/roots.h"
 
 namespace kermes::plan {
 
@@ -28,9 +29,29 @@ std::vector<const Op*> with_scalars_first(const Region& region) {
   return ops;
 }
 
+bool moves_to(Value x, Placement::Memory memory) {
+  return x.is(Opcode::Barrier) && x.op->get<Placement>().memory == memory;
+}
+
+// The moves that need no copy of their own: arguments and results are moved by the caller, and a
+// loop's stack is itself kept on the host.
+std::unordered_set<Value> find_free_moves(const Region& region) {
+  std::unordered_set<Value> moves;
+  for (Value result : region.results) moves.insert(storage_of(result));
+  for (const auto& op : region.ops) {
+    if (op->opcode == Opcode::Update) moves.insert(storage_of(op->operands[1]));
+    if (op->opcode == Opcode::Barrier && moves_to(op->result(), Placement::Memory::Device) &&
+        storage_of(op->operands[0]).is(Opcode::Parameter))
+      moves.insert(op->result());
+  }
+  return moves;
+}
+
 }  // namespace
 
-Unbarred::Unbarred(const Region& barred) {
+Unbarred::Unbarred(const Region& barred, bool offloads) {
+  std::unordered_set<Value> free_moves =
+      offloads ? find_free_moves(barred) : std::unordered_set<Value>{};
   Builder b;
   std::vector<Values> copies(barred.ops.size());
   std::vector<int> floors(barred.ops.size());  // By old id.
@@ -46,6 +67,14 @@ Unbarred::Unbarred(const Region& barred) {
     if (op->opcode == Opcode::Barrier) {
       for (Value operand : copy.operands) floor = std::max(floor, operand.op->id);
       copies[op->id] = copy.operands;
+      if (!offloads || op->get<Placement>() == Placement{} || free_moves.contains(op->result()))
+        continue;
+      for (Value& x : copies[op->id]) {
+        x = moved.emplace_back(
+            b.add({Opcode::Convert, {x}, {x.type()}, {}, {}, op->location}).result());
+        earliest.resize(x.op->id + 1, floor);
+        if (moves_to(op->result(), Placement::Memory::Host)) offloaded.insert(x);
+      }
       continue;
     }
     // Filling an array is cheaper than copying one that is filled.
@@ -56,6 +85,9 @@ Unbarred::Unbarred(const Region& barred) {
     const Op& added = b.add(std::move(copy));
     copies[op->id] = added.results();
     earliest.resize(added.id + 1, floor);
+    if (offloads && op->opcode == Opcode::Update &&
+        moves_to(storage_of(op->operands[1]), Placement::Memory::Host))
+      offloaded.insert(added.result());
   }
   region = b.finish(copied(barred.results));
 }

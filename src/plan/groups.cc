@@ -140,7 +140,7 @@ class Grouper {
   explicit Grouper(const Unbarred& program)
       : program_(program),
         region_(*program.region),
-        roots_(region_),
+        roots_(region_, program.moved),
         uses_(count_uses(region_)),
         last_reads_(find_last_reads(region_, roots_)),
         home_(region_.ops.size(), -1) {}
@@ -169,6 +169,10 @@ class Grouper {
 
   int choose_owner(const Op& op, const Group& candidate) const {
     int owner = static_cast<int>(groups_.size()), producer = -1;
+    // What comes back from the host must neither join the kernel that sent it, nor come early.
+    if (std::ranges::count(program_.moved, &op, &Value::op) > 0 &&
+        !program_.offloaded.contains(op.result()))
+      return owner;
     // Were it to move up past another reader of its target, that would need a copy.
     if (op.opcode == Opcode::Update &&
         (uses_[op.operands[0].op->id] > 1 || storage_of(op.operands[0]) != op.operands[0]))

@@ -7,6 +7,7 @@
 #include <climits>
 #include <unordered_map>
 
+#include "ir/uses.h"
 #include "plan/finish.h"
 #include "plan/roots.h"
 #include "plan/tasks.h"
@@ -35,6 +36,21 @@ Bytes bytes_of(const Op& op) {
   return std::make_shared<const std::string>(std::move(data));
 }
 
+// The array that `x` is, or is made of in place.
+Value origin_of(Value x) {
+  while (true) {
+    x = storage_of(x);
+    if (x.is(Opcode::While) || x.is(Opcode::Barrier) || targets_of(*x.op) > size_t(x.index)) {
+      x = x.operand(x.index);
+    } else if (Value inner = x.is(Opcode::Case) ? origin_of(x.op->regions[0]->results[x.index]) : x;
+               inner != x && inner.is(Opcode::Parameter)) {
+      x = x.operand(1 + static_cast<int>(inner.op->get<Position>().index));
+    } else {
+      return x;
+    }
+  }
+}
+
 // Plans one region, whose results are to end up in `destinations`. It may overwrite those, and no
 // other buffer that it is given. Time is counted in tasks.
 class RegionPlanner {
@@ -42,7 +58,7 @@ class RegionPlanner {
   RegionPlanner(Draft& draft, const Region& region, const BufferIds& parameters,
                 BufferIds destinations)
       : draft_(draft),
-        program_(region),
+        program_(region, draft.options.offloads),
         region_(*program_.region),
         destinations_(std::move(destinations)) {
     for (size_t i = 0; i < parameters.size(); ++i) buffers_[region_.parameters[i]] = parameters[i];
@@ -109,11 +125,15 @@ class RegionPlanner {
     if (draft_.plan.buffers[from].bytes > 0) steps_.push_back({Copy{from, to}});
   }
 
+  bool may_overwrite(const Task& task, Value value) {
+    return last_use_[value] == now_ && std::ranges::count(task.inputs, value) == 1 &&
+           owned_.contains(read(value));
+  }
+
   // A buffer that holds `value`, and that the task may overwrite.
   BufferId take(const Task& task, Value value) {
     BufferId buffer = read(value);
-    bool is_last_use = last_use_[value] == now_ && std::ranges::count(task.inputs, value) == 1;
-    if (is_last_use && owned_.contains(buffer)) return buffer;
+    if (may_overwrite(task, value)) return buffer;
     BufferId duplicate = fresh(value.type());
     copy(buffer, duplicate);
     return duplicate;
@@ -147,10 +167,16 @@ class RegionPlanner {
         buffer = fresh(task.outputs[i].type());
         owned_[buffer] = {now_, now_, fusion, i};
       }
+      if (program_.offloaded.contains(task.outputs[i])) offload(buffer);
       arguments.push_back(buffer);
     }
     for (const Type& type : task.workspaces) arguments.push_back(fresh(type));
     steps_.push_back({Launch{fusion, std::move(arguments)}});
+  }
+
+  void offload(BufferId id) {
+    Buffer::Kind& kind = draft_.plan.buffers[id].kind;
+    if (kind == Buffer::Kind::Temporary) kind = Buffer::Kind::Offloaded;
   }
 
   void loop(const Task& task) {
@@ -167,8 +193,25 @@ class RegionPlanner {
     steps_.push_back({std::move(step)});
   }
 
+  // The buffer of an operand that is given up, if a branch passes it on as this result, or changes
+  // it in place.
+  std::optional<BufferId> inheritance(const Task& task, int result) {
+    for (const RegionPtr& region : task.control->regions) {
+      Value x = origin_of(region->results[result]);
+      if (!x.is(Opcode::Parameter)) continue;
+      Value operand = task.inputs[1 + x.op->get<Position>().index];
+      if (may_overwrite(task, operand)) return read(operand);
+    }
+    return std::nullopt;
+  }
+
   void branch(const Task& task) {
-    BufferIds inputs = bind_inputs(task, 0), outputs = bind_outputs(task);
+    BufferIds inputs = bind_inputs(task, 0), outputs;
+    for (Value output : task.outputs) {
+      std::optional<BufferId> inherited = inheritance(task, output.index);
+      if (inherited && std::ranges::count(outputs, *inherited) > 0) inherited.reset();
+      outputs.push_back(buffers_[output] = inherited ? *inherited : fresh(output.type()));
+    }
     Case step{inputs[0]};
     for (const RegionPtr& region : task.control->regions) {
       step.branches.push_back(
@@ -264,6 +307,9 @@ std::vector<std::optional<int>> match_donations(const Program& program) {
 
 Plan make_plan(const Program& program, Options options) {
   const Region& main = *program.main;
+  options.offloads = options.offloads && any_op(main, [](const Op& op) {
+                       return op.attribute == Attribute(Placement{Placement::Memory::Host});
+                     });
   Draft draft{.options = options};
   BufferIds arguments;
   for (int i = 0; i < std::ssize(main.parameters); ++i) {

@@ -27,6 +27,8 @@ struct Buffer {
     Result,     // Allocated for each run, and handed to the caller.
     Constant,   // `data`, uploaded once.
     Temporary,  // At `offset` in one block of Plan::temporary_bytes.
+    Offloaded,  // The same, in one of Plan::offloaded_bytes of the host's memory that kernels
+                // reach.
   };
   Kind kind = Kind::Temporary;
   int64_t bytes = 0;  // May be 0, and then only a HostTransfer names it.
@@ -88,14 +90,16 @@ struct Plan {
   std::vector<Buffer> buffers;
   Steps steps;
   std::vector<BufferId> results;  // All distinct; each a Result or a donated Argument.
-  int64_t temporary_bytes = 0;
+  int64_t temporary_bytes = 0, offloaded_bytes = 0;
 };
 
 inline constexpr int64_t kBufferAlignment = 256;  // Of each temporary's offset.
 
 struct Options {
-  // Put neighbouring small loops in one kernel. That pays where a launch is expensive.
+  // Put independent loops in one kernel. That pays where a launch is expensive.
   bool bundle_small_loops = false;
+  // Keep in the host's memory what the program asks to have there.
+  bool offloads = false;
 };
 
 Plan make_plan(const ir::Program& program, Options options = {});

@@ -16,6 +16,8 @@ std::string describe(const Buffer& buffer) {
       return cat("argument ", buffer.parameter);
     case Buffer::Kind::Result:
       return "result";
+    case Buffer::Kind::Offloaded:
+      return cat("offloaded at ", buffer.offset);
     case Buffer::Kind::Constant:
       return "constant";
     default:

@@ -19,7 +19,9 @@ constexpr int kLongestChain = 512;  // Of ops that are computed again, which rec
 int64_t footprint(const Plan& plan) {
   int64_t bytes = plan.temporary_bytes;
   for (const Buffer& buffer : plan.buffers)
-    bytes += buffer.kind == Buffer::Kind::Temporary ? 0 : buffer.bytes;
+    bytes += buffer.kind == Buffer::Kind::Temporary || buffer.kind == Buffer::Kind::Offloaded
+                 ? 0
+                 : buffer.bytes;
   return bytes;
 }
 

@@ -173,9 +173,9 @@ Value storage_of(Value value) {
   return value;
 }
 
-Roots::Roots(const Region& region) : is_root_(region.ops.size()) {
+Roots::Roots(const Region& region, const Values& stored) : is_root_(region.ops.size()) {
   auto require = [&](Value value) { is_root_[storage_of(value).op->id] = true; };
-  std::ranges::for_each(region.results, require);
+  std::ranges::for_each(joined(region.results, stored), require);
   for (const auto& op : region.ops) {
     OpKind of = kind(op->opcode);
     if (of == OpKind::Anchor || is_step(op->opcode) ||

@@ -26,7 +26,7 @@ struct Cone {
 
 class Roots {
  public:
-  explicit Roots(const ir::Region& region);
+  explicit Roots(const ir::Region& region, const ir::Values& stored = {});
 
   bool contains(const ir::Op& op) const { return is_root_[op.id]; }
   // `repeat` says how the reader uses `values` themselves.

@@ -42,6 +42,10 @@ class Backend {
   virtual int64_t page_bytes() const = 0;
   virtual void* allocate(int64_t bytes) = 0;  // Whole pages. Null if there is no room.
   virtual void free(void* address, int64_t bytes) = 0;
+  // The host's memory, which kernels reach. Only a card has any.
+  virtual std::shared_ptr<void> allocate_pinned(int64_t /*bytes*/) {
+    internal_error("pinned memory for a device that is the host");
+  }
 
   // These are called by one thread at a time, and take effect in order. Sizes are not 0.
 

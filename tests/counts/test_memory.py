@@ -135,3 +135,22 @@ def test_donated_weights_are_updated_after_their_last_use():
 
     weights = [shape(4096, 4096)] * 2
     assert temporary_mib(step, weights, shape(32, 4096), donate_argnums=0) < 64
+
+
+def test_a_loop_writes_a_table_in_place():
+    def under_a_branch(table):
+        def step(i, table):
+            return lax.cond(i % 10 == 0, lambda t: t.at[i].set(1), lambda t: t, table)
+
+        return lax.fori_loop(0, 500, step, table)
+
+    def after_a_read(table):
+        return lax.scan(lambda t, i: (t.at[i].set(1), t[i].sum()), table, jnp.arange(500))
+
+    def rows(table):
+        return lax.scan(
+            lambda h, i: (jnp.tanh(h + table[i]), None), jnp.zeros(4096), jnp.arange(50)
+        )[0].sum()
+
+    for function in under_a_branch, after_a_read, jax.grad(rows):
+        assert temporary_mib(function, shape(4096, 4096), donate_argnums=0) < 8

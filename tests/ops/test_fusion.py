@@ -1,12 +1,15 @@
 """Work that the planner joins, reorders or computes twice. Some of that begins at 4 MiB."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness import Roundings, assert_same, check, check_in_float64, compiled, run
+from harness import Roundings, assert_same, check, check_in_float64, compiled, run, run_on_cpu
 from inputs import between, normal, small
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 
 
 def test_a_loop_stacks_several_results_and_swaps_its_carries():
@@ -81,3 +84,50 @@ def test_activations_and_logits_that_are_computed_again():
 def test_so_many_rows_that_they_are_sorted_in_turns():
     x = between(0, 255, 524_301, 64, dtype="uint8")
     assert_same(run(lambda x: lax.top_k(x, 2)[0], x), np.sort(x)[:, :-3:-1])
+
+
+@pytest.mark.parametrize("is_scanned", [False, True])
+def test_activations_that_are_offloaded(is_scanned, device):
+    policy = jax.checkpoint_policies.save_and_offload_only_these_names(
+        names_which_can_be_saved=[],
+        names_which_can_be_offloaded=["h"],
+        offload_src="device",
+        offload_dst="pinned_host",
+    )
+
+    def loss(policy, weights, x):
+        layer = jax.checkpoint(lambda x, w: x + jnp.sin(checkpoint_name(x @ w, "h")), policy=policy)
+        if is_scanned:
+            return lax.scan(lambda x, w: (layer(x, w), None), x, weights)[0].sum()
+        return functools.reduce(layer, weights, x).sum()
+
+    arguments = jax.device_put((normal(3, 24, 24) / 5, normal(64, 24)), device)
+    offloading = jax.jit(jax.grad(functools.partial(loss, policy)))
+    expected = run_on_cpu(jax.grad(functools.partial(loss, None)), *jax.device_get(arguments))
+    for _ in range(2):
+        assert_same(offloading(*arguments), expected, Roundings(16))
+    on_host = offloading.lower(*arguments).compile().memory_analysis().host_temp_size_in_bytes
+    assert on_host == (0 if device.device_kind.startswith("host") else 3 * 64 * 24 * 4)
+
+
+@pytest.mark.parametrize("index", [0, 1, 2])
+def test_branches_that_pass_on_change_or_swap_their_state(index):
+    def function(index, x, y):
+        branches = [
+            lambda x, y: (x, y),
+            lambda x, y: (x.at[1].set(y[0]), x + y),
+            lambda x, y: (y, x),
+        ]
+        looped = lax.fori_loop(
+            0, 4, lambda i, both: lax.switch((index + i) % 3, branches, *both), (x, y)
+        )
+        return lax.switch(index, branches, x + 1, y * 2), looped
+
+    check(function, np.int32(index), small(3, 2000), small(3, 2000, seed=1))
+
+
+def test_the_gradient_of_rows_that_a_loop_reads():
+    def loss(table, rows):
+        return lax.scan(lambda h, i: (h * table[i] + table[i + 1], None), table[0], rows)[0].sum()
+
+    check(jax.grad(loss), small(40, 300), np.int32([3, 39, 3, -1, 2]))

@@ -229,6 +229,7 @@ CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
   if (call.status() != CUDA_SUCCESS) return call.status();
   *address = std::malloc(bytes);
   call.context().pinned[static_cast<char*>(*address)] = bytes;
+  call.context().memory.map_host(*address, bytes);
   return CUDA_SUCCESS;
 }
 
@@ -236,6 +237,7 @@ CUresult cuMemFreeHost(void* address) {
   Call call;
   call.synchronise();
   call.require(call.context().pinned.erase(static_cast<char*>(address)), "it must be pinned");
+  call.context().memory.unmap_host(address);
   std::free(address);
   return call.status();
 }

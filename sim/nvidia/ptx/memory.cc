@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 
 namespace ptx {
@@ -44,12 +45,21 @@ uint8_t* GlobalMemory::at(Word address, size_t bytes) const {
   throw Fault(Fault::Cause::Address, "an access outside every allocation");
 }
 
+uint8_t* GlobalMemory::on_host(Word address, size_t bytes) const {
+  auto after = pinned_.upper_bound(address);
+  if (after == pinned_.begin()) return nullptr;
+  auto [start, block] = *std::prev(after);
+  return address - start + bytes <= block.size() ? &block[address - start] : nullptr;
+}
+
 void GlobalMemory::read(Word address, void* to, size_t bytes) const {
+  if (const uint8_t* pinned = on_host(address, bytes)) return void(std::memcpy(to, pinned, bytes));
   const uint8_t* from = at(address, bytes);
   std::transform(from, from + bytes, static_cast<uint8_t*>(to), std::bit_not<uint8_t>());
 }
 
 void GlobalMemory::write(Word address, const void* from, size_t bytes) {
+  if (uint8_t* pinned = on_host(address, bytes)) return void(std::memcpy(pinned, from, bytes));
   const auto* first = static_cast<const uint8_t*>(from);
   std::transform(first, first + bytes, at(address, bytes), std::bit_not<uint8_t>());
 }

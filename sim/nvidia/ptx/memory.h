@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 
 #include "ptx/program.h"
 
@@ -23,6 +24,12 @@ class GlobalMemory {
   bool holds(Word address, size_t bytes) const;
   size_t bytes_in_use() const;
 
+  // With unified addressing, kernels reach the host's pinned memory at the host's own address.
+  void map_host(void* address, size_t bytes) {
+    pinned_[reinterpret_cast<Word>(address)] = {static_cast<uint8_t*>(address), bytes};
+  }
+  void unmap_host(void* address) { pinned_.erase(reinterpret_cast<Word>(address)); }
+
   void read(Word address, void* to, size_t bytes) const;
   void write(Word address, const void* from, size_t bytes);
 
@@ -36,7 +43,10 @@ class GlobalMemory {
   uint8_t* find(Word address, size_t bytes) const;  // Null if they are not all in one allocation.
   uint8_t* at(Word address, size_t bytes) const;
 
+  uint8_t* on_host(Word address, size_t bytes) const;  // Null unless they are all pinned.
+
   std::map<Word, Allocation> allocations_;
+  std::map<Word, std::span<uint8_t>> pinned_;
   static inline Word next_ = Word{0xc0de} << 48;  // All cards share one space of addresses.
 };
 

@@ -41,14 +41,24 @@ Values token(Site& site) { return {site.b.constant({ElementType::Bool}, {0})}; }
 
 Values pass_through(Site& site) { return site.operands; }
 
+Values place(Site& site) {
+  const auto* attributes =
+      tree::find<tree::Dictionary>(site.op.attributes, "mhlo.frontend_attributes");
+  const auto* kind =
+      attributes ? tree::find<std::string_view>(*attributes, "_xla_buffer_placement") : nullptr;
+  if (!kind || site.operands.empty()) return site.operands;
+  using enum ir::Placement::Memory;
+  return site.b.barrier(site.operands, {kind->ends_with("host") ? Host : Device});
+}
+
 Values custom_call(Site& site) {
   std::string_view target = site.text("call_target_name");
   if (target.starts_with("SPMD") && site.device_config().partitions > 1) {
     site.unsupported("GSPMD's form of manual partitioning");
   }
-  for (std::string_view hint :
-       {"Sharding", "LayoutConstraint", "annotate_device_placement", "SPMDFullToShardShape",
-        "SPMDShardToFullShape", "SetBound", "xla.sdy.FuncResultSharding"}) {
+  if (target == "annotate_device_placement") return place(site);
+  for (std::string_view hint : {"Sharding", "LayoutConstraint", "SPMDFullToShardShape",
+                                "SPMDShardToFullShape", "SetBound", "xla.sdy.FuncResultSharding"}) {
     if (target == hint) return site.operands;
   }
   if (target == "dce_sink") return {};  // It asks for work that nothing can observe.

@@ -54,6 +54,12 @@ class CardBackend final : public Backend {
 
   int64_t page_bytes() const override { return 2 << 20; }
 
+  std::shared_ptr<void> allocate_pinned(int64_t bytes) override {
+    auto memory = std::make_shared<Owned<void*, &Library::cuMemFreeHost>>(context_);
+    KERMES_CUDA(context_, cuMemHostAlloc, memory->receiver(), bytes, 0);
+    return {memory, memory->get()};
+  }
+
   void* allocate(int64_t bytes) override {
     // The driver needs room of its own later: for graphs, and for the spills of a new kernel.
     constexpr size_t kLeftToTheDriver = 256 << 20;

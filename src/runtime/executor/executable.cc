@@ -95,6 +95,8 @@ compiler::Target Executable::target() const {
 
 int64_t Executable::temporary_bytes() const { return loaded_->plan.temporary_bytes; }
 
+int64_t Executable::offloaded_bytes() const { return loaded_->plan.offloaded_bytes; }
+
 Execution Executable::execute(std::span<const Buffer> arguments, HostChannels* channels) const {
   return Run(*this, arguments).start(channels);
 }

@@ -51,6 +51,7 @@ class Executable {
   const std::vector<ir::Sharding>& result_shardings() const { return result_shardings_; }
   const std::vector<std::string>& collectives() const { return collectives_; }  // Of each exchange.
   int64_t temporary_bytes() const;
+  int64_t offloaded_bytes() const;  // Of the host's memory.
   Footprint footprint() const;
   compiler::Target target() const;
   const compiler::MachineCode& code() const { return *code_; }

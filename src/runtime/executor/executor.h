@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 
 #include "runtime/backend.h"
 #include "runtime/collectives/rendezvous.h"
@@ -19,6 +20,9 @@ struct LoadedPlan {
   int profiled_as = 0;  // Its number in the device's profile, if there is one.
   // Whether the last run was brief, which is the best guess at the next.
   mutable std::atomic<bool> was_brief = false;
+  // Pinning is slow, so the first run's block serves all. They take turns on the stream.
+  mutable std::mutex offloading;
+  mutable std::shared_ptr<void> offloaded;
 };
 
 // `addresses` has one for each of the plan's buffers. Call it from the stream's work. It waits for

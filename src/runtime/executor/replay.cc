@@ -19,9 +19,11 @@ class Accesses {
   // Returns the commands that this access must wait for.
   CommandSet add(int command, plan::BufferId id, bool is_write) {
     const plan::Buffer& buffer = plan_.buffers[id];
-    bool is_temporary = buffer.kind == plan::Buffer::Kind::Temporary;
-    int64_t begin = is_temporary ? buffer.offset : plan_.temporary_bytes + id;
-    auto end = split(begin + (is_temporary ? buffer.bytes : 1));
+    bool is_offloaded = buffer.kind == plan::Buffer::Kind::Offloaded;
+    bool is_placed = is_offloaded || buffer.kind == plan::Buffer::Kind::Temporary;
+    int64_t begin = is_placed ? is_offloaded * plan_.temporary_bytes + buffer.offset
+                              : plan_.temporary_bytes + plan_.offloaded_bytes + id;
+    auto end = split(begin + (is_placed ? buffer.bytes : 1));
     CommandSet earlier;
     for (auto at = split(begin); at != end; ++at) {
       Users& users = at->second;

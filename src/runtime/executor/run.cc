@@ -36,6 +36,7 @@ Run::Run(const Executable& program, std::span<const Buffer> arguments)
     if (buffer.kind == Kind::Argument) bind(id, argument(buffer.parameter));
     if (buffer.kind == Kind::Constant) bind(id, *constant++);
     if (buffer.kind == Kind::Temporary) place_temporary(id, buffer);
+    if (buffer.kind == Kind::Offloaded) addresses_[id] = offloaded_block() + buffer.offset;
   }
 
   results_.reserve(plan.results.size());
@@ -113,6 +114,19 @@ void Run::place_temporary(plan::BufferId id, const plan::Buffer& buffer) {
   }
 }
 
+// Runs that wait for the client may overlap, so those have a block each.
+char* Run::offloaded_block() {
+  const LoadedPlan& loaded = *program_.loaded_;
+  if (!offloaded_) {
+    std::lock_guard lock(loaded.offloading);
+    offloaded_ = program_.has_effects() ? nullptr : loaded.offloaded;
+    if (!offloaded_)
+      loaded.offloaded = offloaded_ =
+          device_->backend().allocate_pinned(loaded.plan.offloaded_bytes);
+  }
+  return static_cast<char*>(offloaded_.get());
+}
+
 // A run with a rendezvous never runs on the caller's thread, which has yet to start its peers.
 Event Run::submit(const Participant& participant) {
   const auto& loaded = program_.loaded_;
@@ -132,7 +146,8 @@ Event Run::run_here(HostChannels& channels, const Participant& participant) {
   } catch (const Error& error) {
     done = Event::failed(error);
   }
-  device_->stream().after_all([loaded] {});  // Its kernels may still be running.
+  device_->stream().after_all(
+      [loaded, block = offloaded_] {});  // Its kernels may still be running.
   return done;
 }
 

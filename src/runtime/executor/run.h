@@ -28,6 +28,7 @@ class Run {
   void check(std::span<const Buffer> arguments) const;
   void bind(plan::BufferId id, const Buffer& buffer);
   std::shared_ptr<Memory> allocate(plan::BufferId id, int64_t bytes);
+  char* offloaded_block();
   void place_temporary(plan::BufferId id, const plan::Buffer& buffer);
   Event submit(const Participant& participant);
   Event run_here(HostChannels& channels, const Participant& participant);
@@ -41,6 +42,7 @@ class Run {
   std::vector<void*> addresses_;
   std::vector<Event> inputs_;  // Those that are pending or have failed.
   std::vector<Buffer> results_;
+  std::shared_ptr<void> offloaded_;
 };
 
 }  // namespace kermes::runtime

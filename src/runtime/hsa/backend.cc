@@ -74,6 +74,12 @@ class CardBackend final : public Backend {
     library().hsa_amd_memory_pool_free(address);
   }
 
+  std::shared_ptr<void> allocate_pinned(int64_t bytes) override {
+    auto memory = std::make_shared<PoolMemory>();
+    hsa::allocate_pinned(card_, bytes, *memory);
+    return {memory, memory->get()};
+  }
+
   void launch(const LoadedKernel& kernel, std::span<void* const> arguments) override {
     const auto& code = static_cast<const CodeObject&>(kernel);
     queue_.dispatch(code.packet(), arguments, code.argument_bytes());
