@@ -36,6 +36,7 @@ bool are_consecutive(Value starts, Value ends) {
       starts.op->operands.size() != 2) {
     return false;
   }
+  if (ends.dims()[1] != ends.type().size() || !is_integer(ends.element())) return false;
   Value first = starts.operand(0), rest = starts.operand(1);
   return first.type().size() == 1 && constant_value(first) == Scalar{first.element()} &&
          rest.is(Opcode::Slice) && rest.op->get<Slicing>() == Slicing{{0}, {1}} &&

@@ -17,7 +17,7 @@ namespace {
 
 // Below this many terms in all, a second kernel costs more than it gains.
 constexpr int64_t kMinTerms = 1 << 15;
-constexpr double kClearGain = 0.8;
+constexpr double kClearGain = 0.8, kCostOfPadding = 3;
 // On the host a Dot is split only if its depth is at least kMinDepth, and kMinSkinniness times the
 // side of a square with as many elements as its result.
 constexpr double kMinDepth = 2048, kMinSkinniness = 8;
@@ -104,6 +104,8 @@ Dims cheapest_parts(const Op& op, const Options& options) {
        wanted * kTiles.min_part <= sizes.depth; wanted *= 2) {
     Dims parts = spread_parts(pick(labels.sizes, labels.summed), wanted);
     double seconds = options.product_seconds(sizes, product(parts));
+    // Padding copies both operands, which may take several times as long as the product.
+    if (sizes.depth % product(parts) != 0) seconds *= kCostOfPadding;
     if (parts.empty() || seconds >= least) continue;
     least = seconds;
     best = parts;

@@ -1,9 +1,11 @@
 #include "plan/barriers.h"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "ir/builder.h"
+#include "ir/effects.h"
 #include "plan/roots.h"
 
 namespace kermes::plan {
@@ -27,6 +29,21 @@ std::vector<const Op*> with_scalars_first(const Region& region) {
   }
   std::ranges::stable_partition(ops, [&](const Op* op) { return is_early[op->id]; });
   return ops;
+}
+
+// By op. A barrier keeps alive only the operands whose own results are needed.
+std::vector<bool> find_needed(const Region& region) {
+  std::vector<bool> needed(region.ops.size());
+  auto need = [&](Value x) {
+    for (; x.is(Opcode::Barrier); x = x.operand(x.index)) needed[x.op->id] = true;
+    needed[x.op->id] = true;
+  };
+  std::ranges::for_each(region.results, need);
+  for (const auto& op : region.ops | std::views::reverse) {
+    if (op->opcode == Opcode::Parameter || has_effects(*op)) needed[op->id] = true;
+    if (needed[op->id] && op->opcode != Opcode::Barrier) std::ranges::for_each(op->operands, need);
+  }
+  return needed;
 }
 
 bool moves_to(Value x, Placement::Memory memory) {
@@ -55,21 +72,24 @@ Unbarred::Unbarred(const Region& barred, bool offloads) {
   Builder b;
   std::vector<Values> copies(barred.ops.size());
   std::vector<int> floors(barred.ops.size());  // By old id.
+  std::vector<bool> needed = find_needed(barred);
   auto copied = [&](Values values) {
-    for (Value& x : values) x = copies[x.op->id][x.index];
+    for (Value& x : values) x = needed[x.op->id] ? copies[x.op->id][x.index] : Value{};
     return values;
   };
   for (const Op* op : with_scalars_first(barred)) {
+    if (!needed[op->id]) continue;
     int& floor = floors[op->id];
     for (Value operand : op->operands) floor = std::max(floor, floors[operand.op->id]);
     Op copy = *op;
     copy.operands = copied(op->operands);
     if (op->opcode == Opcode::Barrier) {
-      for (Value operand : copy.operands) floor = std::max(floor, operand.op->id);
+      for (Value operand : copy.operands) floor = std::max(floor, operand ? operand.op->id : 0);
       copies[op->id] = copy.operands;
       if (!offloads || op->get<Placement>() == Placement{} || free_moves.contains(op->result()))
         continue;
       for (Value& x : copies[op->id]) {
+        if (!x) continue;
         x = moved.emplace_back(
             b.add({Opcode::Convert, {x}, {x.type()}, {}, {}, op->location}).result());
         earliest.resize(x.op->id + 1, floor);

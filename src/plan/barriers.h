@@ -1,4 +1,5 @@
-// A region as the planner wants it. A Barrier computes nothing, so this takes it out, but remembers
+// A region as the planner wants it, with its scalars first and no constant overwritten twice.
+// A Barrier computes nothing, so this takes it out, but remembers
 // which ops read through one: jax.checkpoint relies on those not being run early, beside the work
 // that they repeat.
 #pragma once

@@ -95,11 +95,13 @@ class Orderer {
     auto array = numbers_.find(target);
     if (writer == home_.end() || array == numbers_.end()) return;
     for (int reader : arrays_[array->second].readers) {
-      if (!may_reach(writer->second, reader)) add_edge(reader, writer->second);
+      if (may_reach(writer->second, reader)) continue;
+      add_edge(reader, writer->second);
+      has_back_edges_ |= reader > writer->second;
     }
   }
 
-  bool may_reach(int from, int to) {
+  bool may_reach(int from, int to) const {
     if (to < from && !has_back_edges_) return false;
     std::set<int> seen{from};
     for (std::vector<int> open{from}; !open.empty();) {
@@ -110,7 +112,6 @@ class Orderer {
         if (seen.insert(later).second) open.push_back(later);
       }
     }
-    has_back_edges_ |= to > from;
     return false;
   }
 

@@ -319,7 +319,7 @@ void Elements::store_results(const Index& offset, int64_t size) {
   // All are computed before any is stored, since a result may overwrite a parameter.
   std::vector<std::pair<kernel::ArrayRef, Value>> stores;
   for (size_t i = 0; i < results_.size(); ++i) {
-    if (body_.results[i].type().size() == size)
+    if (body_.results[i].type().size() == size && !body_.results[i].is(Opcode::Update))
       stores.emplace_back(results_[i], at(body_.results[i], offset));
   }
   for (const auto& [array, element] : stores) b_.store(array, traced(offset), element);

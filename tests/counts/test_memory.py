@@ -102,7 +102,8 @@ def loss(weights, x, ballast):
     return (x**2).mean() * ballast[7]
 
 random = np.random.default_rng(0)
-weights, x = list(random.normal(0, 0.2, (10, 16, 16)).astype("f4")), random.random((16384, 16), "f4")
+weights = list(random.normal(0, 0.2, (10, 16, 16)).astype("f4"))
+x = random.random((16384, 16), "f4")
 gradient, results, sizes = jax.jit(jax.grad(loss)), [], []
 for mib in 1, 960:
     arguments = weights, x, np.ones(mib << 18, "f4")

@@ -197,6 +197,15 @@ def test_huge_logits_are_computed_again_exactly(dtype):
     check(lambda *qkv: sharp(*qkv)[1][2], q, k, v, within=Roundings(1))
 
 
+def test_a_key_that_takes_nearly_all_the_weight():
+    """As the first token does in many language models."""
+    q, k, v = inputs(130, 256, 32, dtype="bfloat16", heads=(1, 1))
+    q[..., 0], k[..., 0] = 8, 0
+    k[0, 0] = 0
+    k[0, 0, 0, 0] = 12
+    assert_like_numpy(q, k, v, np.ones((130, 256), bool), 1 / 8)
+
+
 def test_a_bias_that_is_trained_keeps_the_plain_program(tmp_path):
     arguments = [*inputs(128, 128, 8), normal(1, 2, 128, 128)]
     function = jax.grad(lambda *x: jnp.sin(attend(*x)).sum(), (0, 3))

@@ -131,3 +131,10 @@ def test_the_gradient_of_rows_that_a_loop_reads():
         return lax.scan(lambda h, i: (h * table[i] + table[i + 1], None), table[0], rows)[0].sum()
 
     check(jax.grad(loss), small(40, 300), np.int32([3, 39, 3, -1, 2]))
+
+
+def test_work_that_only_a_barrier_reads_is_dropped():
+    def function(x, y):
+        return lax.optimization_barrier((jnp.sin(x) + jnp.sin(x).T, y))[1] + 1
+
+    check(function, small(40, 40), small(7))

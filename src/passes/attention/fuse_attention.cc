@@ -30,9 +30,10 @@ Attention attention_of(const OperandWriter& w, const AttentionPattern& p, Elemen
           .weight_inputs = w.inputs(p.weight, p.batch)};
 }
 
-// The result, and the softmax's two statistics as F32[batch, queries].
+// The result, and the softmax's two statistics as F32[batch, queries]. A shortcut's sum nearly
+// cancels where one key has most of the weight, so it needs the result before that is rounded.
 Values write_forward(const OperandWriter& w, const AttentionPattern& p, ElementType type,
-                     const Options& options) {
+                     bool has_shortcut, const Options& options) {
   Builder& b = w.b;
   Attention op = attention_of(w, p, type);
   if (p.mask && skips(w, options)) {
@@ -49,14 +50,15 @@ Values write_forward(const OperandWriter& w, const AttentionPattern& p, ElementT
                              : contains(p.queries, axis) ? Attention::kQuery
                                                          : Attention::kFeature);
   }
-  Values results = op.add_to(b, {p.result.value.element(), p.axes.sizes(p.result_axes)});
+  Values results =
+      op.add_to(b, {has_shortcut ? F32 : p.result.value.element(), p.axes.sizes(p.result_axes)});
   Term total(b, results[2]);
-  return {b.reshape(results[0], p.result.value.dims()), results[1],
-          p.guards_total ? total : (total == 0).select(total.like(NAN), total)};
+  return {b.convert(b.reshape(results[0], p.result.value.dims()), p.result.value.element()),
+          results[1], p.guards_total ? total : (total == 0).select(total.like(NAN), total)};
 }
 
 Substitution forward(const AttentionPattern& p, ElementType type, bool gives_statistics,
-                     const Options& options) {
+                     bool has_shortcut, const Options& options) {
   Substitution substitution{{p.result.value}};
   if (gives_statistics) substitution.replaced = {p.result.value, p.row_max.value, p.total.value};
   substitution.write = [=, &p, &options](Builder& b, const Substitution::Copy& copy) -> Values {
@@ -67,7 +69,7 @@ Substitution forward(const AttentionPattern& p, ElementType type, bool gives_sta
     };
     if (int64_t parts = gives_statistics ? 1 : key_parts(p, options); parts > 1)
       return {as(p.result, attend_in_parts(b, attention_of(w, p, type), parts), p.features)};
-    Values results = write_forward(w, p, type, options);
+    Values results = write_forward(w, p, type, has_shortcut, options);
     if (!gives_statistics) return {results[0]};
     return {results[0], as(p.row_max, results[1]), as(p.total, results[2])};
   };
@@ -83,9 +85,15 @@ Value write_shortcut(const OperandWriter& w, const GradientPattern& p,
   auto read = [&](const Element& x, const std::vector<Dims>& dims) {
     return Term(w.b, w.arrange(x, dims)).convert(F32);
   };
+  Value output = w.copy(shortcut.output.value);
+  if (output.is(Opcode::Convert)) output = output.operand(0);
   std::vector<Dims> heads = joined(rows, {p.products[1].depth});
-  Term sum(w.b, w.b.reduce(read(p.products[1].query, heads) * read(shortcut.output, heads),
-                           Opcode::Add, {std::ssize(rows)}));
+  Term sum(
+      w.b,
+      w.b.reduce(
+          read(p.products[1].query, heads) *
+              Term(w.b, p.axes.arrange(w.b, {output, shortcut.output.offset}, heads)).convert(F32),
+          Opcode::Add, {std::ssize(rows)}));
   for (const Element& x : shortcut.factors) sum = sum * read(x, rows);
   for (const Element& x : shortcut.divisors) sum = sum / read(x, rows);
   return w.b.reshape((shortcut.is_negated ? -sum : sum).convert(result.value.element()),
@@ -168,14 +176,18 @@ RegionPtr fuse_attention(const Region& region, const Options& options) {
     ElementType type = operand_type(family, graph);
     if (!pays(family, type, options)) continue;
     join_siblings(family, type, options);
+    bool has_shortcut = std::ranges::any_of(
+        family.sums, [](const Family::Sum& x) { return x.pattern.shortcut.has_value(); });
     for (const AttentionPattern& p : family.forward) {
       bool gives_statistics = &p == family.forward.data() && p.has_own_statistics() &&
                               is_wanted(p.row_max.op(), p.result.op(), graph);
-      substitutions.push_back(forward(p, type, gives_statistics, options));
+      substitutions.push_back(
+          forward(p, type, gives_statistics, gives_statistics && has_shortcut, options));
     }
     for (const Family::Sum& sum : family.sums)
       substitutions.push_back(sums(sum.pattern, type, options));
   }
+  // A cycle needs values that are made from their own softmax's statistics, which no model has.
   RegionPtr fused = substitutions.empty() ? nullptr : substitute(*outer, substitutions);
   return fused ? fused : outer;
 }

@@ -97,9 +97,10 @@ class Tile {
 
 void attention_gradient(Context& c) {
   AttentionGradientProblem a(c.fusion);
-  // Under a causal mask the longest start first. Only the keys' side has two values, or one
-  // product.
-  KeySweep::launch(c, a, a.values >= a.products, [&](KeySweep& sweep) {
+  // Under a causal mask the first keys take longest, and the last queries. Those start first.
+  bool is_of_keys =
+      a.values >= a.products;  // The queries' gradient has two products and one value.
+  KeySweep::launch(c, a, is_of_keys, [&](KeySweep& sweep) {
     Tile tile(c, a, sweep);
     tile.sweep();
     tile.finish();
