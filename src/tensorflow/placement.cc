@@ -139,7 +139,7 @@ void borrow_on_demand(const Registration& kernel, Definition definition) {
   if (!wrap) wrap = find_slice_kernel(definition.op);
   register_kernel(definition, [wrap, make = borrowed(kernel.factory)](const Node& node) {
     Kernel kernel = shortcuts::add(make(node));
-    return lenient(node, wrap ? wrap(node, std::move(kernel)) : kernel);
+    return lenient(node, wrap ? wrap(node, kernel) : kernel);
   });
 }
 

@@ -43,12 +43,12 @@ Kernel comparing(bool answer, const Kernel& strict) {
 
 Kernel lenient(const Node& node, const Kernel& strict) {
   std::string_view op = node.op();
-  if (op == "Reshape") return reshaping({1}, {1}, std::move(strict));
-  if (op == "Fill") return reshaping({0}, {1}, std::move(strict));
-  if (op == "Range") return reshaping({0, 1, 2}, {}, std::move(strict));
-  if (op == "ConcatV2") return reshaping({int(node.integer("N"))}, {}, std::move(strict));
+  if (op == "Reshape") return reshaping({1}, {1}, strict);
+  if (op == "Fill") return reshaping({0}, {1}, strict);
+  if (op == "Range") return reshaping({0, 1, 2}, {}, strict);
+  if (op == "ConcatV2") return reshaping({int(node.integer("N"))}, {}, strict);
   if ((op == "Equal" || op == "NotEqual") && !node.flag("incompatible_shape_error")) {
-    return comparing(op == "NotEqual", std::move(strict));
+    return comparing(op == "NotEqual", strict);
   }
   return strict;
 }
