@@ -51,7 +51,9 @@ Explanation explain(const plan::Plan& plan, const kernel::Gpu* gpu) {
     const plan::Fusion& fusion = plan.fusions[index];
     Item& item = all.items.emplace_back(index, launches, cost::count_flops(*fusion.body),
                                         cost::count_bytes(fusion));
-    if (gpu) item.work = cost::count_work(schedule::for_gpu(fusion, *gpu), *gpu);
+    if (gpu)
+      item.work = cost::count_work(schedule::for_gpu(fusion, *gpu), *gpu,
+                                   fusion.anchor == plan::Anchor::Resident ? 0 : item.flops);
   }
   for (auto [bytes, launches] : tally.copies) {
     Item& item = all.items.emplace_back(std::nullopt, launches, 0, 2.0 * bytes);

@@ -1,6 +1,7 @@
 #include "cost/work.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "kernel/matrix.h"
@@ -12,7 +13,6 @@ using kernel::Op;
 using Number = std::optional<int64_t>;  // Empty if it depends on data, or is no scalar integer.
 
 constexpr double kInstructionsPerFunction = 10;  // For a division, a root or a library's routine.
-constexpr int kUnknownTrips = 1;
 
 Number fold(ir::Opcode opcode, int64_t a, int64_t b) {
   using enum ir::Opcode;
@@ -30,12 +30,16 @@ Number fold(ir::Opcode opcode, int64_t a, int64_t b) {
 // branch that depends on data.
 class Thread {
  public:
-  Thread(const kernel::Kernel& kernel, const kernel::Gpu& gpu, int id)
-      : kernel_(kernel), gpu_(gpu), id_(id), values_(kernel.instruction_count) {
+  Thread(const kernel::Kernel& kernel, const kernel::Gpu& gpu, int id, int64_t unknown_trips)
+      : kernel_(kernel),
+        gpu_(gpu),
+        id_(id),
+        unknown_trips_(unknown_trips),
+        values_(kernel.instruction_count) {
     if (walk(kernel.body, 1)) ++waits;
   }
 
-  double cycles = 0, bytes = 0, waits = 0;
+  double cycles = 0, bytes = 0, waits = 0, product_flops = 0;
 
  private:
   // Whether the block itself, and not a loop within it, loads from memory.
@@ -44,7 +48,7 @@ class Thread {
     for (const auto& x : block) {
       values_[x->id] = evaluate(*x);
       if (x->op == Op::Loop || x->op == Op::Repeat) {
-        int64_t trips = x->op == Op::Loop ? value(*x, 0).value_or(kUnknownTrips) : kUnknownTrips;
+        int64_t trips = x->op == Op::Loop ? value(*x, 0).value_or(unknown_trips_) : unknown_trips_;
         values_[x->id] = trips / 2;
         if (trips > 0 && walk(x->body, times * trips)) waits += times * trips;
       } else if (x->op == Op::If) {
@@ -56,6 +60,7 @@ class Thread {
         loads |= is_load;
       } else {
         cycles += times * cycles_of(*x);
+        product_flops += times * product_flops_of(*x);
       }
     }
     return loads;
@@ -81,14 +86,20 @@ class Thread {
     return x.op == Op::Math ? fold(x.math, *a, *b) : std::nullopt;
   }
 
+  const kernel::MatrixInstruction& row_of(const kernel::Instruction& x) const {
+    return *std::ranges::find(instructions_, x.name, &kernel::MatrixInstruction::name);
+  }
+
+  double product_flops_of(const kernel::Instruction& x) const {
+    if (x.op != Op::Matrix) return x.op == Op::MulAdd ? 2 * x.type.lanes : 0;
+    const kernel::MatrixInstruction& row = row_of(x);
+    return 2.0 * row.rows * row.columns * row.depth / gpu_.wave_size;
+  }
+
   // This thread's share. Index arithmetic is left out: most of it leaves the loops.
   double cycles_of(const kernel::Instruction& x) const {
-    if (x.op == Op::Matrix) {
-      std::vector all = matrix_instructions(gpu_);
-      const auto& found = *std::ranges::find(all, x.name, &kernel::MatrixInstruction::name);
-      double operations = 2.0 * found.rows * found.columns * found.depth;
-      return operations / gpu_.wave_size / operations_per_cycle(gpu_, found.operand);
-    }
+    if (x.op == Op::Matrix)
+      return product_flops_of(x) / operations_per_cycle(gpu_, row_of(x).operand);
     bool is_function = x.op == Op::Math && kind(x.math) == ir::OpKind::Function;
     if (x.op != Op::Math && x.op != Op::MulAdd && x.op != Op::Larger && x.op != Op::Exp2) return 0;
     using enum ir::ElementType;
@@ -99,12 +110,24 @@ class Thread {
   const kernel::Kernel& kernel_;
   const kernel::Gpu& gpu_;
   int id_;
+  int64_t unknown_trips_;
   std::vector<Number> values_;
+  std::vector<kernel::MatrixInstruction> instructions_ = matrix_instructions(gpu_);
 };
+
+// Masked attention and grouped products have a loop whose length depends on data. It is given as
+// many trips as the products need.
+int64_t guess_trips(const kernel::Kernel& kernel, const kernel::Gpu& gpu, double flops) {
+  double first = Thread(kernel, gpu, 0, 1).product_flops,
+         each = Thread(kernel, gpu, 0, 2).product_flops - first;
+  double missing = flops / static_cast<double>(kernel.groups * kernel.threads) - first;
+  return each > 0 && missing > 0 ? 1 + std::llround(missing / each) : 1;
+}
 
 }  // namespace
 
-Work count_work(const kernel::Kernel& kernel, const kernel::Gpu& gpu) {
+Work count_work(const kernel::Kernel& kernel, const kernel::Gpu& gpu, double product_flops) {
+  int64_t trips = guess_trips(kernel, gpu, product_flops);
   Work work{.groups = kernel.groups, .threads = kernel.threads};
   for (const kernel::Array& array : kernel.arrays) {
     if (array.space == kernel::Space::Shared)
@@ -112,7 +135,7 @@ Work count_work(const kernel::Kernel& kernel, const kernel::Gpu& gpu) {
   }
   // The first thread does what is left over for a few, and the last does not.
   for (int id : {0, kernel.threads - 1}) {
-    Thread thread(kernel, gpu, id);
+    Thread thread(kernel, gpu, id, trips);
     work.arithmetic_cycles += thread.cycles * kernel.threads / 2;
     work.fetched_bytes += thread.bytes * kernel.threads / 2;
     work.waits = std::max(work.waits, thread.waits);

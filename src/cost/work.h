@@ -6,7 +6,8 @@
 
 namespace kermes::cost {
 
-// All but `memory_bytes`, which is the fusion's.
-Work count_work(const kernel::Kernel& kernel, const kernel::Gpu& gpu);
+// All but `memory_bytes`, which is the fusion's. Its flops say how long a loop is that depends on
+// data.
+Work count_work(const kernel::Kernel& kernel, const kernel::Gpu& gpu, double product_flops = 0);
 
 }  // namespace kermes::cost

@@ -152,3 +152,14 @@ def test_an_unknown_card_is_refused(tmp_path):
     (tmp_path / "empty.mlir").write_text("func.func @main() { return }")
     done = run_fresh(KERMES, "explain", tmp_path / "empty.mlir", "--target", "gfx9")
     assert (done.returncode, "cannot compile for gfx9" in done.stderr) == (1, True)
+
+
+def test_masked_attention_is_estimated_in_full(explain):
+    def seconds(is_causal):
+        def loss(*qkv):
+            return jax.nn.dot_product_attention(*qkv, is_causal=is_causal).sum()
+
+        x = shaped(1, 8192, 16, 64, dtype="bfloat16")
+        return explain(jax.grad(loss, (0, 1, 2)), x, x, x)["estimated_seconds"]
+
+    assert 1 <= seconds(True) / seconds(False) <= 1.5
