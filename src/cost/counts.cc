@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/attention_gradient.h"
+#include "ir/uses.h"
 
 namespace kermes::cost {
 
@@ -57,10 +58,6 @@ double flops_of(const Op& op) {
   return combines ? inner * op.operands[0].type().size() : inner;
 }
 
-const Op& behind_reshapes(Value value) {
-  return value.is(Opcode::Reshape) ? behind_reshapes(value.operand(0)) : *value.op;
-}
-
 // For each op, the elements that each slice or result wants of it. Keeping those apart stops a
 // slice that has two readers from counting twice.
 using Wants = std::map<const Op*, int64_t>;
@@ -103,9 +100,8 @@ double count_bytes(const plan::Fusion& fusion) {
   double bytes = 0;
   for (Value result : body.results) {
     wanted[result.op->id][result.op] = size_of(*result.op);
-    const Op& op = behind_reshapes(result);
-    if (!traits(op.opcode).in_place ||
-        behind_reshapes(op.operands[0]).opcode != Opcode::Parameter) {
+    const Op& op = *behind_reshapes(result).op;
+    if (!traits(op.opcode).in_place || !behind_reshapes(op.operands[0]).is(Opcode::Parameter)) {
       bytes += result.type().bytes();
     } else if (in_place.insert(&op).second) {
       bool reads = op.opcode != Opcode::Update;

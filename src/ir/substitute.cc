@@ -90,6 +90,16 @@ RegionPtr substitute(const Region& region, const std::vector<Substitution>& subs
   }
 }
 
+RegionPtr with_bodies_rewritten(const Region& region,
+                                const std::function<RegionPtr(const Region&)>& pass) {
+  return rewrite(region, [&](Builder& b, Op op) {
+    if (op.opcode == Opcode::While || op.opcode == Opcode::Case) {
+      for (RegionPtr& inner : op.regions) inner = pass(*inner);
+    }
+    return keep(b, std::move(op));
+  });
+}
+
 Value recompute(Builder& b, Value x, std::unordered_map<Value, Value>& known) {
   if (auto found = known.find(x); found != known.end()) return found->second;
   Op op = *x.op;

@@ -20,6 +20,11 @@ struct Substitution {
 // that would make a value depend on itself, or change the order of effects.
 RegionPtr substitute(const Region& region, const std::vector<Substitution>& substitutions);
 
+// The region, with `pass` applied to the regions of each While and Case. A pass that substitutes
+// sees one region at a time, so it begins with this.
+RegionPtr with_bodies_rewritten(const Region& region,
+                                const std::function<RegionPtr(const Region&)>& pass);
+
 // Adds to `b` the ops that make `x` from the values in `known`, and then knows those too.
 Value recompute(Builder& b, Value x, std::unordered_map<Value, Value>& known);
 

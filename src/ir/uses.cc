@@ -23,4 +23,9 @@ bool any_op(const Region& region, const std::function<bool(const Op&)>& test) {
   });
 }
 
+Value behind_reshapes(Value x) {
+  while (x.is(Opcode::Reshape)) x = x.operand(0);
+  return x;
+}
+
 }  // namespace kermes::ir

@@ -7,6 +7,7 @@
 #include "ir/rewrite.h"
 #include "ir/scan.h"
 #include "ir/term.h"
+#include "ir/uses.h"
 #include "passes/attention/tracer.h"
 
 namespace kermes::passes {
@@ -19,8 +20,6 @@ namespace {
 
 constexpr int64_t kMinTileRows = 16, kMaxTileRows = 128;
 constexpr int64_t kMaxRows = 1 << 28;  // With padding, they are still counted in an I32.
-
-Value behind_reshapes(Value x) { return x.is(Opcode::Reshape) ? behind_reshapes(x.operand(0)) : x; }
 
 // select(starts[group] <= row < ends[group], rows, 0).
 struct Grouped {
@@ -106,9 +105,7 @@ class Grouper {
 
  private:
   Value in_order(Value x, const Dims& its_axes) {
-    Dims order;
-    for (int64_t axis : kept_) order.push_back(position(its_axes, axis));
-    return b_.reshape(b_.transpose(b_.reshape(x, axes_.sizes(its_axes)), order), dot_.type().dims);
+    return axes_.restore(b_, x, its_axes, {dot_.result(), axes_.offset(kept_)});
   }
 
   Term bound(Value x) {

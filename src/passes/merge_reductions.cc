@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ir/rewrite.h"
 #include "ir/substitute.h"
 #include "passes/unroll_short_sums.h"
 
@@ -75,12 +74,7 @@ bool is_column_sum(const Op& op) {
 }
 
 RegionPtr merge_reductions(const Region& region) {
-  RegionPtr outer = rewrite(region, [](Builder& b, Op op) {
-    if (op.opcode == Opcode::While || op.opcode == Opcode::Case) {
-      for (RegionPtr& inner : op.regions) inner = merge_reductions(*inner);
-    }
-    return keep(b, std::move(op));
-  });
+  RegionPtr outer = with_bodies_rewritten(region, merge_reductions);
   std::vector<Siblings> all;
   int64_t first_open = 0;
   for (const auto& op : outer->ops) {

@@ -160,7 +160,7 @@ int64_t place_in_order(Plan& plan, const std::vector<Event>& events) {
 }
 
 // Knowing every life in advance, this leaves fewer gaps, but it takes quadratic time. The plan
-// changes only if that is so.
+// changes only if the block gets smaller.
 void pack_largest_first(Plan& plan) {
   std::vector<Interval> lives = Liveness(plan).intervals;
   std::vector<BufferId> ids;

@@ -98,8 +98,7 @@ Unbarred::Unbarred(const Region& barred, bool offloads) {
       continue;
     }
     // Filling an array is cheaper than copying one that is filled.
-    size_t targets = op->opcode == Opcode::While ? op->types.size() : targets_of(*op);
-    for (Value& x : std::span(copy.operands).first(targets)) {
+    for (Value& x : std::span(copy.operands).first(overwritten_by(*op))) {
       if (x.is(Opcode::Constant)) x = b.add(*x.op).result();
     }
     const Op& added = b.add(std::move(copy));

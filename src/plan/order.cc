@@ -27,8 +27,8 @@ class Orderer {
     for (int i = 0; i < std::ssize(groups); ++i) {
       for (const Op* root : groups[i].roots) home_[root] = i;
     }
-    int last_control =
-        -1;  // These keep their order, since they may have effects or meet other devices.
+    // Control ops keep their order, since they may have effects or meet other devices.
+    int last_control = -1;
     for (int i = 0; i < std::ssize(groups); ++i) {
       for (const Cone::Read& read : groups[i].reads) add_read(i, read.root);
       if (!groups[i].anchor && last_control >= 0) add_edge(last_control, i);
@@ -42,10 +42,12 @@ class Orderer {
     for (auto [result, parameter] : overwrites) write_last(storage_of(result).op, parameter);
     for (const Group& group : groups) {
       for (const Op* root : group.roots) {
-        size_t targets = root->opcode == Opcode::While ? root->types.size() : targets_of(*root);
-        for (size_t i = 0; i < targets; ++i) write_last(root, storage_of(root->operands[i]));
+        for (size_t i = 0; i < overwritten_by(*root); ++i)
+          write_last(root, storage_of(root->operands[i]));
       }
     }
+    // For on_demand: the longest chain is likely to end last.
+    for (Node& node : nodes_) std::ranges::sort(node.before, std::greater());
   }
 
   Order choose() const {
@@ -129,9 +131,7 @@ class Orderer {
           path.pop_back();
           continue;
         }
-        Order before = nodes_[at].before;
-        std::ranges::sort(before, std::greater());  // The longest chain is likely to end last.
-        if (int next = before[visited[at]++]; !is_open[next]) {
+        if (int next = nodes_[at].before[visited[at]++]; !is_open[next]) {
           is_open[next] = true;
           path.push_back(next);
         }

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "ir/dot.h"
+#include "ir/uses.h"
 #include "plan/addressing.h"
 #include "plan/demands.h"
 
@@ -168,9 +169,10 @@ int64_t repeat_through(const Op& op, int64_t repeat) {
 
 }  // namespace
 
-Value storage_of(Value value) {
-  while (value.is(Opcode::Reshape)) value = value.operand(0);
-  return value;
+Value storage_of(Value value) { return behind_reshapes(value); }
+
+size_t overwritten_by(const Op& op) {
+  return op.opcode == Opcode::While ? op.types.size() : targets_of(op);
 }
 
 Roots::Roots(const Region& region, const Values& stored) : is_root_(region.ops.size()) {

@@ -11,6 +11,9 @@ namespace kermes::plan {
 // The value whose memory `value` shares: a reshape costs nothing.
 ir::Value storage_of(ir::Value value);
 
+// How many of its first operands an op writes in place: its targets, or a loop's carries.
+size_t overwritten_by(const ir::Op& op);
+
 // What computing some values involves, down to the roots that they read.
 struct Cone {
   // How element i of the reader uses a root: it reads only element i / repeat, or, where repeat

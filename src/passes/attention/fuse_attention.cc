@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "ir/attention_gradient.h"
-#include "ir/rewrite.h"
 #include "passes/attention/operands.h"
 #include "passes/attention/policy.h"
 #include "passes/attention/split_keys.h"
@@ -163,12 +162,8 @@ bool is_wanted(const Op& op, const Op& result, const Graph& graph) {
 }  // namespace
 
 RegionPtr fuse_attention(const Region& region, const Options& options) {
-  RegionPtr outer = rewrite(region, [&](Builder& b, Op op) {
-    if (op.opcode == Opcode::While || op.opcode == Opcode::Case) {
-      for (RegionPtr& inner : op.regions) inner = fuse_attention(*inner, options);
-    }
-    return keep(b, std::move(op));
-  });
+  RegionPtr outer = with_bodies_rewritten(
+      region, [&](const Region& body) { return fuse_attention(body, options); });
   Graph graph(*outer);
   std::vector<Family> families = find_families(*outer, graph);
   std::vector<Substitution> substitutions;

@@ -5,6 +5,7 @@
 
 #include "ir/rewrite.h"
 #include "ir/substitute.h"
+#include "ir/uses.h"
 #include "passes/attention/policy.h"
 
 namespace kermes::passes {
@@ -14,8 +15,6 @@ using namespace ir;
 namespace {
 
 constexpr int kMaxMaskDepth = 8;  // Of the element-wise work on a mask that is done again.
-
-Value behind_reshapes(Value x) { return x.is(Opcode::Reshape) ? behind_reshapes(x.operand(0)) : x; }
 
 bool is_integer(Value x, int64_t number) {
   return constant_value(x) == Scalar::of_integer(x.element(), number);
@@ -262,12 +261,7 @@ RegionPtr unstack_one(const Region& region) {
 }  // namespace
 
 RegionPtr unstack_scores(const Region& region) {
-  RegionPtr result = rewrite(region, [](Builder& b, Op op) {
-    if (op.opcode == Opcode::While || op.opcode == Opcode::Case) {
-      for (RegionPtr& inner : op.regions) inner = unstack_scores(*inner);
-    }
-    return keep(b, std::move(op));
-  });
+  RegionPtr result = with_bodies_rewritten(region, unstack_scores);
   while (RegionPtr next = unstack_one(*result)) result = next;
   return result;
 }

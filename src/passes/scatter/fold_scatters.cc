@@ -13,7 +13,7 @@ namespace {
 
 // Whether the elements of `x` are 0, 1, 2, ...
 bool counts_up(Value x) {
-  while (x.is(Opcode::Reshape)) x = x.operand(0);
+  x = behind_reshapes(x);
   return x.is(Opcode::Iota) && x.dims()[x.op->get<Along>().dim] == x.type().size() &&
          byte_size(x.element()) >= 4 && x.type().size() <= INT32_MAX;
 }
