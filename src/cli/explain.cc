@@ -51,11 +51,12 @@ void print_summary(const Json& report) {
   if (report["depends_on_data"]) {
     print_field("Note", "A loop whose trips depend on data counts once, and so does every branch");
   }
+  if (report["is_endless"]) print_field("Note", "Loops count only their first 2^40 trips");
   if (report["communicates"]) print_field("Note", "Transfers to the host are not counted");
 }
 
 void print_kernels(const Json& kernels) {
-  static constexpr char kRow[] = "{:<17}{:>9}{:>9}{:>10}{:>11}{:>9}{:>11}  {:<12}{}";
+  static constexpr char kRow[] = "{:<16} {:>9} {:>8} {:>9} {:>10} {:>8} {:>10}  {:<12}{}";
   std::puts(std::format(kRow, "Kernel", "Launches", "Flops", "Bytes", "Occupancy", "Spills",
                         "Estimated", "Limit", "Source")
                 .c_str());

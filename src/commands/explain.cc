@@ -125,6 +125,7 @@ std::string explain(const ir::Program& program, std::string_view target_name) {
       {"estimated_seconds", found.seconds ? Json(*found.seconds) : Json()},
       {"depends_on_data", found.depends_on_data},
       {"communicates", found.communicates},
+      {"is_endless", found.is_endless},
       {"peak_memory_bytes", memory.peak()},
       {"argument_bytes", memory.arguments},
       {"result_bytes", memory.results - memory.aliased},

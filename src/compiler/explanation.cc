@@ -3,17 +3,15 @@
 #include <map>
 
 #include "cost/counts.h"
+#include "cost/reuse.h"
 #include "cost/work.h"
 #include "schedule/schedule.h"
 
 namespace kermes::compiler {
 namespace {
 
-// Of a loop with endless trips, say.
-int64_t saturating_product(int64_t a, int64_t b) {
-  constexpr int64_t kMost = int64_t{1} << 48;
-  return b != 0 && a > kMost / b ? kMost : a * b;
-}
+// No loop that takes more trips will run to its end, and counts of them would overflow.
+constexpr int64_t kMostTrips = int64_t{1} << 40;
 
 struct Tally {
   void walk(const plan::Steps& steps, int64_t times) {
@@ -25,7 +23,9 @@ struct Tally {
       } else if (const auto* loop = std::get_if<plan::While>(&action)) {
         depends_on_data |= !loop->trip_count;
         if (!loop->trip_count) walk(loop->condition, times);
-        walk(loop->body, saturating_product(times, loop->trip_count.value_or(1)));
+        int64_t trips = loop->trip_count.value_or(1), most = kMostTrips / std::max(times, 1L);
+        is_endless |= trips > most;
+        walk(loop->body, times * std::min(trips, most));
       } else if (const auto* choice = std::get_if<plan::Case>(&action)) {
         depends_on_data = true;
         for (const plan::Steps& branch : choice->branches) walk(branch, times);
@@ -38,7 +38,7 @@ struct Tally {
   const plan::Plan& plan;
   std::map<int, int64_t> launches;    // By fusion.
   std::map<int64_t, int64_t> copies;  // By size.
-  bool depends_on_data = false, communicates = false;
+  bool depends_on_data = false, communicates = false, is_endless = false;
 };
 
 }  // namespace
@@ -46,18 +46,26 @@ struct Tally {
 Explanation explain(const plan::Plan& plan, const kernel::Gpu* gpu) {
   Tally tally{plan};
   tally.walk(plan.steps, 1);
-  Explanation all{.depends_on_data = tally.depends_on_data, .communicates = tally.communicates};
+  Explanation all{.depends_on_data = tally.depends_on_data,
+                  .communicates = tally.communicates,
+                  .is_endless = tally.is_endless};
+  std::vector<double> bytes_moved;
+  for (const plan::Fusion& fusion : plan.fusions) bytes_moved.push_back(cost::count_bytes(fusion));
+  std::vector<double> cached;
+  if (gpu) cached = cost::cached_shares(plan, bytes_moved, *gpu);
   for (auto [index, launches] : tally.launches) {
     const plan::Fusion& fusion = plan.fusions[index];
     Item& item = all.items.emplace_back(index, launches, cost::count_flops(*fusion.body),
-                                        cost::count_bytes(fusion));
-    if (gpu)
-      item.work = cost::count_work(schedule::for_gpu(fusion, *gpu), *gpu,
-                                   fusion.anchor == plan::Anchor::Resident ? 0 : item.flops);
+                                        bytes_moved[index]);
+    if (!gpu) continue;
+    item.work = cost::count_work(schedule::for_gpu(fusion, *gpu), *gpu,
+                                 fusion.anchor == plan::Anchor::Resident ? 0 : item.flops);
+    item.work->cached_bytes = cached[index] * item.bytes;
   }
   for (auto [bytes, launches] : tally.copies) {
     Item& item = all.items.emplace_back(std::nullopt, launches, 0, 2.0 * bytes);
-    if (gpu) item.work.emplace();
+    // As a rule, a copy's source has just been written.
+    if (gpu) item.work = {.cached_bytes = cost::stays_cached(item.bytes, *gpu) ? item.bytes : 0};
   }
   if (gpu) all.seconds = 0;
   for (Item& item : all.items) {

@@ -26,6 +26,7 @@ struct Explanation {
   // If so, a loop counts as one trip, and every branch as taken.
   bool depends_on_data = false;
   bool communicates = false;  // With the host or other devices, which is not counted.
+  bool is_endless = false;    // If so, loops count only their first 2^40 trips.
 };
 
 Explanation explain(const plan::Plan& plan, const kernel::Gpu* gpu);  // Null for the host.

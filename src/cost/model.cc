@@ -8,9 +8,6 @@
 namespace kermes::cost {
 namespace {
 
-// Of the data sheet's bandwidth. tinygrad's speed tests hold an RX 7900 XTX to 750 of its 960 GB/s.
-constexpr double kShareOfBandwidth = 0.8;
-
 // Beside f32, where the table has no rate.
 constexpr int kSlowF64 = 32, kMatrixCoreGain = 2;
 
@@ -51,11 +48,26 @@ Estimate estimate(const Work& work, const kernel::Gpu& gpu) {
   int64_t groups = ceil_div(work.groups, gpu.compute_units);
   int64_t turns = ceil_div(groups, resident_groups(work, gpu));
   double cycle = 1e-6 / gpu.clock_mhz;
+  double from_memory = 1e9 * gpu.gigabytes_per_second * timing.share_of_bandwidth;
+  double from_cache =
+      std::max(from_memory, gpu.compute_units * timing.cache_bytes_per_cycle / cycle);
   return {.launch = 1e-6 * timing.launch_microseconds,
           .arithmetic = cycle * groups * work.arithmetic_cycles / timing.share_of_peak,
           .fetching = cycle * groups * work.fetched_bytes / timing.fetch_bytes_per_cycle,
           .waiting = cycle * turns * work.waits * timing.wait_cycles,
-          .memory = work.memory_bytes / (1e9 * gpu.gigabytes_per_second * kShareOfBandwidth)};
+          .memory = (work.memory_bytes - work.cached_bytes) / from_memory +
+                    work.cached_bytes / from_cache};
+}
+
+double loop_seconds(double bytes, double instructions, const kernel::Gpu& gpu) {
+  double units = gpu.compute_units;
+  // A multiply-add is two operations, and takes the time of any simple instruction.
+  return estimate({.groups = gpu.compute_units,
+                   .arithmetic_cycles = 2 * instructions / units / gpu.peak.f32,
+                   .fetched_bytes = bytes / units,
+                   .memory_bytes = bytes},
+                  gpu)
+      .seconds();
 }
 
 }  // namespace kermes::cost

@@ -67,9 +67,13 @@ struct UnitCapacity {
   int registers = 64 << 10;  // Of 32 bits.
 };
 
-// The cost model's constants. tests/unit/cost/published.cc fits them to real cards' timings.
+// The cost model's constants. tests/unit/cost/ fits them to real cards' timings.
 struct GpuTiming {
-  double launch_microseconds = 0;
+  // From chains of kernels that stream an array.
+  double launch_microseconds = 0;    // Of a kernel that waits for the one before it.
+  double share_of_bandwidth = 1;     // Of the data sheet's, that a stream reaches.
+  double cache_bytes_per_cycle = 1;  // The last-level cache's rate, for each compute unit.
+  // From matrix products.
   double share_of_peak = 1;          // That a kernel's arithmetic reaches.
   double fetch_bytes_per_cycle = 1;  // Between the caches and one compute unit.
   double wait_cycles = 0;            // For a load that nothing overlaps.
@@ -108,6 +112,7 @@ struct Gpu : GpuFamily {
   int clock_mhz = 1000;
   int gigabytes_per_second = 100;
   int memory_gib = 0;  // 0 for an integrated card.
+  int cache_mib = 0;   // The last level: the L2, or AMD's Infinity Cache.
 };
 
 std::span<const Gpu> known_gpus();

@@ -4,8 +4,8 @@ endforeach()
 target_link_libraries(support_test PRIVATE GTest::gmock)
 set_source_files_properties(support/options_page.cc PROPERTIES
   COMPILE_DEFINITIONS KERMES_OPTIONS_PAGE="${PROJECT_SOURCE_DIR}/docs/options.md")
-set_source_files_properties(cost/published.cc PROPERTIES
-  COMPILE_DEFINITIONS KERMES_TIMINGS="${CMAKE_CURRENT_SOURCE_DIR}/cost/published_timings.txt")
+set_source_files_properties(cost/products.cc cost/streams.cc PROPERTIES
+  COMPILE_DEFINITIONS KERMES_TIMINGS="${CMAKE_CURRENT_SOURCE_DIR}/cost")
 target_link_libraries(partition_test PRIVATE kermes_import)
 target_link_libraries(schedule_test PRIVATE kermes_codegen)
 # The inline maths is tested by compiling and running it.
