@@ -4,6 +4,7 @@
 #include "codegen/host/compile.h"
 #include "codegen/nvptx/compile.h"
 #include "compiler/checksum.h"
+#include "cost/model.h"
 #include "kernel/matrix.h"
 #include "plan/rematerialise.h"
 #include "schedule/schedule.h"
@@ -29,6 +30,7 @@ passes::Options Target::pass_options(bool deterministic) const {
   // The host applies a scatter's updates in order, with no atomics.
   if (!gpu()) return {.parallel_results = schedule::parallel_results(cpu())};
   passes::Options options{.parallel_results = schedule::parallel_results(*gpu()),
+                          .launches_are_costly = true,
                           .scatters_contend = true,
                           .orders_scatters = deterministic};
   options.product_seconds = [card = *gpu()](const ir::ProductSizes& sizes, int64_t parts) {
@@ -42,8 +44,12 @@ passes::Options Target::pass_options(bool deterministic) const {
 }
 
 plan::Plan Target::plan(const ir::Program& optimized) const {
-  plan::Options options{.bundle_small_loops = gpu() != nullptr, .offloads = gpu() != nullptr};
-  if (!gpu() || gpu()->memory_gib == 0) return plan::make_plan(optimized, options);
+  if (!gpu()) return plan::make_plan(optimized);
+  plan::Options options{.bundle_small_loops = true, .offloads = true, .pads_in_products = true};
+  options.loop_seconds = [this](double bytes, double instructions) {
+    return cost::loop_seconds(bytes, instructions, *gpu());
+  };
+  if (gpu()->memory_gib == 0) return plan::make_plan(optimized, options);
   // The driver and the program's caller need some too.
   return plan::make_plan_within((int64_t{gpu()->memory_gib} << 30) / 20 * 19, optimized, options);
 }

@@ -17,6 +17,8 @@ struct Options {
   std::vector<ir::ElementType> dot_types;
   // How much of a row one workgroup or thread sorts at a time. At most ir::kMaxSortBytes.
   int64_t sort_block_bytes = ir::kMaxSortBytes;
+  // Whether a launch costs so much that factorisations should take their steps in larger blocks.
+  bool launches_are_costly = false;
   // Whether a Scatter's updates are atomics, which wait for each other where they meet.
   bool scatters_contend = false;
   // Whether no two updates of a Scatter may meet where their order would show.

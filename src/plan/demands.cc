@@ -42,7 +42,7 @@ std::vector<Demand> find_demands(const Region& region, const std::vector<bool>& 
       if (i > 0 && op.operands[i] == op.operands[i - 1] && is_elementwise(op.opcode)) continue;
       Demand& demand = demands[op.operands[i].op->id];
       bool is_gathered = own.is_virtual && op.opcode == Opcode::Gather && i == 0;
-      demand.readers = std::min(demand.readers + passed_on.readers, 2);
+      demand.readers = std::min(demand.readers + passed_on.readers, kManyReaders);
       demand.is_repeated |= passed_on.is_repeated || (repeats(op, op.operands[i]) && !is_gathered);
       demand.is_factor |= passed_on.is_factor || is_factor(op, op.operands[i]) || is_gathered;
       demand.is_virtual |=

@@ -8,8 +8,10 @@ namespace kermes::plan {
 // Free to inline anywhere, so whoever reads it really reads its first operand.
 bool is_transparent(const ir::Op& op);
 
+inline constexpr int kManyReaders = 64;
+
 struct Demand {
-  int readers = 0;              // Counted up to 2.
+  int readers = 0;              // Counted up to kManyReaders.
   bool is_repeated = false;     // Some reader takes each element several times,
   bool is_factor = false;       // or multiplies by it.
   bool feeds_a_factor = false;  // Element by element.

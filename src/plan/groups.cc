@@ -16,7 +16,6 @@ constexpr int64_t kMaxCodeSize = 1000;  // Of a kernel: LLVM's time grows faster
 constexpr int kMaxPasses = 6;
 constexpr size_t kMaxArguments = 48;  // Each is a stream for the prefetchers, and a register.
 constexpr int64_t kMinRowLength = 8;  // Shorter rows are better spread over lanes.
-constexpr int64_t kLargeBytes = 4 << 20;
 constexpr int64_t kMaxPreloadedBytes = 1024;
 
 // Roughly the instructions that an op takes, if a simple one takes 1.
@@ -137,10 +136,10 @@ std::vector<int> find_last_reads(const Region& region, const Roots& roots) {
 // Either way it only moves up the order, and never past what it needs, so no cycle can form.
 class Grouper {
  public:
-  explicit Grouper(const Unbarred& program)
+  Grouper(const Unbarred& program, const Options& options)
       : program_(program),
         region_(*program.region),
-        roots_(region_, program.moved),
+        roots_(region_, options, program.moved),
         uses_(count_uses(region_)),
         last_reads_(find_last_reads(region_, roots_)),
         home_(region_.ops.size(), -1) {}
@@ -237,6 +236,8 @@ void absorb(Group& owner, Group candidate) {
   }
 }
 
-std::vector<Group> make_groups(const Unbarred& program) { return Grouper(program).run(); }
+std::vector<Group> make_groups(const Unbarred& program, const Options& options) {
+  return Grouper(program, options).run();
+}
 
 }  // namespace kermes::plan

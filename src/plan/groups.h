@@ -24,7 +24,7 @@ struct Group {
 bool is_preloaded(const ir::Op& op);
 
 // In an order that they can run in.
-std::vector<Group> make_groups(const Unbarred& program);
+std::vector<Group> make_groups(const Unbarred& program, const Options& options);
 
 // Whether one kernel's code and arguments would stay within bounds.
 bool has_room(const Group& candidate, const Group& owner);

@@ -2,6 +2,8 @@
 // The same planner serves every device.
 #pragma once
 
+#include <functional>
+
 #include "ir/op.h"
 
 namespace kermes::plan {
@@ -100,6 +102,11 @@ struct Options {
   bool bundle_small_loops = false;
   // Keep in the host's memory what the program asks to have there.
   bool offloads = false;
+  // Let a convolution read its input through the padding, in place of a padded copy.
+  bool pads_in_products = false;
+  // A card's cost model: the seconds of a loop that moves so many bytes and does so many simple
+  // instructions, with its launch. Without it, fusion follows fixed budgets.
+  std::function<double(double bytes, double instructions)> loop_seconds;
 };
 
 Plan make_plan(const ir::Program& program, Options options = {});

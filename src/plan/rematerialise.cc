@@ -13,7 +13,7 @@ using namespace ir;
 
 namespace {
 
-constexpr int64_t kLargeBytes = 1 << 20;
+constexpr int64_t kWorthRepeatingBytes = 1 << 20;
 constexpr int kLongestChain = 512;  // Of ops that are computed again, which recursion walks.
 
 int64_t footprint(const Plan& plan) {
@@ -34,9 +34,9 @@ bool may_repeat(const Op& op) {
 // Which arrays are stored, and when they are needed. Time is counted in ops.
 class Lives {
  public:
-  explicit Lives(const Region& region)
+  Lives(const Region& region, const Options& options)
       : region_(region),
-        roots_(region),
+        roots_(region, options),
         last_read_(region.ops.size()),
         is_pinned_(region.ops.size()) {
     for (const auto& op : region.ops) {
@@ -71,7 +71,7 @@ class Lives {
     for (int id = 0; id <= peak; ++id) {
       const Op& op = *region_.ops[id];
       bool is_stored = roots_.contains(op),
-           is_large = !op.types.empty() && op.type().bytes() >= kLargeBytes;
+           is_large = !op.types.empty() && op.type().bytes() >= kWorthRepeatingBytes;
       int in_a_row = is_stored, chain = 0;
       for (Value operand : op.operands) {
         in_a_row = std::max(in_a_row, is_stored + arrays[operand.op->id]);
@@ -130,7 +130,7 @@ RegionPtr with_repeats(const Region& region, const std::vector<bool>& repeats) {
 Plan make_plan_within(int64_t memory_bytes, const Program& program, Options options) {
   Plan best = make_plan(program, options);
   if (footprint(best) <= memory_bytes) return best;
-  Lives lives(*program.main);
+  Lives lives(*program.main, options);
   for (int most_arrays : {1, 2, 3, 5, 8, 13, 21}) {
     Program leaner = program;
     leaner.main = with_repeats(*program.main, lives.repeated(most_arrays));

@@ -22,8 +22,9 @@ constexpr int kBudgetAllPairs = 100;  // For an array that is far larger than al
 constexpr int kBudgetKeptLong =
     48;  // For one that widens another, or would wait for a backward pass.
 constexpr int kBudgetWidened = 40;  // For a product's operand that is stored in bytes.
-constexpr int64_t kLargeBytes = 4 << 20, kFarLarger = 16;
+constexpr int64_t kFarLarger = 16;
 constexpr int kBudgetReadAgain = 4;
+constexpr int kBudgetOfTheModel = 24;  // The model knows nothing of the time that compiling takes.
 constexpr int kBudgetReadOften = 1;
 constexpr int64_t kManyTiles = 1024;  // In rows or columns of a Dot.
 
@@ -46,6 +47,11 @@ bool is_generated(const Op& op) {
   return op.opcode == Opcode::Constant || op.opcode == Opcode::Iota;
 }
 
+Value behind_views(Value x) {
+  while (is_transparent(*x.op)) x = x.operand(0);
+  return x;
+}
+
 // A Dot reads an operand again for each tile along the other. If those are many, an operand that is
 // narrowed on its way in is better narrowed once: each pass then reads half as much.
 Values narrowed_often(const Op& dot) {
@@ -53,7 +59,7 @@ Values narrowed_often(const Op& dot) {
   Values narrowed;
   for (auto [x, other] :
        {std::pair(dot.operands[0], labels.rhs_only), std::pair(dot.operands[1], labels.lhs_only)}) {
-    while (is_transparent(*x.op)) x = x.operand(0);
+    x = behind_views(x);
     if (x.is(Opcode::Convert) && byte_size(x.element()) < byte_size(x.operand(0).element()) &&
         labels.extent(other) >= kManyTiles) {
       narrowed.push_back(x);
@@ -62,11 +68,23 @@ Values narrowed_often(const Op& dot) {
   return narrowed;
 }
 
+// Whether it is a convolution's padding, which leaves each pixel's channels in whole vectors.
+bool pads_only_pixels(const Op& op) {
+  constexpr int64_t kVectorBytes = 16;
+  if (op.opcode != Opcode::Pad || !op.operands[1].is(Opcode::Constant)) return false;
+  const auto& [low, high, interior] = op.get<Padding>();
+  return std::ranges::count(interior, 0) == std::ssize(interior) && low.back() == 0 &&
+         high.back() == 0 &&
+         op.type().dims.back() * byte_size(op.type().element) % kVectorBytes == 0;
+}
+
 // What computing an element takes, with all that is inlined.
 struct Work {
   static Work of_stored(const Op& op, const Demand& demand) {
     return {.full_reads = 1,
             .source = &op,
+            .element_bytes = byte_size(op.type().element),
+            .reads_a_temporary = op.opcode != Opcode::Parameter,
             .largest_read = op.type().size(),
             .newest_source = op.id,
             .sources_end = op.opcode == Opcode::Parameter ? INT_MAX : demand.last_reader,
@@ -81,6 +99,9 @@ struct Work {
     largest_read = std::max(largest_read, operand.largest_read);
     if (!is_full || operand.full_reads == 0) return;
     source = full_reads == 0 || source == operand.source ? operand.source : nullptr;
+    element_bytes = source ? operand.element_bytes
+                           : std::min(element_bytes + operand.element_bytes, kBudgetReadOnce);
+    reads_a_temporary |= operand.reads_a_temporary;
     full_reads = std::min(full_reads + operand.full_reads, 2);
     newest_source = std::max(newest_source, operand.newest_source);
     sources_end = std::max(sources_end, operand.sources_end);
@@ -90,6 +111,8 @@ struct Work {
   int cost = 0;                // With an operand counted for each path to it.
   int full_reads = 0;          // Of arrays about as large as the op's own.
   const Op* source = nullptr;  // If those are all of one array.
+  int element_bytes = 0;       // Of all those arrays together.
+  bool reads_a_temporary = false;
   int64_t largest_read = 0;
   // The ids of the last of those arrays, and of the last op that reads any, if all are temporaries
   // that are read in place.
@@ -122,6 +145,24 @@ int usual_budget(const Op& op, const Demand& demand, const Work& work) {
   if (op.type().size() == 1) return kBudgetScalar;
   if (work.full_reads > 1) return 0;  // Recomputing would read more memory than it saves.
   return often ? kBudgetReadOften : kBudgetReadAgain;
+}
+
+// Whether a card's cost model would have each reader compute the op again, rather than read it.
+bool is_faster_inlined(const Op& op, const Demand& demand, const Work& work,
+                       const Options& options) {
+  if (!options.loop_seconds || demand.is_repeated || demand.is_factor) return false;
+  if (work.cost > kBudgetOfTheModel) return false;
+  double size = op.type().size(), own = op.type().bytes(), sources = size * work.element_bytes;
+  double launch = options.loop_seconds(0, 0);
+  auto added = [&](double bytes, int cost) {
+    return options.loop_seconds(bytes, size * cost) - launch;
+  };
+  double inlined = demand.readers * added(sources, work.cost);
+  double stored = demand.readers * added(own, 0);
+  if (!work.reads_a_temporary) return inlined < stored + launch + added(sources + own, work.cost);
+  // It would join the kernel that makes its source, which need not then store what only it reads.
+  if (work.sources_end <= op.id) inlined += added(sources, 0);
+  return inlined < stored + added(own, work.cost);
 }
 
 // What is worth computing again because that saves much memory, or 0.
@@ -175,7 +216,9 @@ size_t overwritten_by(const Op& op) {
   return op.opcode == Opcode::While ? op.types.size() : targets_of(op);
 }
 
-Roots::Roots(const Region& region, const Values& stored) : is_root_(region.ops.size()) {
+Roots::Roots(const Region& region, const Options& options, const Values& stored)
+    : is_root_(region.ops.size()) {
+  std::vector<bool> is_read_through(region.ops.size());
   auto require = [&](Value value) { is_root_[storage_of(value).op->id] = true; };
   std::ranges::for_each(joined(region.results, stored), require);
   for (const auto& op : region.ops) {
@@ -186,7 +229,14 @@ Roots::Roots(const Region& region, const Values& stored) : is_root_(region.ops.s
     }
     size_t in_memory = is_step(op->opcode) ? op->operands.size() : targets_of(*op);
     for (size_t i = 0; i < in_memory; ++i) require(op->operands[i]);
-    if (op->opcode == Opcode::Dot) std::ranges::for_each(narrowed_often(*op), require);
+    if (op->opcode != Opcode::Dot) continue;
+    std::ranges::for_each(narrowed_often(*op), require);
+    for (Value operand : op->operands) {
+      const Op& pad = *behind_views(operand).op;
+      if (!options.pads_in_products || !slides(operand) || !pads_only_pixels(pad)) continue;
+      is_read_through[pad.id] = true;
+      require(behind_views(pad.operands[0]));
+    }
   }
 
   std::vector<Demand> demands = find_demands(region, is_root_);
@@ -211,7 +261,7 @@ Roots::Roots(const Region& region, const Values& stored) : is_root_(region.ops.s
       own.source = nullptr;
     }
     if (!is_elementwise(op->opcode) && op->opcode != Opcode::Reshape) own.sources_end = INT_MAX;
-    if (!is_root_[op->id] && !is_transparent(*op)) {
+    if (!is_root_[op->id] && !is_transparent(*op) && !is_read_through[op->id]) {
       const Demand& demand = demands[op->id];
       auto are_far = [&](int first, int last) {
         return heavy_ops[last] - heavy_ops[first + 1] > 1;
@@ -222,8 +272,9 @@ Roots::Roots(const Region& region, const Values& stored) : is_root_(region.ops.s
       bool frees = op->type().bytes() >= kLargeBytes && own.full_reads > 1 && !own.source &&
                    own.sources_end <= op->id && are_far(own.newest_source, op->id) &&
                    !are_far(own.newest_source, own.other_reader);
-      is_root_[op->id] = (frees && !demand.is_virtual) ||
-                         own.cost > std::max(generous, usual_budget(*op, demand, own));
+      bool is_cheap = own.cost <= std::max(generous, usual_budget(*op, demand, own)) ||
+                      is_faster_inlined(*op, demand, own, options);
+      is_root_[op->id] = (frees && !demand.is_virtual) || !is_cheap;
     }
     if (own.chain > kLongestChain && op->opcode != Opcode::Reshape) is_root_[op->id] = true;
     own.addressing = own.addressing.through(*op);

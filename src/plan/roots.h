@@ -4,9 +4,12 @@
 
 #include <unordered_map>
 
-#include "ir/op.h"
+#include "plan/plan.h"
 
 namespace kermes::plan {
+
+// From this size on, an array's memory is worth some work to save.
+inline constexpr int64_t kLargeBytes = 4 << 20;
 
 // The value whose memory `value` shares: a reshape costs nothing.
 ir::Value storage_of(ir::Value value);
@@ -29,7 +32,7 @@ struct Cone {
 
 class Roots {
  public:
-  explicit Roots(const ir::Region& region, const ir::Values& stored = {});
+  Roots(const ir::Region& region, const Options& options, const ir::Values& stored = {});
 
   bool contains(const ir::Op& op) const { return is_root_[op.id]; }
   // `repeat` says how the reader uses `values` themselves.

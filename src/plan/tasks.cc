@@ -106,7 +106,7 @@ Task control_task(const Op& op) {
 std::vector<Task> make_tasks(const Unbarred& program, const Overwrites& overwrites,
                              Options options) {
   const Region& region = *program.region;
-  std::vector<Group> groups = ordered(make_groups(program), region, overwrites);
+  std::vector<Group> groups = ordered(make_groups(program, options), region, overwrites);
   if (options.bundle_small_loops) groups = bundled(std::move(groups), region);
   std::unordered_set<Value> in_memory;
   for (Value result : region.results) in_memory.insert(storage_of(result));

@@ -23,9 +23,31 @@ Value apply(kernel::Builder& b, const Op& op, Values operands) {
   return element_op(b, op.opcode, std::move(operands));
 }
 
-// Where a view, other than a Reshape, finds an element in its operand.
+// Where a Reshape that only splits a view's dimensions finds an element. Going by way of the offset
+// would mix them, and the divisions that part them again do not always simplify.
+std::optional<Indices> unsplit(const Op& reshape, const Indices& indices) {
+  if (kind(reshape.operands[0].op->opcode) != ir::OpKind::View) return std::nullopt;
+  Indices from;
+  for (size_t next = 0; int64_t size : reshape.operands[0].dims()) {
+    Dims parts;
+    Indices within;
+    while (ir::product(parts) < size) {
+      parts.push_back(reshape.type().dims[next]);
+      within.push_back(indices[next++]);
+    }
+    if (ir::product(parts) != size) return std::nullopt;
+    from.push_back(ir::linearize(within, parts));
+  }
+  return from;
+}
+
+// Where a view finds an element in its operand.
 Indices viewed(const Op& op, const Indices& indices) {
   const Dims& dims = op.operands[0].dims();
+  if (op.opcode == Opcode::Reshape) {
+    std::optional<Indices> from = unsplit(op, indices);
+    return from ? *from : ir::delinearize(ir::linearize(indices, op.type().dims), dims);
+  }
   size_t rank = dims.size();
   Indices from(rank);
   for (size_t i = 0; i < rank; ++i) {
@@ -51,24 +73,6 @@ Indices viewed(const Op& op, const Indices& indices) {
       default:
         internal_error(cat(op.opcode, " has no rule for its elements"));
     }
-  }
-  return from;
-}
-
-// The same for a Reshape that only splits a view's dimensions. Going by way of the offset would mix
-// them, and the divisions that part them again do not always simplify.
-std::optional<Indices> unsplit(const Op& reshape, const Indices& indices) {
-  if (kind(reshape.operands[0].op->opcode) != ir::OpKind::View) return std::nullopt;
-  Indices from;
-  for (size_t next = 0; int64_t size : reshape.operands[0].dims()) {
-    Dims parts;
-    Indices within;
-    while (ir::product(parts) < size) {
-      parts.push_back(reshape.type().dims[next]);
-      within.push_back(indices[next++]);
-    }
-    if (ir::product(parts) != size) return std::nullopt;
-    from.push_back(ir::linearize(within, parts));
   }
   return from;
 }
@@ -139,6 +143,23 @@ Value Elements::at(ir::Value value, const Indices& indices) {
   return known.element;
 }
 
+void Elements::start_loads(ir::Value value, const Indices& indices) {
+  starts_loads_ = true;
+  const Op& op = *value.op;
+  if (is_elementwise(op.opcode)) {
+    for (ir::Value operand : op.operands) start_loads(operand, indices);
+  } else if (tamed(indices, value.type())) {
+    at(value, indices);
+  } else if (kind(op.opcode) == ir::OpKind::View) {
+    start_loads(op.operands[0], viewed(op, indices));
+  } else if (auto from =
+                 op.opcode == Opcode::Pad ? nearest_within(op, indices, nullptr) : std::nullopt) {
+    start_loads(op.operands[0], *from);
+  } else {
+    at(value, indices);
+  }
+}
+
 Value Elements::compute(ir::Value value, const Indices& indices, const Index& offset) {
   const Op& op = *value.op;
   const ir::Values& in = op.operands;
@@ -163,9 +184,6 @@ Value Elements::compute(ir::Value value, const Indices& indices, const Index& of
         count = b_.convert(count, ElementType::I32);
       return b_.convert(count, value.element());
     }
-    case Opcode::Reshape:
-      if (auto from = unsplit(op, indices)) return at(in[0], *from);
-      return at(in[0], offset);
     case Opcode::Pad:
       return padded(op, indices);
     case Opcode::Concatenate:
@@ -220,9 +238,31 @@ Value Elements::choose(Value condition, kernel::Type type, const Compute& if_tru
   return b_.math(Opcode::Select, {condition, first, second});
 }
 
+// The operand's element that is nearest to a Pad's. Narrows `inside` to where they are the same.
+// None unless all the lanes agree on that.
+std::optional<Indices> Elements::nearest_within(const Op& pad, const Indices& indices,
+                                                Value* inside) {
+  const auto& [low, high, interior] = pad.get<ir::Padding>();
+  auto is_padded = [&](size_t i) { return low[i] > 0 || high[i] > 0; };
+  for (size_t i = 0; i < indices.size(); ++i) {
+    if (interior[i] > 0 || (is_padded(i) && b_.lanes_of(indices[i]) > 1)) return std::nullopt;
+  }
+  Indices from;
+  for (size_t i = 0; i < indices.size(); ++i) {
+    Index position = indices[i] - low[i];
+    int64_t last = pad.operands[0].dims()[i] - 1;
+    from.push_back(is_padded(i) ? clamped(b_.value_of(position), last, inside) : position);
+  }
+  return from;
+}
+
 Value Elements::padded(const Op& op, const Indices& indices) {
-  const auto& [low, high, interior] = op.get<ir::Padding>();
   Value inside = nullptr;
+  if (auto from = starts_loads_ ? nearest_within(op, indices, &inside) : std::nullopt) {
+    Value x = at(op.operands[0], *from);
+    return inside ? b_.math(Opcode::Select, {inside, x, at(op.operands[1], Indices{})}) : x;
+  }
+  const auto& [low, high, interior] = op.get<ir::Padding>();
   Indices from;
   for (size_t i = 0; i < indices.size(); ++i) {
     Index position = indices[i] - low[i];

@@ -29,6 +29,10 @@ class Elements {
   kernel::Value at(ir::Value value, const Indices& indices);
   kernel::Values at(const ir::Values& values, const Index& offset);
 
+  // Emits the loads behind an element, and none of the work that would wait for them. `at` then
+  // finds them done.
+  void start_loads(ir::Value value, const Indices& indices);
+
   // Within `body`, elements are wanted only where `mask` holds, so memory is read only there.
   void only_where(kernel::Value mask, const std::function<void()>& body);
 
@@ -81,6 +85,8 @@ class Elements {
   kernel::Value compute(ir::Value value, const Indices& indices, const Index& offset);
   kernel::Value reduced(const ir::Op& op, const Indices& indices);
   kernel::Value padded(const ir::Op& op, const Indices& indices);
+  std::optional<Indices> nearest_within(const ir::Op& pad, const Indices& indices,
+                                        kernel::Value* inside);
   kernel::Value concatenated(const ir::Op& op, const Indices& indices, size_t first, size_t count,
                              int64_t start);
   kernel::Value choose(kernel::Value condition, kernel::Type type, const Compute& if_true,
@@ -104,6 +110,7 @@ class Elements {
   std::unordered_map<ir::Value, kernel::Value> bound_;
   std::unordered_map<ir::Value, std::unordered_map<Index, Known>> known_;
   bool prefetches_ = false;
+  bool starts_loads_ = false;     // If so, a Pad does not branch, since that would wait for them.
   kernel::Value mask_ = nullptr;  // The lanes that matter; others' indices may be out of range.
 };
 

@@ -105,6 +105,21 @@ def test_padding_is_added_after_the_work_before():
     check(program, small(2, 6, 7, 4), small(3, 3, 4, 4), small(4))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_an_infinite_edge_does_not_leak_into_the_padding(dtype):
+    """A card loads the nearest pixel for the padding. Were that used, the corner would be NaN."""
+    x, w = small(2, 5, 6, 16), abs(small(3, 3, 16, 8)) + 1
+    x[0, 0, 0, 0] = np.inf
+    w[:2, :2] *= -1
+    w[1, 1] *= -1
+    x, w = x.astype(dtype), w.astype(dtype)
+    padding = [(1, 3), (1, -1)]
+    wide = np.pad(x.astype("float64"), [(0, 0), (1, 3), (1, 0), (0, 0)])[:, :, :-1]
+    taps = [(i, j) for i in range(3) for j in range(3)]
+    expected = sum(wide[:, i : i + 7, j : j + 4] @ w[i, j].astype("float64") for i, j in taps)
+    assert_same(run(functools.partial(convolve, padding=padding), x, w), expected.astype(dtype))
+
+
 def test_a_transposed_convolution_spreads_infinity_only_as_far_as_its_filter():
     x, w = small(1, 9, 2), abs(small(5, 2, 3)) + 1
     x[0, 4, 1] = np.inf

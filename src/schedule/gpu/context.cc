@@ -28,19 +28,6 @@ int widest_bytes(const plan::Fusion& fusion) {
   return bytes;
 }
 
-// Emits the loads behind an element, and none of the arithmetic, which would wait for them.
-// Elements remembers what they give.
-void start_loads(Elements& elements, ir::Value value, const Indices& indices) {
-  if (is_elementwise(value.op->opcode)) {
-    for (ir::Value operand : value.op->operands) start_loads(elements, operand, indices);
-  } else if (value.is(ir::Opcode::Reshape)) {
-    ir::Value flat = value.operand(0);
-    start_loads(elements, flat, ir::delinearize(ir::linearize(indices, value.dims()), flat.dims()));
-  } else {
-    elements.at(value, indices);
-  }
-}
-
 }  // namespace
 
 Context::Context(Builder& b, const plan::Fusion& fusion, const Arguments& arguments,
@@ -76,7 +63,7 @@ Panel::Operand fused_operand(Context& c, ir::Value value, const OperandShape& sh
                              std::function<Indices(const Index&, const Index&)> indices) {
   auto load = [&c, value, indices = std::move(indices)](const Index& outer, const Index& k) {
     Indices at = indices(outer, k);
-    start_loads(c.elements, value, at);
+    c.elements.start_loads(value, at);
     return [&c, value, at] { return c.elements.at(value, at); };
   };
   return {load, shape,
