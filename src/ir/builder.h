@@ -69,9 +69,9 @@ class Builder {
                     std::optional<int64_t> trip_count = std::nullopt);
   // Every branch takes all the operands. An i32 index out of range means the last branch.
   Values case_of(Value index, const Values& operands, std::vector<RegionPtr> branches);
-  // Runs `body` for each index of the operands' first dimension, and stacks its results. The
-  // whole of it, loops included, is one kernel, with a workgroup or a host thread for each index.
-  // So it suits many small problems, and small steps that depend on each other.
+  // Runs `body` for each index of the first operand's first dimension, and stacks its results.
+  // Neighbouring runs share a slice of an operand that has fewer. All of it, loops included, is one
+  // kernel, with a workgroup or a host thread for each index: for small problems and serial steps.
   Values resident(Values operands, RegionPtr body);
 
   // Adds an op as it is given. The methods above all end here.

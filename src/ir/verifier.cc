@@ -410,7 +410,11 @@ class Verifier {
   void resident() const {
     require(count() > 0 && in(0).rank() > 0, "it needs an operand with a first dimension");
     std::vector<Type> stacked = types_of(op_.regions[0]->parameters);
-    for (Type& type : stacked) type.dims.insert(type.dims.begin(), in(0).dims[0]);
+    for (size_t i = 0; i < std::min<size_t>(stacked.size(), count()); ++i) {
+      int64_t slices = in(i).rank() > 0 ? in(i).dims[0] : 0;
+      bool is_shared = slices > 0 && in(0).dims[0] % slices == 0;
+      stacked[i].dims.insert(stacked[i].dims.begin(), is_shared ? slices : in(0).dims[0]);
+    }
     require(stacked == types_of(op_.operands), "the body must take one slice of each operand");
   }
 

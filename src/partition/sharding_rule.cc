@@ -66,7 +66,7 @@ class RuleMaker {
           along(dim, dim == 1 ? Whole : Parallel, rank(0));
         break;
       case Opcode::Resident:
-        along(0, Parallel);
+        resident();
         break;
       case Opcode::Exchange:
         exchange();
@@ -112,6 +112,13 @@ class RuleMaker {
     Places places = across(0, std::ssize(types_), dim);
     std::erase_if(places, [&](Place at) { return rank(at.array) < std::max(dim + 1, least_rank); });
     add(kind, places);
+  }
+
+  // Every device needs an operand that all the items share.
+  void resident() {
+    Places places = across(0, std::ssize(types_), 0);
+    std::erase_if(places, [&](Place at) { return size(at.array, 0) == 1 && size(0, 0) > 1; });
+    add(Parallel, places);
   }
 
   // A narrow float has too few bits to hold a term, and may have no zero.

@@ -30,7 +30,7 @@ Values expanded(Builder& b, const Op& op, const Options& options) {
       return expand::sort(b, op.operands, dim, *op.regions[0], kept, options.sort_block_bytes);
     }
     case Opcode::LinearAlgebra:
-      return expand::linalg::run_routine(b, op);
+      return expand::linalg::run_routine(b, op, options.launches_are_costly);
     case Opcode::CustomCall:
       unimplemented("custom_call: the target ", op.get<Callee>().target, " is not supported",
                     at(op));

@@ -61,8 +61,9 @@ ir::Type ResidentWriter::type_of(BufferId id) const {
 void ResidentWriter::write(const Index& item, WriteFusion write_fusion) {
   write_fusion_ = std::move(write_fusion);
   for (BufferId id = 0; id < std::ssize(arrays_); ++id) {
-    if (b_.array(arrays_[id]).space == kernel::Space::Argument)
-      arrays_[id].base = item * type_of(id).size();
+    const kernel::Array& array = b_.array(arrays_[id]);
+    if (int64_t size = type_of(id).size(); array.space == kernel::Space::Argument && size > 0)
+      arrays_[id].base = item / (count() * size / array.size) * size;
     if (resident_.plan.buffers[id].kind == Buffer::Kind::Constant) write_constant(id);
   }
   write(resident_.plan.steps);

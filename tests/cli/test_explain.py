@@ -85,6 +85,46 @@ def test_loops(explain):
     assert open_ended["depends_on_data"]
 
 
+def test_an_endless_loop_is_said_to_be_cut_short(explain):
+    def nest(depth, x):
+        return lax.fori_loop(0, 2**30, lambda _, x: nest(depth - 1, x), x) if depth else layer(x, x)
+
+    text = explain(lambda x: nest(3, x), shaped(512, 512), as_json=False)
+    assert "only their first 2^40 trips" in text
+    assert f" {2**40} " in text
+
+
+def test_a_loop_that_fits_the_cache_is_estimated_to_be_faster(explain):
+    def smooth(_, x):
+        return x + jnp.roll(x, 4)
+
+    def seconds_a_byte(size):
+        report = explain(lambda x: lax.fori_loop(0, 100, smooth, x), shaped(size), target="gfx1030")
+        return report["estimated_seconds"] / report["bytes"]
+
+    assert 2 < seconds_a_byte(2**26) / seconds_a_byte(2**22) < 4
+
+
+def test_a_convolution_takes_in_its_padding(explain):
+    layout = "NHWC", "HWIO", "NHWC"
+    report = explain(
+        lambda x, w: lax.conv_general_dilated(x, w, (1, 1), "SAME", dimension_numbers=layout),
+        shaped(64, 56, 56, 64, dtype="bfloat16"),
+        shaped(3, 3, 64, 64, dtype="bfloat16"),
+    )
+    assert (report["launches"], report["temporary_bytes"]) == (1, 0)
+
+
+def test_large_solves_take_few_launches_and_fill_the_card(explain):
+    def solve(t, b):
+        return lax.linalg.triangular_solve(t, b, left_side=True, lower=True)
+
+    assert explain(solve, shaped(4096, 4096), shaped(4096, 1))["launches"] <= 20
+    wide = explain(solve, shaped(4096, 4096), shaped(4096, 4096))
+    assert wide["launches"] <= 60
+    assert wide["kernels"][0]["workgroups"] >= wide["compute_units"]
+
+
 def two_layers(x, w):
     hidden = layer(x, w)
     return (hidden @ w.T).sum(1)

@@ -46,7 +46,12 @@ def assert_orthonormal(columns, dtype, roundings=30):
 
 @pytest.mark.parametrize(
     ("shape", "dtype"),
-    [((2, 5), "complex64"), ((70,), "float32"), pytest.param((2, 530), "float64", marks=LARGE)],
+    [
+        ((2, 5), "complex64"),
+        ((70,), "float32"),
+        ((2, 150), "complex64"),
+        pytest.param((2, 530), "float64", marks=LARGE),
+    ],
 )
 def test_cholesky(shape, dtype):
     a = positive_definite(*shape, dtype=dtype)
@@ -74,6 +79,7 @@ def test_cholesky_update():
         (4, 3, "float32", "transpose_a unit_diagonal"),
         (3, 70, "float64", "lower"),
         (70, 1, "float32", "left_side"),
+        (150, 37, "float32", "left_side lower"),  # On a card, in strips of 128 x 32.
         pytest.param(530, 130, "complex64", "left_side lower", marks=LARGE),
     ],
 )

@@ -78,7 +78,7 @@ void for_each_matrix(const Variables& inputs, const Variables& outputs,
 }
 
 Scope::Scope(Builder& b, Scope& outer, std::optional<int64_t> batch)
-    : b_(b), outer_(&outer), batch_(batch) {
+    : launches_are_costly(outer.launches_are_costly), b_(b), outer_(&outer), batch_(batch) {
   b.location = outer.b_.location;
   outer.inner_ = this;
 }

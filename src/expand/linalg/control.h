@@ -20,14 +20,16 @@ Array loop_until(Array is_done, int64_t limit, const Variables& carried,
                  const std::function<Array()>& body);
 
 // One kernel for the whole of `body`, in which each input stands for one matrix of its batch.
-// Afterwards each output is a batch of what the body assigned to it.
+// Afterwards each output is a batch of what the body assigned to it. The body runs once for each
+// matrix of the first input, and runs that are neighbours share one of a smaller batch.
 void for_each_matrix(const Variables& inputs, const Variables& outputs,
                      const std::function<void()>& body);
 
 // A region that is being built.
 class Scope {
  public:
-  explicit Scope(ir::Builder& b) : b_(b) {}
+  explicit Scope(ir::Builder& b, bool launches_are_costly = false)
+      : launches_are_costly(launches_are_costly), b_(b) {}
   // With a `batch`, this is the body of a Resident.
   Scope(ir::Builder& b, Scope& outer, std::optional<int64_t> batch = {});
   Scope(const Scope&) = delete;
@@ -39,6 +41,8 @@ class Scope {
   Array parameter(ir::Value operand);
   ir::Value capture(const Scope& home, ir::Value value);
   const ir::Values& operands() const { return operands_; }  // One for each parameter.
+
+  const bool launches_are_costly;  // As in passes::Options.
 
  private:
   ir::Value add_parameter(ir::Value operand);

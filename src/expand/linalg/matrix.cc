@@ -23,7 +23,7 @@ void Stage::for_blocks(const Variables& carried, const std::function<void(Array)
 
 std::vector<Stage> stages(int64_t size, int64_t block) {
   int64_t blocks = size / block, rest = size % block;
-  int64_t count = std::clamp<int64_t>(size / kMinStage, blocks > 0, kMaxStages);
+  int64_t count = std::clamp<int64_t>(size / kMinStage, blocks > 0, std::min(blocks, kMaxStages));
   std::vector<Stage> all;
   for (int64_t i = 0; i < count; ++i) {
     all.push_back({blocks * i / count * block, blocks * (i + 1) / count * block, block});

@@ -61,8 +61,8 @@ std::vector<Array> results_of(ir::Routine routine, const std::vector<Array>& in)
 
 }  // namespace
 
-ir::Values run_routine(ir::Builder& b, const ir::Op& op) {
-  Scope scope(b);
+ir::Values run_routine(ir::Builder& b, const ir::Op& op, bool launches_are_costly) {
+  Scope scope(b, launches_are_costly);
   std::vector<Array> operands;
   for (ir::Value x : op.operands) operands.emplace_back(scope, x);
   ir::Values results;

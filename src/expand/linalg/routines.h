@@ -5,6 +5,6 @@
 
 namespace kermes::expand::linalg {
 
-ir::Values run_routine(ir::Builder& b, const ir::Op& op);
+ir::Values run_routine(ir::Builder& b, const ir::Op& op, bool launches_are_costly);
 
 }  // namespace kermes::expand::linalg
