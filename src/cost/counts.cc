@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/attention_gradient.h"
+#include "ir/resident.h"
 #include "ir/uses.h"
 
 namespace kermes::cost {
@@ -51,7 +52,7 @@ double flops_of(const Op& op) {
     return kFlopsPerButterflyElement * size * std::log2(op.operands[0].dims()[1]);
   }
   if (op.opcode == Opcode::Scatter) return inner * op.operands.back().type().size();
-  if (op.opcode == Opcode::Resident) return inner * op.operands[0].dims()[0];
+  if (op.opcode == Opcode::Resident) return inner * items_of(op);
   if (op.opcode == Opcode::While) return inner * op.get<Trips>().count.value_or(1);
   bool combines =
       op.opcode == Opcode::Reduce || op.opcode == Opcode::ShortReduce || op.opcode == Opcode::Scan;

@@ -1,5 +1,7 @@
 #include "ir/op.h"
 
+#include "ir/resident.h"
+
 namespace kermes::ir {
 
 Values Op::results() const {
@@ -15,6 +17,7 @@ std::vector<Type> types_of(const Values& values) {
 }
 
 size_t targets_of(const Op& op) {
+  if (op.opcode == Opcode::Resident) return targets_of_resident(op);
   if (!traits(op.opcode).in_place) return 0;
   return op.opcode == Opcode::Scatter ? op.types.size() : 1;
 }

@@ -408,8 +408,9 @@ class Verifier {
   }
 
   void resident() const {
-    require(count() > 0 && in(0).rank() > 0, "it needs an operand with a first dimension");
     std::vector<Type> stacked = types_of(op_.regions[0]->parameters);
+    if (count() > 0 && stacked == types_of(op_.operands)) return;
+    require(count() > 0 && in(0).rank() > 0, "it needs an operand with a first dimension");
     for (size_t i = 0; i < std::min<size_t>(stacked.size(), count()); ++i) {
       int64_t slices = in(i).rank() > 0 ? in(i).dims[0] : 0;
       bool is_shared = slices > 0 && in(0).dims[0] % slices == 0;

@@ -30,6 +30,7 @@
 #include "passes/types/expand_complex.h"
 #include "passes/types/expand_narrow.h"
 #include "passes/unroll_short_sums.h"
+#include "passes/unroll_swaps.h"
 #include "passes/widen_sums.h"
 
 namespace kermes::passes {
@@ -114,8 +115,11 @@ Program optimize(Program program, const Options& options) {
     run("order_scatters", order_scatters);
     run("simplify", simplify);
   }
+  // After the passes that match a loop's body as the program wrote it.
+  if (has(swaps_carries)) run("unroll_swaps", unroll_swaps);
   // Before expand_thin_dots, which rewrites every dot that has come to be in a Resident.
-  if (has(is_control)) run("keep_loops_resident", keep_loops_resident);
+  if (has(is_control))
+    run("keep_loops_resident", keep_loops_resident, bool(options.product_seconds));
   if (has(is(Opcode::Resident)) ||
       has([](const Op& op) { return op.opcode == Opcode::Dot && is_thin(op); }))
     run("expand_thin_dots", expand_thin_dots);

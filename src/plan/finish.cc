@@ -88,6 +88,14 @@ std::string signature(const Fusion& fusion) {
   return cat(text, ' ', *fusion.body);
 }
 
+BufferId add_buffer(Draft& draft, const ir::Type& type, Buffer buffer) {
+  buffer.bytes = type.bytes();
+  buffer.element = type.element;
+  draft.plan.buffers.push_back(std::move(buffer));
+  draft.merged_into.push_back(std::ssize(draft.merged_into));
+  return draft.merged_into.back();
+}
+
 Plan finish(Draft draft) { return Finisher(std::move(draft)).run(); }
 
 }  // namespace kermes::plan

@@ -11,6 +11,8 @@ struct Draft {
   Options options;
 };
 
+BufferId add_buffer(Draft& draft, const ir::Type& type, Buffer buffer);
+
 // Applies the merges, shares equal fusions, and places the temporaries.
 Plan finish(Draft draft);
 

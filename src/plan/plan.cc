@@ -9,6 +9,7 @@
 
 #include "ir/uses.h"
 #include "plan/finish.h"
+#include "plan/guards.h"
 #include "plan/roots.h"
 #include "plan/tasks.h"
 
@@ -19,14 +20,6 @@ using namespace ir;
 namespace {
 
 using BufferIds = std::vector<BufferId>;
-
-BufferId add_buffer(Draft& draft, const Type& type, Buffer buffer) {
-  buffer.bytes = type.bytes();
-  buffer.element = type.element;
-  draft.plan.buffers.push_back(std::move(buffer));
-  draft.merged_into.push_back(std::ssize(draft.merged_into));
-  return draft.merged_into.back();
-}
 
 Bytes bytes_of(const Op& op) {
   if (op.opcode == Opcode::Literal) return op.get<Bytes>();
@@ -171,7 +164,30 @@ class RegionPlanner {
       arguments.push_back(buffer);
     }
     for (const Type& type : task.workspaces) arguments.push_back(fresh(type));
-    steps_.push_back({Launch{fusion, std::move(arguments)}});
+    Launch step{fusion, std::move(arguments)};
+    if (task.resident && task.resident->can_pause()) return resume_to_end(task, std::move(step));
+    steps_.push_back({std::move(step)});
+  }
+
+  // Launches a Resident's kernel for as long as it pauses, with the transfers that it pauses for.
+  void resume_to_end(const Task& task, Launch launch) {
+    BufferId point = launch.arguments.end()[-2], has_paused = launch.arguments.back();
+    auto zero = std::make_shared<const std::string>(sizeof(int32_t), '\0');
+    copy(add_buffer(draft_, {ElementType::I32}, {.kind = Buffer::Kind::Constant, .data = zero}),
+         point);
+    While loop{.predicate = has_paused};
+    Case transfers{point, {Steps{}}};
+    bool has_transfers = false;
+    for (std::optional<HostTransfer> transfer : task.resident->pauses) {
+      Steps& steps = transfers.branches.emplace_back();
+      if (!transfer) continue;
+      transfer->buffer = launch.arguments[task.resident->argument_of(transfer->buffer)];
+      steps.push_back({*transfer});
+      has_transfers = true;
+    }
+    if (has_transfers) loop.body.push_back({std::move(transfers)});
+    loop.condition.push_back({std::move(launch)});
+    steps_.push_back({std::move(loop)});
   }
 
   void offload(BufferId id) {
@@ -322,6 +338,8 @@ Plan make_plan(const Program& program, Options options) {
                                        : add_buffer(draft, type, {Buffer::Kind::Result}));
   }
   draft.plan.steps = RegionPlanner(draft, main, arguments, draft.plan.results).run();
+  // Where a launch is expensive, so is a wait for its result.
+  if (options.bundle_small_loops) add_guards(draft);
   return finish(std::move(draft));
 }
 

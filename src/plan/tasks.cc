@@ -6,7 +6,6 @@
 
 #include "ir/builder.h"
 #include "plan/bundles.h"
-#include "plan/resident.h"
 
 namespace kermes::plan {
 
@@ -89,15 +88,14 @@ Task control_task(const Op& op) {
   task.control = nullptr;
   task.overwritable.resize(task.inputs.size());
   Builder b;
+  Op inner{op.opcode, b.parameters(types_of(op.operands)), op.types, {}, op.regions};
   task.fusion = {.anchor = Anchor::Resident,
-                 .body = b.finish(b.resident(b.parameters(types_of(op.operands)), op.regions[0])),
+                 .body = b.finish(b.add(std::move(inner)).results()),
                  .reused = std::vector<std::optional<int>>(op.types.size()),
                  .location = op.location};
-  ResidentPlan resident(op);
-  for (BufferId id : resident.spilled) {
-    Type& type = task.workspaces.emplace_back(resident.plan.buffers[id].flat_type());
-    type.dims.push_back(resident.count);
-  }
+  for (size_t i = 0; i < targets_of(op); ++i) task.fusion.reused[i] = i;
+  task.resident = std::make_shared<const ResidentPlan>(op);
+  task.workspaces = task.resident->workspaces();
   return task;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/order.h"
-#include "plan/plan.h"
+#include "plan/resident.h"
 
 namespace kermes::plan {
 
@@ -14,6 +14,7 @@ struct Task {
   // For each input: it is read only where the outputs are being written, so it may be one of them.
   std::vector<bool> overwritable;
   std::vector<ir::Type> workspaces;  // Further arguments, whose contents matter to no other task.
+  std::shared_ptr<const ResidentPlan> resident;
 };
 
 // In an order that they can run in.

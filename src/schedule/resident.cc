@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "ir/builder.h"
+#include "ir/resident.h"
 #include "schedule/analysis.h"
+#include "schedule/pauses.h"
 #include "support/error.h"
 
 namespace kermes::schedule {
@@ -33,6 +35,23 @@ int64_t size_of(const plan::Plan& plan, std::span<const plan::Step> steps) {
   return size;
 }
 
+plan::Fusion copy_of(const ir::Type& type) {
+  ir::Builder b;
+  return {.body = b.finish({b.parameter(type)}), .reused = {std::nullopt}};
+}
+
+int64_t largest_value(const ir::Region& region, int64_t limit) {
+  int64_t largest = 1;
+  for (const auto& op : region.ops) {
+    for (const ir::Type& type : op->types) {
+      if (type.size() <= limit) largest = std::max(largest, type.size());
+    }
+    for (const ir::RegionPtr& inner : op->regions)
+      largest = std::max(largest, largest_value(*inner, limit));
+  }
+  return largest;
+}
+
 }  // namespace
 
 ResidentWriter::ResidentWriter(kernel::Builder& b, const plan::Fusion& fusion,
@@ -40,12 +59,13 @@ ResidentWriter::ResidentWriter(kernel::Builder& b, const plan::Fusion& fusion,
     : b_(b), resident_(anchor_of(fusion)), synchronise_(std::move(synchronise)) {
   const std::vector<Buffer>& buffers = resident_.plan.buffers;
   arrays_.resize(buffers.size());
-  for (size_t next = fusion.body->parameters.size(); BufferId id : resident_.plan.results) {
-    arrays_[id] = arguments[next++];
+  for (size_t i = 0, next = fusion.body->parameters.size(); BufferId id : resident_.plan.results) {
+    if (!fusion.reused[i++]) arrays_[id] = arguments[next++];
   }
-  for (BufferId id : resident_.spilled) {
-    arrays_[id] = b.argument(cat("spilled", id), buffers[id].element, count() * type_of(id).size());
+  for (const ir::Type& type : resident_.workspaces()) {
+    workspaces_.push_back(b.argument(cat("work", workspaces_.size()), type.element, type.size()));
   }
+  for (size_t next = 0; BufferId id : resident_.spilled) arrays_[id] = workspaces_[next++];
   for (BufferId id = 0; id < std::ssize(buffers); ++id) {
     if (buffers[id].kind == Buffer::Kind::Argument) arrays_[id] = arguments[buffers[id].parameter];
     if (resident_.owners[id] != id) arrays_[id] = arrays_[resident_.owners[id]];
@@ -64,12 +84,36 @@ void ResidentWriter::write(const Index& item, WriteFusion write_fusion) {
     const kernel::Array& array = b_.array(arrays_[id]);
     if (int64_t size = type_of(id).size(); array.space == kernel::Space::Argument && size > 0)
       arrays_[id].base = item / (count() * size / array.size) * size;
-    if (resident_.plan.buffers[id].kind == Buffer::Kind::Constant) write_constant(id);
   }
+  if (resident_.can_pause()) return write_with_pauses();
+  write_constants();
   write(resident_.plan.steps);
 }
 
-void ResidentWriter::write(const plan::Steps& steps) {
+void ResidentWriter::write_with_pauses() {
+  auto copy_locals = [&](bool is_saving) {
+    for (size_t next = resident_.spilled.size(); const auto& area : resident_.save_areas) {
+      for (auto [id, offset] : area.offsets) {
+        Arguments ends{{workspaces_[next].id, offset}, arrays_[id]};
+        write_fusion_(copy_of(type_of(id)), {ends[is_saving], ends[!is_saving]});
+      }
+      ++next;
+    }
+  };
+  const kernel::ArrayRef &point = workspaces_.end()[-2], &has_paused = workspaces_.back();
+  Pauses pauses(b_, resident_.plan, b_.load(point, 0),
+                {.write = [&](std::span<const plan::Step> steps) { write(steps); },
+                 .read = [&](BufferId id) { return read_scalar(arrays_[id]); }});
+  // At the first launch too, so that a pause never reads memory that nothing has written.
+  copy_locals(false);
+  write_constants();
+  pauses.write(resident_.plan.steps);
+  b_.store(point, 0, pauses.point());
+  b_.store(has_paused, 0, pauses.has_paused());
+  b_.when(pauses.has_paused(), [&] { copy_locals(true); });
+}
+
+void ResidentWriter::write(std::span<const plan::Step> steps) {
   if (synchronise_ || size_of(resident_.plan, steps) <= 2 * kSubroutineSize)
     return write_in_line(steps);
   for (auto first = steps.begin(), last = first; first != steps.end(); first = last) {
@@ -101,31 +145,32 @@ void ResidentWriter::write(const plan::Launch& launch) {
 }
 
 void ResidentWriter::write(const plan::Copy& copy) {
-  ir::Builder b;
-  write_and_synchronise(
-      {.body = b.finish({b.parameter(type_of(copy.to))}), .reused = {std::nullopt}},
-      {copy.from, copy.to});
+  write_and_synchronise(copy_of(type_of(copy.to)), {copy.from, copy.to});
 }
 
 void ResidentWriter::write(const plan::HostTransfer&) {
-  internal_error("a kernel cannot wait for the host");
+  internal_error("a transfer in a kernel that cannot pause");
 }
 
 void ResidentWriter::write(const plan::Exchange&) {
   internal_error("a kernel cannot wait for other devices");
 }
 
-void ResidentWriter::write_constant(BufferId id) {
-  if (type_of(id).size() == 0) return;
-  ir::Builder b;
-  ir::Value value = b.literal(type_of(id), resident_.plan.buffers[id].data);
-  KERMES_CHECK(value.is(ir::Opcode::Constant));
-  write_and_synchronise({.body = b.finish({value}), .reused = {std::nullopt}}, {id});
+void ResidentWriter::write_constants() {
+  for (BufferId id = 0; id < std::ssize(arrays_); ++id) {
+    const Buffer& buffer = resident_.plan.buffers[id];
+    if (buffer.kind != Buffer::Kind::Constant || buffer.bytes == 0) continue;
+    ir::Builder b;
+    ir::Value value = b.literal(type_of(id), buffer.data);
+    KERMES_CHECK(value.is(ir::Opcode::Constant));
+    write_fusion_({.body = b.finish({value}), .reused = {std::nullopt}}, {arrays_[id]});
+  }
+  synchronise();
 }
 
 // All threads have read it before any goes on to overwrite it.
-kernel::Value ResidentWriter::read_scalar(BufferId id) {
-  kernel::Value value = b_.load(arrays_[id], 0);
+kernel::Value ResidentWriter::read_scalar(const kernel::ArrayRef& array) {
+  kernel::Value value = b_.load(array, 0);
   synchronise();
   return value;
 }
@@ -137,14 +182,14 @@ void ResidentWriter::write(const plan::While& loop) {
   }
   b_.repeat([&] {
     write(loop.condition);
-    kernel::Value again = read_scalar(loop.predicate);
+    kernel::Value again = read_scalar(arrays_[loop.predicate]);
     b_.when(again, [&] { write(loop.body); });
     return again;
   });
 }
 
 void ResidentWriter::write(const plan::Case& choice) {
-  write_branch(choice, read_scalar(choice.index), 0);
+  write_branch(choice, read_scalar(arrays_[choice.index]), 0);
 }
 
 void ResidentWriter::write_branch(const plan::Case& choice, kernel::Value index, size_t first) {
@@ -155,14 +200,10 @@ void ResidentWriter::write_branch(const plan::Case& choice, kernel::Value index,
       [&] { write_branch(choice, index, first + 1); });
 }
 
-int64_t largest_value(const ir::Region& region) {
-  int64_t largest = 1;
-  for (const auto& op : region.ops) {
-    for (const ir::Type& type : op->types) largest = std::max(largest, type.size());
-    for (const ir::RegionPtr& inner : op->regions)
-      largest = std::max(largest, largest_value(*inner));
-  }
-  return largest;
+// A single Resident touches only a little of anything larger.
+int64_t largest_value(const ir::Op& resident) {
+  return largest_value(*resident.regions[0],
+                       ir::is_batched(resident) ? INT64_MAX : ir::kResidentElements);
 }
 
 }  // namespace kermes::schedule

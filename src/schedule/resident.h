@@ -22,7 +22,8 @@ class ResidentWriter {
   void write(const Index& item, WriteFusion write_fusion);
 
  private:
-  void write(const plan::Steps& steps);
+  void write_with_pauses();
+  void write(std::span<const plan::Step> steps);
   void write_in_line(std::span<const plan::Step> steps);
   void write(const plan::Launch& launch);
   void write(const plan::Copy& copy);
@@ -31,11 +32,11 @@ class ResidentWriter {
   void write(const plan::While& loop);
   void write(const plan::Case& choice);
   void write_branch(const plan::Case& choice, kernel::Value index, size_t first);
-  void write_constant(plan::BufferId id);
+  void write_constants();
   void write_and_synchronise(const plan::Fusion& fusion,
                              const std::vector<plan::BufferId>& buffers);
   void synchronise() const;
-  kernel::Value read_scalar(plan::BufferId id);
+  kernel::Value read_scalar(const kernel::ArrayRef& array);
   ir::Type type_of(plan::BufferId id) const;
 
   kernel::Builder& b_;
@@ -43,9 +44,10 @@ class ResidentWriter {
   std::function<void()> synchronise_;
   WriteFusion write_fusion_;
   Arguments arrays_;  // By plan::BufferId.
+  Arguments workspaces_;
 };
 
-// The most elements that any value has, in the region or in those within it.
-int64_t largest_value(const ir::Region& region);
+// The most elements that any value that a Resident works on has.
+int64_t largest_value(const ir::Op& resident);
 
 }  // namespace kermes::schedule

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/guards.h"
 #include "runtime/profile/noise.h"
 #include "runtime/stream.h"
 
@@ -77,6 +78,10 @@ std::optional<int> find_fastest(Device& device, const plan::Fusion& fusion,
   std::vector<double> seconds;
   Event done = device.stream().submit({}, Stream::Length::Long, [&, kernels] {
     for (size_t i = 0; i < types.size(); ++i) fill(device.backend(), addresses[i], types[i], i);
+    if (std::optional<size_t> guard = plan::guard_of(fusion)) {
+      constexpr bool kRuns = true;
+      device.backend().write(addresses[*guard], &kRuns, sizeof kRuns);
+    }
     seconds = best_times(device.backend(), kernels, addresses);
   });
   if (const Error* error = done.wait()) throw *error;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "plan/guards.h"
 #include "runtime/profile/profile.h"
 #include "runtime/stream.h"
 #include "runtime/stream_lock.h"
@@ -12,6 +13,8 @@ namespace {
 
 // For a longer run than this, waking two threads in turn costs no more than a few percent.
 constexpr std::chrono::milliseconds kBriefRun{2};
+
+constexpr int64_t kFirstTripsAhead = 4;
 
 using StepRange = std::span<const plan::Step>;
 
@@ -97,7 +100,18 @@ class Executor {
 
   void run(const plan::While& loop) {
     if (loop.trip_count) return repeat(loop.body, *loop.trip_count);
+    if (plan::may_run_ahead(loop) && !profile_) return run_ahead(loop);
     for (run(loop.condition); read<uint8_t>(loop.predicate); run(loop.condition)) run(loop.body);
+  }
+
+  // Twice as many trips each time, so that few of them are in vain, up to one batch of them.
+  void run_ahead(const plan::While& loop) {
+    int64_t most = std::max<int64_t>(Replay::kLongestBatch / plan::count_commands(loop.body), 1);
+    int64_t trips = std::min(kFirstTripsAhead, most);
+    do {
+      repeat(loop.body, trips);
+      trips = std::min(2 * trips, most);
+    } while (read<uint8_t>(loop.predicate));
   }
 
   void run(const plan::Case& choice) {

@@ -1,5 +1,6 @@
 #include "schedule/gpu/schedules.h"
 
+#include "plan/guards.h"
 #include "schedule/resident.h"
 #include "schedule/schedule.h"
 #include "support/error.h"
@@ -45,7 +46,7 @@ void resident(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& a
               const kernel::Gpu& gpu) {
   constexpr int kElementsPerThread = 4;
   ResidentWriter writer(b, fusion, arguments, [&] { b.full_barrier(); });
-  int64_t wanted = largest_value(*anchor_of(fusion).regions[0]) / kElementsPerThread;
+  int64_t wanted = largest_value(anchor_of(fusion)) / kElementsPerThread;
   int threads = std::max(gpu.wave_size, power_of_two(wanted, kGroupThreads));
   launch_groups(b, writer.count(), threads, [&](const Index& item, const Index& thread) {
     writer.write(item, [&](const plan::Fusion& step, const Arguments& arrays) {
@@ -58,11 +59,11 @@ kernel::Kernel write_kernel(const plan::Fusion& fusion, const kernel::Gpu& gpu, 
                             ir::ElementType index_type) {
   kernel::Builder b(fusion.name, index_type);
   Arguments arguments = declare_arguments(b, fusion);
-  if (fusion.anchor == plan::Anchor::Resident) {
-    resident(b, fusion, arguments, gpu);
-  } else {
+  std::optional<size_t> guard = plan::guard_of(fusion);
+  b.when(guard ? b.load(arguments[*guard], 0) : nullptr, [&] {
+    if (fusion.anchor == plan::Anchor::Resident) return resident(b, fusion, arguments, gpu);
     write({b, fusion, arguments, gpu}, choice);
-  }
+  });
   return b.finish();
 }
 

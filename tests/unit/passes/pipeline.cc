@@ -148,13 +148,14 @@ TEST(SimplifyControl, CountsTripsAndCarriesOnlyWhatChanges) {
   EXPECT_EQ(work_of(counted_loop(5, 5, 1)), "");
 }
 
-TEST(KeepLoopsResident, ReturnsToTheRuntimeOnlyInALongLoop) {
-  EXPECT_EQ(work_of(keep_loops_resident(*counted_loop(0, 1000, 1))),
-            "reshape reshape resident reshape");
-  RegionPtr region = keep_loops_resident(*counted_loop(0, 1 << 30, 1));
-  const Op& outer = *region->results[0].op;
-  EXPECT_EQ(work_of(outer.regions.at(1)), "reshape reshape resident reshape");
-  EXPECT_LT(outer.get<Trips>().count, 1 << 14);
+// A kernel may pause only between the trips of a loop that has no count.
+TEST(KeepLoopsResident, OnlyALongLoopMayPause) {
+  for (int64_t trips : {1000, 1 << 30}) {
+    RegionPtr region = keep_loops_resident(*counted_loop(0, trips, 1), /*is_card=*/true);
+    ASSERT_EQ(work_of(region), "resident");
+    const Op& loop = *region->results[0].op->regions[0]->results[0].op;
+    EXPECT_EQ(loop.get<Trips>().count.has_value(), trips == 1000);
+  }
 }
 
 TEST(SimplifyControl, DoesNotCountALoopThatMayWrap) {
