@@ -1,7 +1,5 @@
 #include "codegen/arithmetic.h"
 
-#include <llvm/IR/PatternMatch.h>
-
 #include <cmath>
 
 #include "support/error.h"
@@ -251,15 +249,20 @@ class Arithmetic {
   }
 
   Value* to_f16(Value* x) {
-    if (target_.f16_support() != F16Support::None) {
-      Value* rounded = as_bits(b_.CreateFPTrunc(fenced(x), half_type()));
-      using namespace llvm::PatternMatch;
-      bool adds_zero = match(x, m_FAdd(m_Value(), m_PosZeroFP()));
-      if (target_.f16_support() == F16Support::Conversions || adds_zero) return rounded;
-      // For AMD, LLVM rounds a product as a * b + 0, which loses the sign of a zero.
-      Value* high = b_.CreateTrunc(b_.CreateLShr(as_bits(x), 16), rounded->getType());
-      return b_.CreateOr(rounded, b_.CreateAnd(high, 0x8000));
+    if (target_.f16_support() == F16Support::Arithmetic) {
+      // As x * 1 - 0, which changes nothing, AMD's v_fma_mix rounds it straight into either half of
+      // a register. Left alone, LLVM would round a product as a * b + 0, and lose a zero's sign.
+      auto opaque = [&](double number) {
+        return b_.CreateArithmeticFence(llvm::ConstantFP::get(b_.getFloatTy(), number),
+                                        b_.getFloatTy());
+      };
+      Value *one = opaque(1), *zero = opaque(-0.0);
+      return as_bits(from_lanes(b_, lanes_, [&](int lane) {
+        return b_.CreateFPTrunc(b_.CreateFMA(lane_of(b_, x, lane), one, zero), b_.getHalfTy());
+      }));
     }
+    if (target_.f16_support() != F16Support::None)
+      return as_bits(b_.CreateFPTrunc(fenced(x), half_type()));
     Value* size = magnitude(x);
     Value* bits = as_bits(size);
     Value* normal = drop_bits(b_.CreateSub(bits, like(bits, 112 << 23)), 13);
