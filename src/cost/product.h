@@ -6,9 +6,6 @@
 
 namespace kermes::cost {
 
-// Estimates that are closer than this share do not show which kernel is faster.
-inline constexpr double kResolution = 0.15;
-
 struct ProductTile {
   int rows, columns, depth, threads;
   int64_t shared_bytes;

@@ -54,7 +54,13 @@ AttentionOperands::AttentionOperands(const plan::Fusion& fusion, ir::Values its_
   features = value.empty() ? depth : value[0].dims()[2];
   // Their product sums over the keys.
   for (ir::Value x : value) value_runs.push_back({run_of(fusion, x, 2), run_of(fusion, x, 1)});
-  for (ir::Value x : inputs) loaded_inputs += is_loaded_for_each_key(fusion, x);
+  for (ir::Value x : inputs) {
+    if (!is_loaded_for_each_key(fusion, x)) continue;
+    ++loaded_inputs;
+    Probe::Axis along_queries = axis_of(fusion, x, 1);
+    if (x.element() == F32 && along_queries.scattered + along_queries.contiguous == 0)
+      key_inputs.push_back(x);
+  }
   is_sparse = !bounds_.empty();
 }
 

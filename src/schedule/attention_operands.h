@@ -13,6 +13,7 @@ struct AttentionShape : ir::AttentionSizes {
   // By product or by value, as operands of a matrix product.
   std::vector<Runs> query_runs, key_runs, value_runs;
   int loaded_inputs = 0;   // Arrays that are read beside each block's scores.
+  ir::Values key_inputs;   // Those of them that are F32, and the same for every query.
   bool is_sparse = false;  // Some keys are known to be hidden from some queries.
 };
 

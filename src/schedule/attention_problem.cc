@@ -46,6 +46,15 @@ Value AttentionProblem::logit(Elements& elements, const Indices& place, Value sc
   return apply(elements, *parts_.logit, score, parts_.logit_inputs, place)[0];
 }
 
+std::optional<double> AttentionProblem::plain_scale() const {
+  ir::Value logit = parts_.logit->results[0];
+  if (!logit.is(Opcode::Mul) && !logit.is(Opcode::Div)) return std::nullopt;
+  auto constant = ir::constant_value(logit.operand(1));
+  if (!constant || logit.operand(0) != parts_.logit->parameters[0]) return std::nullopt;
+  double scale = logit.is(Opcode::Mul) ? constant->as_double() : 1 / constant->as_double();
+  return scale >= 0x1p-20 && scale <= 1 ? std::optional(scale) : std::nullopt;
+}
+
 bool AttentionProblem::counts_keys() const {
   return !parts_.weight->results[1].is(Opcode::Constant);
 }

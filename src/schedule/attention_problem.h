@@ -23,6 +23,8 @@ class AttentionProblem : public AttentionOperands {
 
   // A place is {batch, query, key}. All numbers are F32.
   kernel::Value logit(Elements& elements, const Indices& place, kernel::Value score) const;
+  // The factor, if a logit is only its score times a constant that keeps its order and its range.
+  std::optional<double> plain_scale() const;
 
   // A mask after the softmax may leave a query no key, and its result is then not NaN but zero.
   // If there is one, schedules count the keys that it keeps.

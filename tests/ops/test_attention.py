@@ -49,6 +49,7 @@ FORMS = {
         with_flax,
         [*inputs(20, 45, 16), normal(1, 1, 20, 45), mask_with_empty_rows(1, 2, 20, 45)],
     ),
+    "a bias for each key": (attend, [*inputs(40, 150, 16, batch=2), normal(2, 1, 1, 150)]),
     "odd heads": (by_hand, inputs(17, 23, 21, 11, dtype="float16")),
     "soft cap and slopes": (capped_with_slopes, inputs(35, 50, 16, 40)),
     "keys first": (keys_first, inputs(24, 40, 12, 20)),
@@ -71,6 +72,13 @@ def test_is_fused_and_right(name, tmp_path):
     function, arguments = FORMS[name]
     assert fused_ops(function, arguments, tmp_path) == 1
     check(function, *arguments, within=WITHIN[str(jax.eval_shape(function, *arguments).dtype)])
+
+
+def test_huge_scores_that_are_only_scaled_pick_one_key():
+    """A card applies such a scale after it has subtracted the largest score."""
+    q, k, v = inputs(20, 150, 24, heads=(1, 1))
+    best = (q[0, :, 0].astype("float64") @ k[0, :, 0].T).argmax(1)
+    assert_same(run(attend, q * 2**60, k * 2**58, v), v[:, best])
 
 
 @pytest.mark.parametrize(

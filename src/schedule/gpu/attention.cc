@@ -39,7 +39,9 @@ class Tile {
       normalisers[query] = a_.normaliser(b_, total, s_.over_keys(b_.get(row.count), add_));
       b_.when(s_.leads(query), [&] {
         Index m = s_.queries.at(origin(t_.scores, s_.thread).column + query, 1);
-        a_.finish_row(b_, c_.elements, {s_.batch, m}, b_.get(row.row_max), total);
+        Value row_max = b_.get(row.row_max);
+        if (scale_) row_max = a_.logit(c_.elements, {s_.batch, m, 0}, row_max);
+        a_.finish_row(b_, c_.elements, {s_.batch, m}, row_max, total);
       });
     }
     s_.drain(0, std::gcd(a_.result_run, kVectorBytes / a_.result_bytes),
@@ -62,15 +64,14 @@ class Tile {
 
   // Subtracting first keeps it exact where a mask has made both huge.
   Value power(Value logit, Value row_max) {
-    return quick_exp(b_, b_.math(Opcode::Sub, {logit, row_max}));
+    return quick_exp(b_, b_.math(Opcode::Sub, {logit, row_max}), scale_.value_or(1));
   }
 
   // A weight that no input scales is not negative, and if it is NaN so is its total. So it is
   // rounded without the usual care, and a tie goes up.
   Value rounded(Value weight) {
     ir::ElementType type = t_.instruction.operand;
-    if (type == F32 || a_.scales_weights()) return quick_round(b_, weight, type);
-    if (type == F16) return b_.convert(b_.math(Opcode::Abs, {weight}), type);
+    if (type != BF16 || a_.scales_weights()) return quick_round(b_, weight, type);
     Value bits = b_.math(Opcode::Add, {b_.bitcast(weight, U32), b_.constant(U32, 0x8000)});
     return b_.bitcast(b_.convert(b_.math(Opcode::ShiftRight, {bits, b_.constant(U32, 16)}), U16),
                       type);
@@ -91,27 +92,36 @@ class Tile {
       auto place = [&](int key, Value x) {
         return Indices{s_.batch, m, keys.at(first.row + key, x->type.lanes)};
       };
+      auto beside = [&](int key, Value x) -> Elements& {
+        return s_.inputs.beside(first.row + key, x->type.lanes);
+      };
       Value old_max = b_.get(row.row_max), row_max = old_max;
       for (auto& [key, x] : runs) {
         x = where(keys.owns(first.row + key, x->type.lanes),
-                  a_.logit(c_.elements, place(key, x), x), number(-INFINITY));
+                  scale_ ? x : a_.logit(beside(key, x), place(key, x), x), number(-INFINITY));
         row_max = s_.folded(row_max, x, larger_);
       }
       row_max = s_.over_keys(row_max, larger_);
       scales[query] =
           where(b_.math(Opcode::Less, {old_max, row_max}), power(old_max, row_max), number(1));
 
-      Value total = number(-0.0);
+      Value total = nullptr;
       Value count = b_.get(row.count);
       for (auto& [key, x] : runs) {
         Value powers = power(x, row_max);
-        AttentionProblem::Weight w = a_.weigh(b_, c_.elements, place(key, x), powers);
-        total = s_.folded(total, powers, add_);
+        AttentionProblem::Weight w = a_.weigh(b_, beside(key, x), place(key, x), powers);
+        // In pairs, which several cards add with one instruction.
+        int lanes = std::min(powers->type.lanes, 2);
+        for (int lane = 0; lane < powers->type.lanes; lane += lanes) {
+          Value terms = b_.extract(powers, lane, lanes);
+          total = total ? add_(total, terms) : terms;
+        }
         if (a_.counts_keys()) count = s_.folded(count, w.count, add_);
         Value is_owned = a_.scales_weights() ? keys.owns(first.row + key, x->type.lanes) : nullptr;
         x = rounded(where(is_owned, w.weight, number(0)));
       }
       b_.set(row.row_max, row_max);
+      total = s_.folded(number(-0.0), total, add_);
       b_.set(row.total, b_.mul_add(b_.get(row.total), scales[query], total));
       b_.set(row.count, count);
     }
@@ -161,6 +171,8 @@ class Tile {
   const AttentionProblem& a_;
   KeySweep& s_;
   const AttentionTiling& t_;
+  // If there is one, scores stand for logits until the end, and it is applied within the power.
+  const std::optional<double> scale_ = a_.is_sparse ? std::nullopt : a_.plain_scale();
   std::map<int, Row> rows_;  // By query.
   const KeySweep::Combine add_ = [this](Value x, Value y) { return b_.math(Opcode::Add, {x, y}); };
   const KeySweep::Combine larger_ = [this](Value x, Value y) { return b_.larger(x, y); };

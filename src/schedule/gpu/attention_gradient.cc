@@ -67,8 +67,9 @@ class Tile {
         int lanes = run->type.lanes;
         Values own;
         for (const Columns& product : scores) own.push_back(product.at(query).at(key));
-        own = a_.weigh(c_.elements, {s_.batch, row_of(query), keys.at(first_.row + key, lanes)},
-                       own, [&](Value x) { return quick_exp(b_, x); });
+        own = a_.weigh(s_.inputs.beside(first_.row + key, lanes),
+                       {s_.batch, row_of(query), keys.at(first_.row + key, lanes)}, own,
+                       [&](Value x) { return quick_exp(b_, x); });
         Value is_owned = keys.owns(first_.row + key, lanes);
         for (Value& x : own)
           x = b_.splat(is_owned ? b_.math(Opcode::Select, {is_owned, x, identity()}) : x, lanes);

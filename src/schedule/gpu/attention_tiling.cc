@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cost/choice.h"
 #include "schedule/blocked_sum.h"
 #include "schedule/gpu/tile/panel.h"
 #include "schedule/schedule.h"
@@ -21,10 +22,9 @@ constexpr int kRegisters = 192;
 constexpr int kRegisterBytes = 4;
 constexpr int kSimds = 4;  // Of a compute unit. Fewer waves than that leave some idle.
 
-// Costs for each key, in queries' worth of multiplying. A wave reads the key from shared memory,
-// with its queries too if it does not hold them, and a workgroup fetches it.
-constexpr int kReadingAKey = 8, kReadingAKeyAndQueries = 32, kFetchingAKey = 32;
-constexpr int kRescaling = 16;  // What is done once for each block, in keys' worth.
+// Simple instructions: for each score, and for each of a query's sums in each block of keys.
+constexpr int kSoftmaxCost = 8, kRescalingCost = 1;
+constexpr int kSharedBytesPerCycle = 128;  // Of a compute unit: a word from each of 32 banks.
 
 // Whether a lane has the same columns of the sums as of the right operand.
 bool keeps_columns(const MatrixInstruction& x) {
@@ -93,23 +93,43 @@ class Chooser {
     t.scores.rows.interleave = t.holds_weights()
                                    ? t.sums.lane_step() / own_rows
                                    : std::min(t.scores.rows.fragments(), kVectorBytes / bytes_);
+    // Neighbouring keys then lie in neighbouring registers, as packed instructions need them.
+    const kernel::Steps& elements = t.scores.instruction.sums.element_bits;
+    while (t.holds_weights() && std::ranges::count(elements, Step{t.scores.rows.turn, 0}) > 0)
+      t.scores.rows.turn *= 2;
     int smallest_panel = keys * std::min(t.scores.depth, t.sums.rows.size);
     bool fits = keys >= std::max(t.sums.step_depth(), t.scores.rows.unit) &&
                 t.scores.threads() <= std::min(max_threads(), smallest_panel) &&
                 shared_bytes(t) <= gpu_.shared_bytes;
+    auto key_input_bytes =
+        std::ssize(a_.key_inputs) * std::max(keys, t.scores.threads()) * kRegisterBytes;
+    t.shares_key_inputs = shared_bytes(t) + kVectorBytes + key_input_bytes <= gpu_.shared_bytes;
     return fits ? std::optional(t) : std::nullopt;
   }
 
-  // The registers that it lacks, and then the time of the busiest compute unit.
-  std::pair<int, int64_t> cost(const AttentionTiling& t) const {
+  int lacking_registers(const AttentionTiling& t) const {
+    return std::max(registers(t) - kRegisters, 0);
+  }
+
+  cost::Work work(const AttentionTiling& t) const {
     const Tiling::Side& queries = t.scores.columns;
-    int read = t.holds_queries ? kReadingAKey : kReadingAKeyAndQueries;
-    int64_t groups = a_.batches * ceil_div(a_.queries, queries.size);
-    int64_t each_key =
-        std::max(queries.waves, kSimds) * (queries.size / queries.waves + read) + kFetchingAKey;
-    return {std::max(registers(t) - kRegisters, 0), ceil_div(groups, gpu_.compute_units) *
-                                                        each_key * ceil_div(a_.keys, t.keys()) *
-                                                        (t.keys() + kRescaling)};
+    double blocks = ceil_div(a_.keys, t.keys()), scores = t.keys() * queries.size;
+    double depth = a_.products * a_.depth, features = a_.values * a_.features;
+    double multiplying = 2 * scores * (depth + features) /
+                         cost::operations_per_cycle(gpu_, base_.instruction.operand);
+    double softmax =
+        2 * (scores * kSoftmaxCost + queries.size * features * kRescalingCost) / gpu_.peak.f32;
+    // Each wave reads all the keys and values from shared memory, and whatever it does not hold.
+    double read = queries.waves * t.keys() * (depth + features);
+    if (!t.holds_queries) read += queries.size * depth;
+    if (!t.holds_weights()) read += 2 * scores * a_.values;
+    double cycles = multiplying + softmax + read * bytes_ / kSharedBytesPerCycle;
+    return {.groups = a_.batches * ceil_div(a_.queries, queries.size),
+            .threads = t.scores.threads(),
+            .shared_bytes = shared_bytes(t),
+            .arithmetic_cycles = blocks * cycles * std::max(kSimds / queries.waves, 1),
+            .fetched_bytes = blocks * t.keys() * (depth + features) * bytes_,
+            .waits = 2 * blocks};
   }
 
  private:
@@ -163,7 +183,11 @@ AttentionTiling choose_tiling(const AttentionShape& shape, const kernel::Gpu& gp
   Chooser chooser(shape, gpu);
   std::vector<AttentionTiling> tilings = chooser.tilings();
   KERMES_CHECK(!tilings.empty());
-  return std::ranges::min(tilings, {}, [&](const AttentionTiling& t) { return chooser.cost(t); });
+  auto lacking = [&](const AttentionTiling& t) { return chooser.lacking_registers(t); };
+  int fewest = std::ranges::min(tilings | std::views::transform(lacking));
+  std::erase_if(tilings, [&](const AttentionTiling& t) { return lacking(t) > fewest; });
+  cost::rank(tilings, gpu, [&](const AttentionTiling& t) { return chooser.work(t); });
+  return tilings[0];
 }
 
 }  // namespace kermes::schedule::gpu
@@ -178,7 +202,7 @@ ir::Fit attention_fit(const ir::AttentionSizes& sizes, const kernel::Gpu& gpu) {
   gpu::Chooser chooser(shape, gpu);
   ir::Fit best = ir::Fit::None;
   for (const gpu::AttentionTiling& t : chooser.tilings())
-    best = std::max(best, chooser.cost(t).first > 0 ? ir::Fit::Spills : ir::Fit::Registers);
+    best = std::max(best, chooser.lacking_registers(t) > 0 ? ir::Fit::Spills : ir::Fit::Registers);
   return best;
 }
 

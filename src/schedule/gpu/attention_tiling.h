@@ -21,8 +21,9 @@ struct AttentionTiling {
   // A matrix core spreads a query over lanes, so registers can hold it unless it is very wide.
   // Otherwise shared memory does.
   bool holds_queries = false;
-  Tiling scores;  // [keys, queries], over a head.
-  Tiling sums;    // [features, queries], over the keys.
+  bool shares_key_inputs = false;  // If there is room for them: see key_inputs.h.
+  Tiling scores;                   // [keys, queries], over a head.
+  Tiling sums;                     // [features, queries], over the keys.
 };
 
 AttentionTiling choose_tiling(const AttentionShape& shape, const kernel::Gpu& gpu);

@@ -1,6 +1,7 @@
 // Contraction: a workgroup for each tile of the result, with the fused work on its operands and
 // sums.
 
+#include "cost/choice.h"
 #include "schedule/gemm.h"
 #include "schedule/gpu/schedules.h"
 #include "schedule/gpu/tile/product.h"
@@ -80,10 +81,9 @@ double product_seconds(const ir::ProductSizes& sizes, int64_t parts, const kerne
                           .left_runs = {.depth = depth},
                           .right_runs = {.depth = depth},
                           .result_bytes = parts > 1 ? sum_bytes : byte_size(sizes.operand)};
-  double seconds =
-      cost::estimate(work_of(shape, choose_tilings(shape, gpu)[0], gpu), gpu).seconds();
+  double seconds = cost::seconds_alone(work_of(shape, choose_tilings(shape, gpu)[0], gpu), gpu);
   cost::Work sum = cost::sum_work(parts, sizes.batches * sizes.rows * sizes.columns, sum_bytes);
-  return parts > 1 ? seconds + cost::estimate(sum, gpu).seconds() : seconds;
+  return parts > 1 ? seconds + cost::seconds_alone(sum, gpu) : seconds;
 }
 
 }  // namespace kermes::schedule

@@ -30,6 +30,7 @@ KeySweep::KeySweep(Context& c, const AttentionOperands& a, const AttentionTiling
       thread(std::move(its_thread)),
       blocks(ceil_div(a.keys, t.keys())),
       queries(c.b, tile, t.queries(), a.queries),
+      inputs(c, a, t, batch, thread),
       c_(c),
       b_(c.b),
       a_(a),
@@ -94,6 +95,7 @@ void KeySweep::for_steps(int64_t steps, const Body& body) {
 
 void KeySweep::begin(const Index& block) {
   for (Product& product : products_) product.keys.store_to_shared({span(block), product.depth, 0});
+  inputs.store_to_shared(span(block));
 }
 
 void KeySweep::take_block(const Index& block, const Weigh& weigh) {
@@ -122,6 +124,7 @@ void KeySweep::take_block(const Index& block, const Weigh& weigh) {
   for (Product& product : products_) {
     if (blocks > 1) product.keys.fetch({next, product.depth, 0});
   }
+  if (blocks > 1) inputs.fetch(next);
   b_.fence();
   for (int i = 0; i < a_.values; ++i) {
     std::optional<QuerySums> of_block;
@@ -136,6 +139,7 @@ void KeySweep::take_block(const Index& block, const Weigh& weigh) {
   for (Product& product : products_) {
     if (blocks > 1) product.keys.store_to_shared({next, product.depth, 0});
   }
+  if (blocks > 1) inputs.store_to_shared(next);
 }
 
 Value KeySweep::folded(Value start, Value vector, const Combine& combine) const {
@@ -171,8 +175,7 @@ void KeySweep::drain(int value, int64_t lanes, const Visit& visit) const {
 
 Value quick_round(kernel::Builder& b, Value x, ir::ElementType type) {
   using enum ir::ElementType;
-  if (type == F32) return x;
-  if (type == F16) return b.convert(b.math(Opcode::Add, {x, b.constant(F32, 0)}), type);
+  if (type != BF16) return b.convert(x, type);
   // Adds half of the last place, and cuts. In floats, since integers could carry out of a NaN.
   Value power =
       b.bitcast(b.math(Opcode::And, {b.bitcast(x, U32), b.constant(U32, 0xff800000)}), F32);
@@ -180,8 +183,9 @@ Value quick_round(kernel::Builder& b, Value x, ir::ElementType type) {
   return b.bitcast(b.convert(b.math(Opcode::ShiftRight, {bits, b.constant(U32, 16)}), U16), type);
 }
 
-Value quick_exp(kernel::Builder& b, Value x) {
-  return b.exp2(b.math(Opcode::Mul, {x, b.constant(ir::ElementType::F32, std::numbers::log2e)}));
+Value quick_exp(kernel::Builder& b, Value x, double scale) {
+  Value factor = b.constant(ir::ElementType::F32, scale * std::numbers::log2e);
+  return b.exp2(b.math(Opcode::Mul, {x, factor}));
 }
 
 }  // namespace kermes::schedule::gpu

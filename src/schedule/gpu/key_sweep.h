@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "schedule/gpu/context.h"
+#include "schedule/gpu/key_inputs.h"
 #include "schedule/gpu/query_tile.h"
 
 namespace kermes::schedule::gpu {
@@ -41,6 +41,7 @@ class KeySweep {
   const int64_t blocks;
   const Span queries;
   std::deque<QuerySums> sums;  // By value.
+  KeyInputs inputs;
 
  private:
   struct Product {
@@ -65,10 +66,10 @@ class KeySweep {
   std::deque<Weights> weights_;
 };
 
-// An F32 as an operand of a product, where it does not matter how a tie goes, or a zero's sign.
+// An F32 as an operand of a product, where it does not matter how a tie goes.
 kernel::Value quick_round(kernel::Builder& b, kernel::Value x, ir::ElementType type);
 
-// e^x, in two instructions.
-kernel::Value quick_exp(kernel::Builder& b, kernel::Value x);
+// e^(scale * x), in two instructions.
+kernel::Value quick_exp(kernel::Builder& b, kernel::Value x, double scale = 1);
 
 }  // namespace kermes::schedule::gpu

@@ -38,7 +38,7 @@ Steps readers_of(const Tiling& t) {
 
 Steps writers_of(const Tiling& t) {
   Steps steps = t.instruction.sums.lane_bits;
-  for (Step& step : steps) step = {step.column, step.row * t.rows.interleave};
+  for (Step& step : steps) step = {step.column, t.rows.spread(step.row)};
   return steps + waves_of(t);
 }
 

@@ -80,7 +80,7 @@ Layout Panel::deal_pieces() const {
 Steps Panel::readers(Role role) const {
   Steps steps;
   for (int k = t_.lane_step(); Step step : layout_.lane_bits) {
-    steps.push_back({step.row * side_.interleave, step.column > 0 ? std::exchange(k, 2 * k) : 0});
+    steps.push_back({side_.spread(step.row), step.column > 0 ? std::exchange(k, 2 * k) : 0});
   }
   Steps waves = down(side_.waves, side_.size / side_.waves);
   return role == Role::Left ? steps + copies(t_.columns.waves) + waves
@@ -155,10 +155,10 @@ Fragments Panel::read(const Index& step, const Index& buffer) const {
   int interleave = side_.interleave, cells = t_.lane_step() / cell();
   Steps lane_rows;
   for (Step bit : layout_.element_bits) {
-    if (bit.row > 0) lane_rows.push_back({bit.row * interleave, 0});
+    if (bit.row > 0) lane_rows.push_back({side_.spread(bit.row), 0});
   }
   Steps by_fragment =
-      down(interleave) + down(side_.fragments() / interleave, interleave * side_.unit);
+      down(interleave, side_.turn) + down(side_.fragments() / interleave, interleave * side_.unit);
   Fragments fragments(side_.fragments());
   for (int fragment = 0; fragment < side_.fragments(); ++fragment) {
     Values runs;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
-#include <ranges>
 
+#include "cost/choice.h"
 #include "schedule/gpu/tile/panel.h"
 #include "support/arithmetic.h"
 
@@ -176,16 +176,7 @@ std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu&
       if (std::optional<Tiling> t = chooser.tiling(rows, columns)) tilings.push_back(*t);
     }
   }
-  auto seconds = [&](const Tiling& t) {
-    return cost::estimate(work_of(shape, t, gpu), gpu).seconds();
-  };
-  double least = std::ranges::min(tilings | std::views::transform(seconds));
-  // Of those that the model cannot tell apart, the one that fetches least.
-  std::ranges::stable_sort(tilings, {}, [&](const Tiling& t) {
-    cost::Work work = work_of(shape, t, gpu);
-    return std::pair(std::max(seconds(t), least * (1 + cost::kResolution)),
-                     work.fetched_bytes * static_cast<double>(work.groups));
-  });
+  cost::rank(tilings, gpu, [&](const Tiling& t) { return work_of(shape, t, gpu); });
   tilings.resize(std::min(tilings.size(), kChoices));
   if (std::optional<Tiling> t = chooser.rebuffered(tilings[0])) tilings.push_back(*t);
   return tilings;

@@ -39,13 +39,16 @@ struct Tiling {
     int waves = 1;  // and how many waves share it.
     // So many fragments take turns at consecutive places, which puts neighbours in one lane.
     int interleave = 1;
+    int turn = 1;  // The places that each takes at a time.
 
     int fragments() const { return size / waves / unit; }  // Of one wave.
     // The place in the tile of a fragment's i-th row or column.
     Index position(const Index& wave, const Index& fragment, const Index& i) const {
-      return wave * (size / waves) + (fragment / interleave * unit + i) * interleave +
-             fragment % interleave;
+      return wave * (size / waves) + (fragment / interleave * unit + i / turn * turn) * interleave +
+             fragment % interleave * turn + i % turn;
     }
+    // The same for a power of two, in the first fragment.
+    int spread(int i) const { return i < turn ? i : i * interleave; }
   };
 
   int wave_size() const { return 1 << instruction.sums.lane_bits.size(); }
