@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/attention_gradient.h"
+#include "ir/dot.h"
 #include "ir/resident.h"
 #include "ir/uses.h"
 
@@ -24,13 +25,15 @@ int64_t size_of(const Op& op) {
 }
 
 double multiply_adds(const Op& dot) {
-  const auto& [lhs, rhs, precision] = dot.get<Contraction>();
-  std::map<int64_t, int64_t> sizes;  // By label.
-  for (size_t i = 0; i < lhs.size(); ++i) sizes[lhs[i]] = dot.operands[0].dims()[i];
-  for (size_t i = 0; i < rhs.size(); ++i) sizes[rhs[i]] = dot.operands[1].dims()[i];
   double count = 1;
-  for (auto [label, size] : sizes) count *= size;
+  for (int64_t size : DotLabels(dot).sizes) count *= size;
   return count;
+}
+
+// How much of a RaggedDot's depth a batch has, on average. Where a sum runs over the rows of
+// groups, they share one depth between them.
+double share_of_depth(const Op& ragged_dot) {
+  return ragged_dot.operands[0].is(Opcode::Select) ? 1.0 / ragged_dot.operands[2].type().size() : 1;
 }
 
 double flops_of(const Op& op) {
@@ -82,11 +85,6 @@ double element_bytes(const Op& op) {
 }
 
 }  // namespace
-
-// Where a sum runs over the rows of groups, they share one depth between them.
-double share_of_depth(const Op& ragged_dot) {
-  return ragged_dot.operands[0].is(Opcode::Select) ? 1.0 / ragged_dot.operands[2].type().size() : 1;
-}
 
 double count_flops(const Region& region) {
   double flops = 0;

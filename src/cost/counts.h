@@ -13,7 +13,4 @@ double count_flops(const ir::Region& region);
 // place what it changes.
 double count_bytes(const plan::Fusion& fusion);
 
-// How much of a RaggedDot's depth a batch has, on average.
-double share_of_depth(const ir::Op& ragged_dot);
-
 }  // namespace kermes::cost

@@ -104,6 +104,17 @@ KERMES_TEST_ON(EveryFamily, "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "g
                "gfx1201");
 KERMES_TEST_ON(GpuContraction, "gfx942", "gfx1100", "gfx1201");
 
+TEST_P(GpuContraction, LeavesRowsOffATileThatWouldStickOut) {
+  check({BF16, F32, {256, 128, 136}, layout(0)});
+  auto whole = card_.counters.matrix_instructions;
+  for (int number = 0; int64_t rows : {192, 181, 380}) {
+    check({BF16, F32, {rows, 128, 136}, layout(number++ % 2)});
+    EXPECT_EQ(4 * card_.counters.matrix_instructions, (rows > 256 ? 6 : 3) * whole) << rows;
+  }
+  check({I8, I32, {90, 100, 300}, layout(1)});
+  check({F16, F32, {150, 61, 75}, layout(0)});
+}
+
 TEST_P(EveryFamily, HasTheRightLayoutForEachInstruction) {
   for (int i = 0; const kernel::MatrixInstruction& x : matrix_instructions(gpu_)) {
     // An instruction of 32 rows is for the largest tile alone.

@@ -82,7 +82,7 @@ Steps Panel::readers(Role role) const {
   for (int k = t_.lane_step(); Step step : layout_.lane_bits) {
     steps.push_back({side_.spread(step.row), step.column > 0 ? std::exchange(k, 2 * k) : 0});
   }
-  Steps waves = down(side_.waves, side_.size / side_.waves);
+  Steps waves = down(side_.waves, side_.wave_stride());
   return role == Role::Left ? steps + copies(t_.columns.waves) + waves
                             : steps + waves + copies(t_.rows.waves);
 }
@@ -91,6 +91,7 @@ std::vector<Panel::Pending> Panel::load(const Block& block) const {
   std::vector<Pending> loaded;
   for (int turn = 0; turn < pieces_.elements(); ++turn) {
     Layout::Place piece = pieces_.place(thread_, turn);
+    if (piece.row.min() >= side_.covered()) break;
     for (int k = 0; k < piece_depth_; k += depth_lanes()) {
       loaded.push_back(operand_.load(block.outer.at(piece.row, outer_lanes()),
                                      block.k.at(piece.column + k, depth_lanes())));
@@ -113,6 +114,7 @@ void Panel::write(const Block& block, const std::vector<Pending>& loaded) {
   ir::ElementType type = t_.instruction.operand;
   for (int turn = 0; turn < pieces_.elements(); ++turn) {
     Layout::Place piece = pieces_.place(thread_, turn);
+    if (piece.row.min() >= side_.covered()) break;
     Values vectors;
     for (int k = 0; k < piece_depth_; k += depth_lanes()) {
       Value x = b_.convert((*next++)(), type);
@@ -158,7 +160,7 @@ Fragments Panel::read(const Index& step, const Index& buffer) const {
     if (bit.row > 0) lane_rows.push_back({side_.spread(bit.row), 0});
   }
   Steps by_fragment =
-      down(interleave, side_.turn) + down(side_.fragments() / interleave, interleave * side_.unit);
+      down(interleave, side_.turn) + down(side_.fragments() / interleave, side_.fragment_stride());
   Fragments fragments(side_.fragments());
   for (int fragment = 0; fragment < side_.fragments(); ++fragment) {
     Values runs;

@@ -31,14 +31,14 @@ std::pair<Index, Index> in_bands(kernel::Builder& b, const Index& tile, int64_t 
 }  // namespace
 
 int64_t TileProduct::count(const ProductShape& shape, const Tiling& t) {
-  return shape.batches * ceil_div(shape.rows, t.rows.size) *
+  return shape.batches * ceil_div(shape.rows, t.rows.covered()) *
          ceil_div(shape.columns, t.columns.size);
 }
 
 TileProduct::Place TileProduct::place(kernel::Builder& b, const kernel::Gpu& gpu,
                                       const ProductShape& shape, const Tiling& t,
                                       const Index& group) {
-  int64_t rows = ceil_div(shape.rows, t.rows.size),
+  int64_t rows = ceil_div(shape.rows, t.rows.covered()),
           columns = ceil_div(shape.columns, t.columns.size);
   Index number = by_chiplet(b, gpu, group, count(shape, t));
   auto [row, column] = in_bands(b, number % (rows * columns), rows, columns);
@@ -54,7 +54,7 @@ TileProduct::TileProduct(kernel::Builder& b, const kernel::Gpu& gpu, const Tilin
       height_(left.shape.outer),
       width_(right.shape.outer),
       depth_(left.shape.depth),
-      rows_(b, place.row, t.rows.size, height_),
+      rows_(b, place.row, t.rows.covered(), height_),
       columns_(b, place.column, t.columns.size, width_),
       left_(b, gpu, t, Panel::Role::Left, std::move(left), thread),
       right_(b, gpu, t, Panel::Role::Right, std::move(right), thread),

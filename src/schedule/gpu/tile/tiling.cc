@@ -74,8 +74,21 @@ class Chooser {
     return t;
   }
 
+  // The same tile with fewer rows. It can lose only whole fragments of every wave, and whole loads
+  // of every thread.
+  std::vector<Tiling> shortened(Tiling t) const {
+    Reading reading = left_reading(t);
+    if (!reading.along_depth || !instruction_.uses_matrix_core()) return {};
+    int step = std::max(
+        {t.rows.size / 8, t.rows.unit * t.rows.waves, t.threads() * reading.lanes / t.depth});
+    std::vector<Tiling> tilings;
+    for (t.rows.cut = step; t.rows.cut < t.rows.size / 2; t.rows.cut += step) tilings.push_back(t);
+    return tilings;
+  }
+
   // The same tile, with one buffer in place of two or two of half the depth in place of one.
   std::optional<Tiling> rebuffered(Tiling t) const {
+    if (t.rows.cut) return std::nullopt;
     if (t.buffers == 1) t.depth /= 2;
     t.buffers = 3 - t.buffers;
     bool differs = t.depth >= least_depth(t) && shape_.depth > t.depth;
@@ -162,7 +175,8 @@ int64_t Tiling::shared_bytes() const {
 cost::Work work_of(const ProductShape& shape, const Tiling& t, const kernel::Gpu& gpu) {
   return cost::product_work(
       {shape.operand, shape.accumulator, shape.batches, shape.rows, shape.columns, shape.depth},
-      {t.rows.size, t.columns.size, t.depth, t.threads(), t.shared_bytes(), t.instruction.operand},
+      {t.rows.covered(), t.columns.size, t.depth, t.threads(), t.shared_bytes(),
+       t.instruction.operand},
       shape.result_bytes, gpu);
 }
 
@@ -173,7 +187,10 @@ std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu&
   for (int columns : side_lengths(shape.columns)) {
     for (int rows : side_lengths(shape.rows)) {
       if (rows * columns > chooser.largest_area()) continue;
-      if (std::optional<Tiling> t = chooser.tiling(rows, columns)) tilings.push_back(*t);
+      std::optional<Tiling> t = chooser.tiling(rows, columns);
+      if (!t) continue;
+      tilings.push_back(*t);
+      std::ranges::copy(chooser.shortened(*t), std::back_inserter(tilings));
     }
   }
   cost::rank(tilings, gpu, [&](const Tiling& t) { return work_of(shape, t, gpu); });

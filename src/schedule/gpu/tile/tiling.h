@@ -1,4 +1,5 @@
-// How a workgroup shares out a tile of a matrix product. All sizes are powers of two.
+// How a workgroup shares out a tile of a matrix product. Its layouts have sizes that
+// are powers of two, but the last rows may be left off, so that the tiles fill the card.
 //
 // Each wave has a rectangle of the tile, made of fragments: what one matrix instruction covers.
 // It goes through k in steps, for each of which a lane reads at least 16 bytes of each fragment.
@@ -41,11 +42,19 @@ struct Tiling {
     int interleave = 1;
     int turn = 1;  // The places that each takes at a time.
 
-    int fragments() const { return size / waves / unit; }  // Of one wave.
+    // Of `size`, what the tile leaves off. If any, waves take turns at fragments, so that each
+    // loses as many, and there is no interleaving.
+    int cut = 0;
+
+    int covered() const { return size - cut; }
+    int fragments() const { return covered() / waves / unit; }  // Of one wave.
+    int wave_stride() const { return cut ? unit : size / waves; }
+    // From a wave's fragment to its next, past those that are interleaved.
+    int fragment_stride() const { return unit * (cut ? waves : interleave); }
     // The place in the tile of a fragment's i-th row or column.
     Index position(const Index& wave, const Index& fragment, const Index& i) const {
-      return wave * (size / waves) + (fragment / interleave * unit + i / turn * turn) * interleave +
-             fragment % interleave * turn + i % turn;
+      return wave * wave_stride() + fragment / interleave * fragment_stride() +
+             (i / turn * interleave + fragment % interleave) * turn + i % turn;
     }
     // The same for a power of two, in the first fragment.
     int spread(int i) const { return i < turn ? i : i * interleave; }
@@ -53,7 +62,7 @@ struct Tiling {
 
   int wave_size() const { return 1 << instruction.sums.lane_bits.size(); }
   int threads() const { return rows.waves * columns.waves * wave_size(); }
-  int sums_per_thread() const { return rows.size * columns.size / threads(); }
+  int sums_per_thread() const { return rows.covered() * columns.size / threads(); }
   // How much of k one instruction takes from a lane, and how much the lane holds in one step.
   int lane_depth() const;
   int lane_step() const;
