@@ -85,7 +85,7 @@ PRODUCTS = [
 # A tile loads one element of each operand for as many products as its other side is long.
 TILES = {
     UNIT * ELEMENT_BYTES * (1 / long + 1 / short): (long, short)
-    for long, short in [(256, 256), (256, 128), (128, 128)]
+    for long, short in [(256, 256), (256, 128), (192, 128), (128, 128)]
 }
 
 
@@ -117,7 +117,8 @@ def test_a_product_does_only_what_its_tile_needs(m, n, k, dtype, least_side, tar
 
     # Both panels are loaded once, in whole vectors, into one buffer or the other of two.
     panel_bytes = (long + short) * depth * ELEMENT_BYTES
-    assert loop.shared_bytes in (panel_bytes, 2 * panel_bytes)
+    buffer_bytes = (2 ** math.ceil(math.log2(long)) + short) * depth * ELEMENT_BYTES
+    assert loop.shared_bytes in (buffer_bytes, 2 * buffer_bytes)
     body = re.search(r"^(\.LBB\w+):(.*?)s_cbranch\w+ \1$", assembly, re.MULTILINE | re.DOTALL)[2]
     loads = panel_bytes // (threads * VECTOR_BYTES)
     assert body.count("global_load") == loads

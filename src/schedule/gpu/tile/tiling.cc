@@ -78,7 +78,7 @@ class Chooser {
   // of every thread.
   std::vector<Tiling> shortened(Tiling t) const {
     Reading reading = left_reading(t);
-    if (!reading.along_depth || !instruction_.uses_matrix_core()) return {};
+    if (!reading.along_depth || !is_fast()) return {};
     int step = std::max(
         {t.rows.size / 8, t.rows.unit * t.rows.waves, t.threads() * reading.lanes / t.depth});
     std::vector<Tiling> tilings;
