@@ -84,8 +84,8 @@ PRODUCTS = [
 
 # A tile loads one element of each operand for as many products as its other side is long.
 TILES = {
-    UNIT * ELEMENT_BYTES * (1 / long + 1 / short): (long, short)
-    for long, short in [(256, 256), (256, 128), (192, 128), (128, 128)]
+    UNIT * ELEMENT_BYTES * (long + short) / (long * short): (long, short)
+    for long, short in [(256, 256), (256, 192), (256, 128), (192, 128), (128, 128)]
 }
 
 

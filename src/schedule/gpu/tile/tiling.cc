@@ -59,11 +59,11 @@ class Chooser {
   }
 
   // None if the operands come in such small pieces that a thread could not hold them.
-  std::optional<Tiling> tiling(int rows, int columns) const {
+  std::optional<Tiling> tiling(int rows, int columns, bool has_tall_waves = false) const {
     const kernel::MatrixInstruction& x = rows * columns == kFullTile ? largest_ : instruction_;
     Tiling t{x, {rows, x.rows}, {columns, x.columns}};
     t.is_blocked = shape_.is_blocked;
-    share_among_waves(t);
+    share_among_waves(t, has_tall_waves);
     choose_depth(t);
     if (t.sums_per_thread() == kMaxSums && loads(t) > kMaxLoads / 2) return std::nullopt;
     // A lane stores a vector of columns, and writes its piece of a transposed panel in few places.
@@ -74,9 +74,12 @@ class Chooser {
     return t;
   }
 
-  // The same tile with fewer rows. It can lose only whole fragments of every wave, and whole loads
-  // of every thread.
-  std::vector<Tiling> shortened(Tiling t) const {
+  // Tiles with somewhat fewer rows. One can lose only whole fragments of every wave, and whole
+  // loads of every thread.
+  std::vector<Tiling> shortened(int rows, int columns) const {
+    std::optional<Tiling> whole = tiling(rows, columns, /*has_tall_waves=*/true);
+    if (!whole) return {};
+    Tiling t = *whole;
     Reading reading = left_reading(t);
     if (!reading.along_depth || !is_fast()) return {};
     int step = std::max(
@@ -99,10 +102,11 @@ class Chooser {
   bool is_fast() const { return instruction_.uses_matrix_core() && bytes_ <= 2; }
 
   // A wave's rectangle is as square as it can be, which makes the most of each fragment it reads.
-  static void share_among_waves(Tiling& t) {
+  static void share_among_waves(Tiling& t, bool has_tall_waves) {
     while (t.sums_per_thread() > kMaxSums ||
            (t.sums_per_thread() > kMinSums && t.threads() < kGroupThreads)) {
-      (t.rows.fragments() >= t.columns.fragments() ? t.rows : t.columns).waves *= 2;
+      (t.rows.fragments() >= t.columns.fragments() + has_tall_waves ? t.rows : t.columns).waves *=
+          2;
     }
   }
 
@@ -187,10 +191,8 @@ std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu&
   for (int columns : side_lengths(shape.columns)) {
     for (int rows : side_lengths(shape.rows)) {
       if (rows * columns > chooser.largest_area()) continue;
-      std::optional<Tiling> t = chooser.tiling(rows, columns);
-      if (!t) continue;
-      tilings.push_back(*t);
-      std::ranges::copy(chooser.shortened(*t), std::back_inserter(tilings));
+      if (std::optional<Tiling> t = chooser.tiling(rows, columns)) tilings.push_back(*t);
+      std::ranges::copy(chooser.shortened(rows, columns), std::back_inserter(tilings));
     }
   }
   cost::rank(tilings, gpu, [&](const Tiling& t) { return work_of(shape, t, gpu); });
