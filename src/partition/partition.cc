@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/rewrite.h"
+#include "partition/combine.h"
 #include "partition/halo.h"
 #include "partition/local_op.h"
 #include "partition/propagate.h"
@@ -293,7 +294,7 @@ Program partition(const Program& program, const Dims& machines) {
   const Context context{preferred, program.devices, machines};
   RegionPartitioner main(context, *program.main, local.parameter_shardings);
   if (program.seeded) main.agree_on(program.main->parameters.back());
-  local.main = main.run(local.result_shardings);
+  local.main = combine_exchanges(*main.run(local.result_shardings));
   return local;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 
+#include "plan/overlap.h"
 #include "support/arithmetic.h"
 
 namespace kermes::plan {
@@ -60,9 +61,13 @@ class Liveness {
 
  private:
   void walk(const Steps& steps) {
+    std::vector<const Exchange*> under_way;
     for (const Step& step : steps) {
       ++now_;
+      std::erase_if(under_way, [&](const Exchange* x) { return waits_for(step, *x); });
+      for (const Exchange* exchange : under_way) (*this)(*exchange);
       std::visit(*this, step.action);
+      if (const auto* exchange = std::get_if<Exchange>(&step.action)) under_way.push_back(exchange);
     }
   }
 

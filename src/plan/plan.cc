@@ -10,6 +10,7 @@
 #include "ir/uses.h"
 #include "plan/finish.h"
 #include "plan/guards.h"
+#include "plan/overlap.h"
 #include "plan/roots.h"
 #include "plan/tasks.h"
 
@@ -338,9 +339,12 @@ Plan make_plan(const Program& program, Options options) {
                                        : add_buffer(draft, type, {Buffer::Kind::Result}));
   }
   draft.plan.steps = RegionPlanner(draft, main, arguments, draft.plan.results).run();
-  // Where a launch is expensive, so is a wait for its result.
-  if (options.bundle_small_loops) add_guards(draft);
-  return finish(std::move(draft));
+  if (!options.loop_seconds) return finish(std::move(draft));
+  // A card works apart from the host, and its copy engines apart from its kernels.
+  add_guards(draft);
+  Plan plan = finish(std::move(draft));
+  overlap_exchanges(plan);
+  return plan;
 }
 
 }  // namespace kermes::plan

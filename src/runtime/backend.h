@@ -5,6 +5,7 @@
 
 #include "compiler/target.h"
 #include "runtime/batch.h"
+#include "runtime/copy_queues.h"
 #include "runtime/device.h"
 #include "runtime/ratings.h"
 
@@ -37,6 +38,9 @@ class Backend {
 
   // Whether `fetch` can take from that device. The answer never changes.
   virtual bool reaches(const Backend& /*peer*/) const { return false; }
+
+  // Null if its copies take their turn among its kernels.
+  virtual CopyQueues* copy_queues() { return nullptr; }
 
   // A size that is a multiple of this gets a mapping of its own, with nothing just behind it.
   virtual int64_t page_bytes() const = 0;

@@ -12,6 +12,7 @@
 #include "runtime/process/open_at_exit.h"
 #include "runtime/profile/profile.h"
 #include "runtime/stream.h"
+#include "runtime/transfers.h"
 
 namespace kermes::runtime {
 namespace {
@@ -45,7 +46,12 @@ void run_before_exit(std::function<void()> job) {
 }  // namespace
 
 Memory::Memory(std::shared_ptr<Device> device, int64_t bytes)
-    : device_(std::move(device)), bytes_(bytes), address_(device_->allocator().allocate(bytes)) {}
+    : device_(std::move(device)),
+      bytes_(bytes),
+      address_(device_->allocator().allocate(bytes).address) {}
+
+Memory::Memory(std::shared_ptr<Device> device, void* address, int64_t bytes)
+    : device_(std::move(device)), bytes_(bytes), address_(address) {}
 
 Memory::Memory(std::shared_ptr<Device> device, void* address, int64_t bytes, Event given_back)
     : device_(std::move(device)),
@@ -53,7 +59,12 @@ Memory::Memory(std::shared_ptr<Device> device, void* address, int64_t bytes, Eve
       address_(address),
       given_back_(std::move(given_back)) {}
 
+void Memory::follow_downloads() const {
+  if (device_->transfers_) device_->transfers_->follow_downloads(*this);
+}
+
 Memory::~Memory() {
+  follow_downloads();
   if (given_back_) {
     device_->stream().after_all([given_back = *given_back_] { given_back.finish(); });
   } else {
@@ -81,6 +92,8 @@ Device::Device(std::unique_ptr<Backend> backend, Options options)
       stream_(std::make_unique<Stream>(*backend_)),
       allocator_(std::make_unique<Allocator>(*backend_, *stream_, options_)),
       kernels_(std::make_unique<KernelCache>(kCachedKernels)) {
+  if (CopyQueues* queues = backend_->copy_queues())
+    transfers_ = std::make_unique<Transfers>(*this, *queues);
   note_device_opened();
 }
 
@@ -94,6 +107,7 @@ const DeviceInfo& Device::info() const { return backend_->info(); }
 MemoryStats Device::memory_stats() const { return allocator_->stats(); }
 
 Buffer Device::upload(const void* data, int64_t bytes) {
+  if (transfers_ && bytes > 0) return transfers_->upload(data, bytes);
   auto memory = std::make_shared<Memory>(shared_from_this(), bytes);
   if (bytes == 0) return {memory};
   auto write = [this, to = memory->address(), data, bytes] { backend_->write(to, data, bytes); };
@@ -122,6 +136,9 @@ Event Device::download(const Buffer& buffer, void* data) {
   KERMES_CHECK(&buffer.memory->device() == this);
   int64_t bytes = buffer.memory->bytes();
   if (bytes == 0) return buffer.ready;
+  // Closing ends the stream's own events, but another's might outlast the device.
+  if (transfers_ && (buffer.ready.is_ready() || buffer.ready.stream() == stream_.get()))
+    return transfers_->download(buffer, data);
   auto read = [this, data, from = buffer.memory->address(), bytes] {
     backend_->read(data, from, bytes);
   };

@@ -21,11 +21,14 @@ class Device;
 class KernelCache;
 class Profile;
 class Stream;
+class Transfers;
 
 // One allocation. It keeps its device open.
 class Memory {
  public:
   Memory(std::shared_ptr<Device> device, int64_t bytes);  // Throws ResourceExhausted.
+  // Takes over a block of the device's allocator.
+  Memory(std::shared_ptr<Device> device, void* address, int64_t bytes);
   // Memory that is someone else's, and is only ever read. `given_back` is a pending event, which is
   // finished when this object has gone and so has all work that used it.
   Memory(std::shared_ptr<Device> device, void* address, int64_t bytes, Event given_back);
@@ -37,6 +40,8 @@ class Memory {
   // Null if `bytes` is 0. The host may read it only if the device is_host.
   void* address() const { return address_; }
   bool is_borrowed() const { return given_back_.has_value(); }
+  // Call it before submitting work that overwrites bytes which may be on their way to the host.
+  void follow_downloads() const;
 
  private:
   std::shared_ptr<Device> device_;
@@ -78,7 +83,8 @@ class Device : public std::enable_shared_from_this<Device> {
   Buffer upload(const void* data, int64_t bytes);
   // The same, but it has finished with `data` when it returns.
   Buffer upload_now(const void* data, int64_t bytes);
-  // From this device, to `data`, which must stay valid until the event is ready.
+  // From this device, to `data`, which must stay valid until the event is ready. It follows the
+  // buffer's own event, and may overtake other work.
   Event download(const Buffer& buffer, void* data);
   // From any device, to this one.
   Buffer copy(const Buffer& buffer);
@@ -96,6 +102,8 @@ class Device : public std::enable_shared_from_this<Device> {
   Profile* profile() const { return profile_.get(); }  // Null unless the options ask for one.
 
  private:
+  friend class Memory;
+
   Device(std::unique_ptr<Backend> backend, Options options);
   ~Device();
 
@@ -106,6 +114,7 @@ class Device : public std::enable_shared_from_this<Device> {
   std::unique_ptr<Stream> stream_;
   std::unique_ptr<Allocator> allocator_;
   std::unique_ptr<KernelCache> kernels_;
+  std::unique_ptr<Transfers> transfers_;  // Null if the back end has no copy queues.
 };
 
 }  // namespace kermes::runtime

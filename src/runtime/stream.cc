@@ -6,6 +6,7 @@
 #include <future>
 
 #include "runtime/backend.h"
+#include "runtime/join.h"
 #include "runtime/process/interrupt.h"
 #include "runtime/process/open_at_exit.h"
 #include "support/float_modes.h"
@@ -93,13 +94,18 @@ Event Stream::after_all(std::function<void()> action) {
   return enqueue({.work = [] {}, .cleanup = std::move(action)}, std::unique_lock(mutex_));
 }
 
+void Stream::hold_until(Event event) {
+  enqueue({.work = [] {}, .hold = std::move(event)}, std::unique_lock(mutex_));
+}
+
 Event Stream::enqueue(Task task, std::unique_lock<std::mutex> lock) {
   if (closed_) return Event::failed(closed_error());
   if (!worker_.joinable()) worker_ = std::thread(&Stream::serve, this);
   Event done = task.done = Event::pending(this);
   task.interrupts = interrupt_count();
   tasks_.push_back(std::move(task));
-  ++unfinished_;
+  ++submitted_;
+  if (tasks_.back().is_run) last_run_ = submitted_.load();
   lock.unlock();
   wake_.notify_all();
   return done;
@@ -107,7 +113,7 @@ Event Stream::enqueue(Task task, std::unique_lock<std::mutex> lock) {
 
 bool Stream::is_idle() {
   std::lock_guard lock(mutex_);
-  return unfinished_ == 0 && !running_;
+  return finished_ == submitted_ && !running_;
 }
 
 void Stream::close() {
@@ -135,8 +141,10 @@ void Stream::serve() {
     if (tasks_.size() == kLongestBacklog / 2) caught_up_.notify_all();
     running_ = true;
     runs_begun_ += task.is_run;
+    ++begun_;
     lock.unlock();
 
+    task.hold.wait();
     std::optional<Error> error = attempt(task);
     // A transfer that waited for cancelled kernels may have no need of them.
     if (error && !task.is_run && stopped_) error = attempt(task);
@@ -149,9 +157,14 @@ void Stream::serve() {
     }
     backend_.when_done([this, task = std::move(task)](const Error* fault) {
       runs_ended_ += task.is_run;
-      --unfinished_;
+      ++finished_;
       if (task.cleanup) task.cleanup();
-      if (!task.done.is_ready()) task.done.finish(fault);
+      if (task.done.is_ready()) return;
+      // Copies outlast the kernels that Ctrl-C cancels.
+      if (fault && (task.is_run || fault->code() != ErrorCode::Cancelled))
+        return task.done.finish(fault);
+      // An input of this stream was not waited for, and may have failed since.
+      finish_after(task.inputs, task.done);
     });
 
     lock.lock();

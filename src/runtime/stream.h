@@ -41,6 +41,16 @@ class Stream {
   // Runs `action` when the device has finished all earlier work, whatever the outcome.
   Event after_all(std::function<void()> action);
 
+  // Later work begins only when `event` is ready, whatever its outcome. It must be sure to be, even
+  // if the device is closed.
+  void hold_until(Event event);
+
+  // Tasks are numbered from 1 as they are queued, and begin and finish in that order.
+  int64_t submitted() const { return submitted_; }
+  int64_t begun() const { return begun_; }
+  int64_t finished() const { return finished_; }
+  int64_t last_run() const { return last_run_; }
+
   // Whether the device has finished all its work. Another thread may give it more at any time.
   bool is_idle();
 
@@ -65,6 +75,7 @@ class Stream {
     Work work;
     Event done;
     std::function<void()> cleanup;
+    Event hold;
     bool is_run = false;
     int interrupts = 0;  // How often Ctrl-C had been pressed when it was submitted.
   };
@@ -97,7 +108,7 @@ class Stream {
   std::atomic<bool> closed_ = false;
   std::atomic<bool> stopped_ = false;  // For ever if closed, and else until the next task.
   std::atomic<int64_t> runs_begun_ = 0, runs_ended_ = 0;
-  std::atomic<int64_t> unfinished_ = 0;  // Tasks that were queued.
+  std::atomic<int64_t> submitted_ = 0, begun_ = 0, finished_ = 0, last_run_ = 0;
   int settled_interrupts_ = 0;
   // A run is cancelled if its Task::interrupts is below this: it was submitted before that Ctrl-C.
   std::atomic<int> cancelling_interrupts_ = 0;

@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -124,6 +125,40 @@ def test_collectives_in_loops_and_branches():
 
     x = np.arange(COUNT, dtype="int32")
     assert_blocks(on_each(function, x), (np.roll(x, 1), x + 9, for_all(x.sum(dtype="int32")), x))
+
+
+@pytest.mark.parametrize("slices", [1, 2])
+def test_ragged_all_to_all(slices):
+    rng = np.random.default_rng(slices)
+    sizes = rng.integers(3, size=(COUNT, COUNT, slices), dtype="int32")  # From, to, slice.
+    starts = rng.integers(6, size=sizes.shape, dtype="int32")
+    by_target = sizes.swapaxes(0, 1).reshape(COUNT, -1)
+    targets = (np.cumsum(by_target + 1, 1, "int32") - by_target).reshape(sizes.shape).swapaxes(0, 1)
+    x, output = small(COUNT, 7, 3), small(COUNT, 3 * COUNT * slices, 3, seed=1)
+
+    expected = output.copy()
+    for at in np.ndindex(sizes.shape):
+        expected[at[1], targets[at] :][: sizes[at]] = x[at[0], starts[at] :][: sizes[at]]
+    lists = [each.reshape(COUNT, -1) for each in (starts, sizes, targets, by_target)]
+    actual = on_each(lambda *a: lax.ragged_all_to_all(*a, axis_name="x"), x, output, *lists)
+    assert_blocks(actual, expected)
+
+
+def test_small_collectives_are_combined():
+    arrays = [small(COUNT, COUNT * (1 + seed), seed=seed) for seed in range(6)]
+    ring = [(i, (i + 1) % COUNT) for i in range(COUNT)]
+
+    def function(*arrays):
+        return [
+            (lax.psum(x, "x"), lax.psum_scatter(x, "x", tiled=True), lax.ppermute(x, "x", ring))
+            for x in arrays
+        ]
+
+    expected = [(for_all(x.sum(0)), x.sum(0).reshape(COUNT, -1), np.roll(x, 1, 0)) for x in arrays]
+    assert_blocks(on_each(function, *arrays), expected)
+    program = jax.jit(lambda *arrays: on_each(function, *arrays)).lower(*arrays).compile()
+    rounds = re.findall(r'custom_call_target="([a-z]+-[a-z-]+)"', program.as_text())
+    assert sorted(rounds) == ["all-reduce", "collective-permute", "reduce-scatter"]
 
 
 def test_pmap():

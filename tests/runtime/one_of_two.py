@@ -1,4 +1,4 @@
-"""One process of a job of two on loopback: `python one_of_two.py PORT INDEX SCENARIO ...`.
+"""One process of a job of two at an address: `python one_of_two.py IP PORT INDEX SCENARIO ...`.
 
 Each scenario prints its name once it has passed. test_processes.py starts both processes.
 """
@@ -6,8 +6,10 @@ Each scenario prints its name once it has passed. test_processes.py starts both 
 import atexit
 import contextlib
 import os
+import re
 import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from waiting import wait_until_blocked
 
-PORT, INDEX = map(int, sys.argv[1:3])
+IP, PORT, INDEX = sys.argv[1], *map(int, sys.argv[2:4])
 ROWS = PartitionSpec("x")
 
 
@@ -111,6 +113,15 @@ def sums_a_large_array():
     assert_holds_its_part(total, np.broadcast_to(x.sum(0), x.shape))
 
 
+def shares_memory_only_with_a_neighbour():
+    """Of its own ring and the other's, no descriptor is left by which a third could open it."""
+    rings = Path("/proc/self/maps").read_text().count("/memfd:kermes-")
+    assert rings == (2 if IP == "127.0.0.1" else 0)
+    for fd in Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            assert not re.match("/memfd:kermes-[0-9a-f]{16}", str(fd.readlink()))
+
+
 def runs_pmap():
     n, each = jax.device_count(), jax.local_device_count()
     own = np.arange(n).reshape(2, each)[INDEX]
@@ -155,6 +166,10 @@ def trains():
         train(strategy)
 
 
+def trains_on_rows():
+    train("data")
+
+
 def trains_alone():
     if INDEX == 0:
         train(None)
@@ -185,7 +200,7 @@ def loses_the_other(how):
     """Prints the error. JAX's own shutdown would wait for the lost process."""
     total = prepare_sum()
     if INDEX == 1:
-        os.kill(os.getpid(), how)
+        how()
     with pytest.raises(jax.errors.JaxRuntimeError) as first:
         total().tolist()
     with pytest.raises(jax.errors.JaxRuntimeError, match="process 1"):
@@ -196,11 +211,27 @@ def loses_the_other(how):
 
 
 def is_killed():
-    loses_the_other(signal.SIGKILL)
+    loses_the_other(lambda: os.kill(os.getpid(), signal.SIGKILL))
 
 
 def is_stopped():
-    loses_the_other(signal.SIGSTOP)  # If Kermes is not first, JAX ends this process after 100 s.
+    """If Kermes is not first, JAX ends this process after 100 s."""
+    loses_the_other(lambda: os.kill(os.getpid(), signal.SIGSTOP))
+
+
+def is_cut_off():
+    def cut():
+        subprocess.run(["ip", "link", "set", "link1", "down"], check=True)
+        signal.pause()
+
+    loses_the_other(cut)
+
+
+def refuses_another_program():
+    """The messages of the two are of one size."""
+    x = spread(np.ones(jax.device_count(), np.float32))
+    with pytest.raises(jax.errors.JaxRuntimeError, match="is running another program"):
+        mapped(lambda x: [lax.psum, lax.pmax][INDEX](x, "x"))(x).block_until_ready()
 
 
 def ends_a_wait_at_ctrl_c():
@@ -220,7 +251,7 @@ def ends_a_wait_at_ctrl_c():
 
 def main():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
-    address = f"127.0.0.1:{PORT}"
+    address = f"{IP}:{PORT}"
     jax.distributed.initialize(
         coordinator_address=address,
         coordinator_bind_address=address,
@@ -229,7 +260,7 @@ def main():
         local_device_ids=INDEX,
         cluster_detection_method="deactivate",
     )
-    for scenario in sys.argv[3:]:
+    for scenario in sys.argv[4:]:
         globals()[scenario]()
         print(scenario, flush=True)
 

@@ -1,13 +1,15 @@
-"""Jobs of two processes on loopback. What each process does is in one_of_two.py."""
+"""Jobs of two processes on one machine. What each process does is in one_of_two.py."""
 
 import contextlib
 import re
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ ON_CARDS = [*ON_BOTH, "has_the_card_that_it_asked_for"]
 ON_HOST = [
     *ON_BOTH,
     "sums_a_large_array",
+    "shares_memory_only_with_a_neighbour",
     "trains_alone",
     "runs_pmap",
     "serves_multihost_utils",
@@ -37,7 +40,7 @@ def reserved_port():
         yield holder.getsockname()[1]
 
 
-def run_job(*scenarios, survivors=(0, 1), **machine):
+def run_job(*scenarios, survivors=(0, 1), ip="127.0.0.1", prefixes=([], []), **machine):
     """What each survivor printed, once all have ended well or one has not."""
     script = Path(__file__).with_name("one_of_two.py")
     machine = {"KERMES_BACKEND": "host", "JAX_PLATFORMS": "kermes"} | machine
@@ -46,7 +49,16 @@ def run_job(*scenarios, survivors=(0, 1), **machine):
         watched = []
         for index in range(2):
             out, err = (stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(2))
-            how = fresh(sys.executable, script, str(port), str(index), *scenarios, **machine)
+            how = fresh(
+                *prefixes[index],
+                sys.executable,
+                script,
+                ip,
+                str(port),
+                str(index),
+                *scenarios,
+                **machine,
+            )
             process = stack.enter_context(subprocess.Popen(**how, stdout=out, stderr=err))
             stack.callback(process.kill)
             if index in survivors:
@@ -71,6 +83,12 @@ def assert_passed(job, scenario):
     assert all(scenario in done.stdout.split() for done in job), errors
 
 
+def losses(done, name):
+    line = re.search(f"losses {name}:(.*)", done.stdout)
+    assert line, done.stderr
+    return np.array(line[1].split(), float)
+
+
 @pytest.fixture(scope="module")
 def on_host():
     return run_job(*ON_HOST, **HOST)
@@ -93,11 +111,6 @@ def test_with_a_card_each_process(on_cards, scenario):
 
 @pytest.mark.parametrize("strategy", ["data", "sharded", "tensor"])
 def test_a_transformer_has_the_losses_of_one_device(on_host, on_cards, strategy):
-    def losses(done, name):
-        line = re.search(f"losses {name}:(.*)", done.stdout)
-        assert line, done.stderr
-        return np.array(line[1].split(), float)
-
     expected = losses(on_host[0], "alone")
     assert len(set(expected)) == 3
     for done in (*on_host, *on_cards):
@@ -118,6 +131,40 @@ def test_a_killed_process_is_named():
 def test_a_frozen_process_is_named():
     (done,) = run_job("is_stopped", survivors=[0], **HOST)
     assert "process 1 (127.0.0.1) has been silent for 20 s" in done.stdout, done.stderr
+
+
+@pytest.fixture
+def namespaces():
+    """The commands that enter two network namespaces, at 10.0.0.1 and 10.0.0.2 of one link."""
+    if not shutil.which("ip") or subprocess.run(["unshare", "-Urn", "true"]).returncode != 0:
+        pytest.skip("this needs iproute2, and the right to make namespaces")
+    with contextlib.ExitStack() as stack:
+        holders, prefixes = [], []
+        for create in ["unshare", "-Urn"], ["unshare", "-n"]:
+            command = [*(prefixes[0] if prefixes else []), *create, "sh", "-c", "echo; exec cat"]
+            holder = stack.enter_context(subprocess.Popen(command, stdin=PIPE, stdout=PIPE))
+            holder.stdout.readline()
+            holders.append(holder.pid)
+            prefixes.append(f"nsenter -t {holder.pid} -U -n --preserve-credentials".split())
+        link = f"ip link add link0 type veth peer name link1 netns {holders[1]}"
+        subprocess.run([*prefixes[0], *link.split()], check=True)
+        for i, prefix in enumerate(prefixes):
+            steps = (
+                f"address add 10.0.0.{i + 1}/24 dev link{i}\nlink set link{i} up\nlink set lo up"
+            )
+            subprocess.run([*prefix, "ip", "-batch", "-"], input=steps, text=True, check=True)
+        yield prefixes
+
+
+def test_two_machines_train_until_their_link_is_cut(on_host, namespaces):
+    scenarios = ["sums_a_large_array", "shares_memory_only_with_a_neighbour", "trains_on_rows"]
+    (done,) = run_job(*scenarios, "is_cut_off", survivors=[0], ip="10.0.0.1", prefixes=namespaces)
+    np.testing.assert_allclose(losses(done, "data"), losses(on_host[0], "alone"), rtol=1e-5)
+    assert "process 1 (10.0.0.2) has been silent for 20 s" in done.stdout, done.stderr
+
+
+def test_another_program_is_an_error():
+    assert_passed(run_job("refuses_another_program"), "refuses_another_program")
 
 
 def test_ctrl_c_ends_a_wait_and_the_other_process_hears_of_it():

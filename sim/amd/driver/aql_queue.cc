@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "driver/argument_cache.h"
@@ -270,6 +271,13 @@ class AqlQueue final : public Queue {
   void run(const Launch& launch) {
     const hsa_kernel_dispatch_packet_t& packet = launch.packet.dispatch;
     check_arguments(packet, launch.kernel);
+    std::optional<Overlap::Entry> running;
+    if (!launch.kernel.identity.runtime) {
+      if (std::exchange(has_run_dry_, false)) process_.stats.add_host_wait(ring_.gpu);
+      has_run_kernels_ = true;
+      running.emplace(process_.overlap, Overlap::Work{ring_.gpu});
+      process_.overlap.look(ring_.gpu);
+    }
     auto races = process_.order.begin(launch.place, launch.kernel.identity.name);
     const auto fault = launcher_.run(
         launch.kernel, launch.packet.header.barrier,
@@ -306,6 +314,8 @@ class AqlQueue final : public Queue {
   void complete(uint64_t index, const Packet& packet, uint64_t start) {
     process_.fences.release(ring_.gpu, hsa_fence_scope_t(packet.header.release));
     std::atomic_ref(slot(index).dispatch.header) = HSA_PACKET_TYPE_INVALID;
+    // Before the signal, to which the host may answer with more.
+    has_run_dry_ |= has_run_kernels_ && launched_.empty() && next_ >= ring_.write_index;
     const bool signals = packet.dispatch.completion_signal.handle != 0;
     if (signals || !card().unit.read_index_lags) publish_read_index();
     if (!signals) return;
@@ -350,6 +360,8 @@ class AqlQueue final : public Queue {
   ArgumentCache arguments_;
   uint64_t next_;                 // the first packet not yet launched
   std::vector<Launch> launched_;  // and not yet run, in order
+  bool has_run_kernels_ = false;
+  bool has_run_dry_ = false;  // since the last of them
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "driver/fences.h"
 #include "driver/memory.h"
 #include "driver/order.h"
+#include "driver/overlap.h"
 #include "machine/machine.h"
 #include "machine/stats.h"
 
@@ -47,6 +48,7 @@ struct Process {
   Order order;
   Naps naps;
   StatsFile stats;
+  Overlap overlap{stats};
   std::atomic<uint64_t> code_invalidations = 0;
   // Whether ROCr has asked to hear of a queue's errors through its save area.
   std::atomic<bool> runtime_enabled = false;

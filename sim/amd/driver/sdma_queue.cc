@@ -1,7 +1,9 @@
 // A copy engine. It knows the commands that ROCr writes, whose layouts are those of ROCr's
 // sdma_registers.h. Ring indices count bytes.
 
+#include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "driver/queue.h"
 #include "isa/stop.h"
@@ -25,6 +27,10 @@ constexpr uint32_t kPollUntilEqual = 3;
 constexpr uint32_t kAtomicAdd64 = 47;
 constexpr uint32_t kCountMask = (1 << 30) - 1;  // Counts are stored less one.
 
+// Only for the statistics. A copy here is thousands of times as fast as a kernel, and one might end
+// before the thread of the next engine had woken.
+constexpr std::chrono::milliseconds kTimeOnALink{5};
+
 class SdmaQueue final : public Queue {
  public:
   using Queue::Queue;
@@ -32,6 +38,7 @@ class SdmaQueue final : public Queue {
  private:
   bool advance() override {
     if (ring_.read_index >= submitted()) return false;
+    if (!next_copy_ && process_.stats.is_kept()) announce_next_copy();
     ring_.read_index += execute() * sizeof(uint32_t);
     return true;
   }
@@ -52,6 +59,42 @@ class SdmaQueue final : public Queue {
     return std::atomic_ref(at<T>(pair(index), "copy engine: the signal"));
   }
 
+  // ROCr writes a copy's polls, then any flushes of caches, and then the copy.
+  void announce_next_copy() {
+    struct Poll {
+      const uint32_t* word;
+      uint32_t mask, wanted;
+    };
+    std::vector<Poll> polls;
+    for (size_t at = 0; ring_.read_index + at * sizeof(uint32_t) < submitted();) {
+      const uint32_t header = word(at), opcode = header & 0xff;
+      if (opcode == kCopy) {
+        const auto may_start = [polls] {
+          return std::ranges::all_of(polls, [](const Poll& poll) {
+            return (__atomic_load_n(poll.word, __ATOMIC_ACQUIRE) & poll.mask) == poll.wanted;
+          });
+        };
+        next_copy_.emplace(process_.overlap,
+                           Overlap::Work{ring_.gpu, may_start, peer_at(pair(at + 5))});
+        return;
+      }
+      if (opcode != kPoll && opcode != kCacheControl) return;
+      if (opcode == kPoll && header >> 31) {
+        polls.push_back({&this->at<uint32_t>(pair(at + 1), "copy engine: the signal"), word(at + 4),
+                         word(at + 3)});
+      }
+      at += opcode == kPoll ? 6 : 5;
+    }
+  }
+
+  std::optional<size_t> peer_at(uint64_t address) {
+    const Buffer* buffer = lease_.hold(address);
+    std::optional<size_t> peer;
+    if (buffer && buffer->is_vram() && buffer->owner != ring_.gpu) peer = buffer->owner;
+    end_lease("a copy");
+    return peer;
+  }
+
   // Returns the command's length in words.
   size_t execute() {
     const uint32_t header = word(0);
@@ -60,7 +103,10 @@ class SdmaQueue final : public Queue {
         return 1 + (header >> 16 & 0x3fff);
       case kCopy:
         if ((header >> 8 & 0xff) != kLinearCopy) break;
+        if (next_copy_ && peer_at(pair(5))) std::this_thread::sleep_for(kTimeOnALink);
+        process_.overlap.look(ring_.gpu);
         copy(pair(5), pair(3), (word(1) & kCountMask) + 1);
+        next_copy_.reset();
         return 7;
       case kFence:
         process_.order.signal(id_);
@@ -139,6 +185,8 @@ class SdmaQueue final : public Queue {
     throw QueueFault{QueueError::PageFault, access + hex(limit) + ", outside every allocation",
                      limit};
   }
+
+  std::optional<Overlap::Entry> next_copy_;
 };
 
 }  // namespace

@@ -105,4 +105,20 @@ void StatsFile::add_copy(CopiedBytes bytes) {
   });
 }
 
+void StatsFile::add_host_wait(size_t gpu) {
+  update([&](Json& stats) {
+    Json& waits = *stats.emplace("host_waits", Json::array()).first;
+    while (waits.size() <= gpu) waits.push_back(0);
+    waits[gpu] = waits[gpu].get<uint64_t>() + 1;
+  });
+}
+
+void StatsFile::add_overlap(uint64_t copies, uint64_t links) {
+  update([&](Json& stats) {
+    Json& overlap = *stats.emplace("beside_kernels", Json::object()).first;
+    overlap["copies"] = overlap.value("copies", uint64_t{0}) + copies;
+    overlap["most_links"] = std::max(overlap.value("most_links", uint64_t{0}), links);
+  });
+}
+
 }  // namespace kermes::sim

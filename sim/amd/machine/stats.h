@@ -35,6 +35,9 @@ class StatsFile {
   explicit StatsFile(std::string path) : path_(std::move(path)) {}
   void add_launch(const KernelIdentity& kernel, Totals totals);
   void add_copy(CopiedBytes bytes);
+  void add_host_wait(size_t gpu);
+  void add_overlap(uint64_t copies, uint64_t links);
+  bool is_kept() const { return !path_.empty(); }
 
  private:
   template <typename Change>

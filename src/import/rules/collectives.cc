@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "import/bounded/sizes.h"
 #include "import/meshes.h"
@@ -27,8 +28,19 @@ enum class Ids {
   Ranks,
 };
 
+// A custom call has them in its configuration.
+const tree::Dictionary& attributes_of(const Site& site) {
+  for (std::string_view name : {"mhlo.backend_config", "backend_config"}) {
+    if (const auto* config = tree::find<tree::Dictionary>(site.op.attributes, name);
+        config && tree::find<tree::Tensor>(*config, "replica_groups")) {
+      return *config;
+    }
+  }
+  return site.op.attributes;
+}
+
 bool is_set(const Site& site, std::string_view name) {
-  const auto* value = tree::find<int64_t>(site.op.attributes, name);
+  const auto* value = tree::find<int64_t>(attributes_of(site), name);
   return value && *value > 0;
 }
 
@@ -44,7 +56,7 @@ int64_t id_count(const DeviceConfig& device_config, Ids ids) {
 }
 
 Groups listed_groups(const Site& site, std::string_view name, int64_t limit) {
-  const auto* table = tree::find<tree::Tensor>(site.op.attributes, name);
+  const auto* table = tree::find<tree::Tensor>(attributes_of(site), name);
   if (!table || table->type.size() == 0) return {};
   site.require(is_integer(table->type.element) && table->type.rank() > 0, "its groups are no list");
   Groups groups;
@@ -188,6 +200,57 @@ Values all_to_all(Site& site) {
   });
 }
 
+// For each row of the output, the row that it takes among all the members' operands, or -1. The
+// lists have equally many slices from each member.
+Value source_rows(ir::Builder& b, Value starts, Value targets, Value sizes, int64_t members,
+                  int64_t operand_rows, int64_t output_rows) {
+  ir::Type table{ElementType::I64, {output_rows, starts.dims()[0]}};
+  auto by_slice = [&](Value x) {
+    return Term(b, b.broadcast(b.convert(x, table.element), table.dims, {1}));
+  };
+  Term within = Term(b, b.iota(table, 0)) - by_slice(targets);
+  Term member = Term(b, b.iota(table, 1)) / (table.dims[1] / members);
+  Term source = member * operand_rows + by_slice(starts) + within;
+  return b.reduce(((within >= 0) & (within < by_slice(sizes))).select(source, source.like(-1)),
+                  ir::Opcode::Max, {1});
+}
+
+// An exchange has a fixed size, so each member gets every operand whole, and picks its rows.
+Values ragged_all_to_all(Site& site) {
+  site.require(site.operands.size() == 6, "it takes six operands");
+  Value operand = site.operand(0), output = site.operand(1);
+  site.require(operand.rank() > 0 && operand.element() == output.element() &&
+                   std::ranges::equal(std::span(operand.dims()).subspan(1),
+                                      std::span(output.dims()).subspan(output.rank() > 0)) &&
+                   output.rank() > 0,
+               "its operand and its output must have rows of one type");
+  Groups groups = groups_of(site);
+  int64_t members = std::ssize(groups[0]);
+  site.require(std::ranges::count(members_of(site, groups), false) == 0 &&
+                   std::ranges::count(groups, groups[0].size(), &Dims::size) == std::ssize(groups),
+               "its groups must be of one size, and name every device");
+  for (Value list : site.operand_range(2, 6)) {
+    site.require(list.rank() == 1 && is_integer(list.element()) &&
+                     list.dims() == site.operand(2).dims() && list.dims()[0] % members == 0 &&
+                     list.dims()[0] > 0,
+                 "its offsets and sizes must be equal lists of integers, which a group divides");
+  }
+  if (bounded::any_has_sizes(site.operands)) site.unsupported("a run-time size");
+  if (operand.type().size() == 0) return {output};
+
+  ir::Builder& b = site.b;
+  Collective among(b, groups, site.device_config().machines);
+  int64_t rows = output.dims()[0];
+  Term source(b, source_rows(b, among.all_to_all(site.operand(2), 0, 0),
+                             among.all_to_all(site.operand(4), 0, 0), site.operand(5), members,
+                             operand.dims()[0], rows));
+  Dims row = ir::sequence(1, output.rank());
+  Value received = b.gather(among.all_gather(operand, 0), b.reshape(source, {rows, 1}),
+                            {row, row, {0}}, output.dims());
+  return {b.apply(ir::Opcode::Select,
+                  {b.broadcast(source >= 0, output.dims(), {0}), received, output})};
+}
+
 Values reduce_to_root(Site& site) {
   return among_all(site, [&](const Collective&, Value) -> Value {
     site.unsupported("a reduction to one of several devices");
@@ -226,11 +289,17 @@ Values device_id(Site& site) {
 }
 
 constexpr NamedRule kRules[] = {
-    {"all_gather", all_gather},         {"all_reduce", all_reduce},
-    {"all_to_all", all_to_all},         {"collective_broadcast", broadcast},
-    {"collective_permute", permute},    {"collective_reduce", reduce_to_root},
-    {"cross-replica-sum", all_reduce},  {"partition_id", device_id<ir::Opcode::Rem>},
-    {"reduce_scatter", reduce_scatter}, {"replica_id", device_id<ir::Opcode::Div>},
+    {"all_gather", all_gather},
+    {"all_reduce", all_reduce},
+    {"all_to_all", all_to_all},
+    {"collective_broadcast", broadcast},
+    {"collective_permute", permute},
+    {"collective_reduce", reduce_to_root},
+    {"cross-replica-sum", all_reduce},
+    {"partition_id", device_id<ir::Opcode::Rem>},
+    {"reduce_scatter", reduce_scatter},
+    {"replica_id", device_id<ir::Opcode::Div>},
+    {"@ragged_all_to_all", ragged_all_to_all},
 };
 
 }  // namespace

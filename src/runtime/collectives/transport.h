@@ -1,7 +1,7 @@
-// The seam between collectives and a network. It has the shape of one group of ncclSend and
-// ncclRecv calls, so that RCCL and NCCL can fill it as well as a library that knows only the host.
+// The seam between collectives and a network.
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 #include "support/error.h"
@@ -24,8 +24,9 @@ class Transport {
 
   // An ordered call on `device`, whose id is `id`: see backend.h. All the messages are under way at
   // once, and it returns when it has finished with them. Those from one device to another are
-  // matched in order. Throws an error that names a peer which has died or stalled.
-  virtual void exchange(Device& device, int id, std::span<const Message> sends,
+  // matched in order. Throws an error that names a peer which has died or stalled, or whose
+  // message is from another `program`.
+  virtual void exchange(Device& device, int id, uint64_t program, std::span<const Message> sends,
                         std::span<const Message> receives) = 0;
 
   // From any thread, when a run that other processes take part in has failed here. They could

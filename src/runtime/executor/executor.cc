@@ -4,6 +4,8 @@
 #include <chrono>
 
 #include "plan/guards.h"
+#include "plan/overlap.h"
+#include "runtime/join.h"
 #include "runtime/profile/profile.h"
 #include "runtime/stream.h"
 #include "runtime/stream_lock.h"
@@ -33,27 +35,73 @@ class Executor {
         backend_(device.backend()),
         stream_(device.stream()),
         profile_(device.profile()),
-        replays_(profile_ || backend_.takes_batches()) {}
+        queues_(backend_.copy_queues()),
+        replays_(profile_ || queues_ || backend_.takes_batches()) {}
 
-  void run(const plan::Steps& steps) {
-    if (!replays_) return run_singly(steps);
-    for (StepRange rest = steps; !rest.empty();) {
-      StepRange next = rest.first(std::min<size_t>(rest.size(), Replay::kLongestBatch));
-      size_t commands = std::ranges::find_if_not(next, is_command) - next.begin();
-      next = next.first(std::max<size_t>(commands, 1));
-      replay(next, 1);
-      rest = rest.subspan(next.size());
+  void run_all() {
+    try {
+      run(loaded_.plan.steps);
+    } catch (...) {
+      // The run's memory is about to be given up, and engines may still be at work on it.
+      for (UnderWay& exchange : under_way_) {
+        auto await = [queues = queues_, copies = std::move(exchange.copies)] {
+          queues->await(copies);
+        };
+        if (channels_) {
+          stream_lock_.reset();
+          stream_.transfer({}, Stream::Length::Long, await);
+        } else {
+          await();
+        }
+      }
+      throw;
     }
   }
 
   Event run_here(std::vector<Event> inputs, HostChannels& channels) {
     channels_ = &channels;
+    inputs_ = inputs;
     stream_lock_.emplace(stream_, std::move(inputs));
-    run(loaded_.plan.steps);
-    return stream_lock_->done();
+    run_all();
+    Event done = Event::pending(&stream_);
+    inputs_.push_back(stream_lock_->done());
+    finish_after(inputs_, done);
+    return done;
   }
 
  private:
+  struct UnderWay {
+    const plan::Exchange* exchange;
+    Signals copies;
+  };
+
+  void run(const plan::Steps& steps) {
+    if (!replays_) return run_singly(steps);
+    for (StepRange rest = steps; !rest.empty();) {
+      finish_exchanges(&rest.front());
+      auto joins = [&](const plan::Step& step) {
+        return is_command(step) && std::ranges::none_of(under_way_, [&](const UnderWay& x) {
+                 return waits_for(step, *x.exchange);
+               });
+      };
+      StepRange next = rest.first(std::min<size_t>(rest.size(), Replay::kLongestBatch));
+      size_t commands = std::ranges::find_if_not(next, joins) - next.begin();
+      next = next.first(std::max<size_t>(commands, 1));
+      replay(next, 1);
+      rest = rest.subspan(next.size());
+    }
+    finish_exchanges(nullptr);
+  }
+
+  // Makes the device wait for those that `step` needs, or with none, for all.
+  void finish_exchanges(const plan::Step* step) {
+    std::erase_if(under_way_, [&](const UnderWay& x) {
+      if (step && !waits_for(*step, *x.exchange)) return false;
+      queues_->await(x.copies);
+      return true;
+    });
+  }
+
   void run_singly(StepRange steps) {
     stream_.throw_if_stopped();
     for (const plan::Step& step : steps) {
@@ -127,7 +175,14 @@ class Executor {
     if (transfer.direction == plan::HostTransfer::Direction::ToHost) {
       array.resize(bytes);
       if (bytes > 0) backend_.read(array.data(), address, bytes);
-      while_unlocked([&] { channels_->send(transfer.channel, std::move(array)); });
+      if (queues_ && participant_.rendezvous) participant_.rendezvous->throw_if_any_stopped();
+      while_unlocked([&] {
+        // One that this device has finished may still fail with another device's part.
+        for (const Event& input : std::exchange(inputs_, {})) {
+          if (const Error* error = input.wait()) throw *error;
+        }
+        channels_->send(transfer.channel, std::move(array));
+      });
     } else {
       while_unlocked([&] { array = channels_->receive(transfer.channel, bytes); });
       if (bytes > 0) backend_.write(address, array.data(), bytes);
@@ -141,10 +196,14 @@ class Executor {
     };
     const auto& [rendezvous, rank] = participant_;
     auto start = std::chrono::steady_clock::now();
+    Signals none;
     rendezvous->exchange(
         rank, {*exchange.routing, rank, range(exchange.from), range(exchange.to)},
-        [this](const auto& wait) { stream_lock_ ? while_unlocked(wait) : wait(); });
+        [this](const auto& wait) { stream_lock_ ? while_unlocked(wait) : wait(); },
+        queues_ ? under_way_.emplace_back(&exchange).copies : none);
     if (profile_) {
+      finish_exchanges(nullptr);
+      finish_work(backend_);
       profile_->record(loaded_.profiled_as, exchange.routing->collective,
                        std::chrono::steady_clock::now() - start);
     }
@@ -169,9 +228,12 @@ class Executor {
   Backend& backend_;
   Stream& stream_;
   Profile* const profile_;
+  CopyQueues* const queues_;
   const bool replays_;
+  std::vector<UnderWay> under_way_;  // Only with copy queues.
   std::vector<void*> arguments_;
   HostChannels* channels_ = nullptr;
+  std::vector<Event> inputs_;
   std::optional<StreamLock> stream_lock_;
 };
 
@@ -180,7 +242,7 @@ class Executor {
 void run_plan(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
               const Participant& participant) {
   auto start = std::chrono::steady_clock::now();
-  Executor(loaded, addresses, device, participant).run(loaded.plan.steps);
+  Executor(loaded, addresses, device, participant).run_all();
   bool brief = std::chrono::steady_clock::now() - start < kBriefRun;
   loaded.was_brief.store(brief, std::memory_order_relaxed);
 }

@@ -26,7 +26,7 @@ struct LoadedPlan {
 };
 
 // `addresses` has one for each of the plan's buffers. Call it from the stream's work. It waits for
-// the device only to read a predicate or an index, and in an exchange.
+// the device only to read a predicate or an index, and without copy queues in an exchange.
 void run_plan(const LoadedPlan& loaded, std::span<void* const> addresses, Device& device,
               const Participant& participant);
 

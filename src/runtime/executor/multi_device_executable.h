@@ -30,6 +30,7 @@ class MultiDeviceExecutable {
   std::vector<Part> parts_;
   std::vector<int> ranks_;  // Of the parts, as are the streams.
   std::vector<Stream*> streams_;
+  uint64_t fingerprint_ = 0;  // If other processes take part.
 };
 
 }  // namespace kermes::runtime

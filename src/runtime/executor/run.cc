@@ -46,6 +46,7 @@ Run::Run(const Executable& program, std::span<const Buffer> arguments)
       results_.push_back({allocate(id, buffer.bytes)});
     } else if (const Buffer& donor = arguments[buffer.parameter];
                donor.memory.use_count() == 1 && !donor.memory->is_borrowed()) {
+      donor.memory->follow_downloads();
       results_.push_back(donor);
     } else {
       bind(id, results_.emplace_back(device_->copy(donor)));

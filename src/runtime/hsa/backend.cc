@@ -4,9 +4,9 @@
 #include <future>
 
 #include "runtime/hsa/driver.h"
+#include "runtime/hsa/engines.h"
 #include "runtime/hsa/packets.h"
 #include "runtime/hsa/peers.h"
-#include "runtime/hsa/staging.h"
 #include "runtime/hsa/timer.h"
 
 namespace kermes::runtime::hsa {
@@ -19,7 +19,7 @@ kernel::Gpu describe_gpu(const Card& card) {
   return gpu;
 }
 
-class CardBackend final : public Backend {
+class CardBackend final : public Backend, private CopyQueues {
  public:
   CardBackend(const Card& card, int hardware_id, const Options& options)
       : card_(card),
@@ -30,7 +30,8 @@ class CardBackend final : public Backend {
               .compute_units = static_cast<int>(card.compute_units),
               .memory_bytes = static_cast<int64_t>(card.memory_bytes)},
         queue_(card_, options.timeout),
-        staging_(card_, queue_) {}
+        staging_(card_, queue_),
+        engines_(card_, queue_) {}
 
   const DeviceInfo& info() const override { return info_; }
   const compiler::Target& target() const override { return target_; }
@@ -71,7 +72,8 @@ class CardBackend final : public Backend {
   void* allocate(int64_t bytes) override { return allocate_on(card_, bytes); }
 
   void free(void* address, int64_t /*bytes*/) override {
-    library().hsa_amd_memory_pool_free(address);
+    // An engine that met unmapped memory would end the use of every card.
+    if (!queue_.has_stray_copies()) library().hsa_amd_memory_pool_free(address);
   }
 
   std::shared_ptr<void> allocate_pinned(int64_t bytes) override {
@@ -105,19 +107,27 @@ class CardBackend final : public Backend {
   }
 
   void write(void* to, const void* from, int64_t bytes) override {
-    staging_.write(to, from, bytes);
+    engines_.upload(to, from, bytes, queue_.mark());
   }
-  void read(void* to, const void* from, int64_t bytes) override { staging_.read(to, from, bytes); }
+
+  void read(void* to, const void* from, int64_t bytes) override {
+    queue_.synchronize();
+    staging_.read(to, from, bytes);
+  }
 
   void fetch(void* to, const Backend& peer, const void* from, int64_t bytes) override {
-    const auto& source = static_cast<const CardBackend&>(peer);
-    // The copy engine of a failed source never answers, and this card would time out.
-    source.queue_.throw_if_failed();
-    staging_.fetch(to, source.card_, from, bytes);
+    const Card& source = working_card(peer);
+    queue_.synchronize();
+    staging_.fetch(to, source, from, bytes);
   }
 
+  CopyQueues* copy_queues() override { return this; }
+
   void when_done(Event::Callback callback) override { queue_.when_done(std::move(callback)); }
-  void drain() override { queue_.drain(); }
+  void drain() override {
+    queue_.drain();
+    engines_.drain();  // The queue's callbacks may have started downloads.
+  }
   void abandon(const Error& reason) override {
     // Without preemption the driver would reset the card, under the desktop and all other users.
     if (preempts_) queue_.abandon(reason);
@@ -125,6 +135,30 @@ class CardBackend final : public Backend {
   void resume() override { queue_.resume(); }
 
  private:
+  SignalPtr mark() override { return queue_.mark(); }
+  void await(std::span<const SignalPtr> signals) override { queue_.await(signals); }
+  void throw_if_stopped() const override { queue_.throw_if_stopped(); }
+
+  void upload(void* to, const void* from, int64_t bytes, const SignalPtr& after) override {
+    engines_.upload(to, from, bytes, after);
+  }
+
+  SignalPtr fetch(void* to, const Backend& peer, const void* from, int64_t bytes,
+                  const Signals& after) override {
+    return engines_.fetch(to, working_card(peer), from, bytes, after);
+  }
+
+  void download(void* to, const void* from, int64_t bytes, Event::Callback callback) override {
+    engines_.download(to, from, bytes, std::move(callback));
+  }
+
+  // The copy engine of a failed source never answers, and this card would time out.
+  static const Card& working_card(const Backend& peer) {
+    const auto& source = static_cast<const CardBackend&>(peer);
+    source.queue_.throw_if_failed();
+    return source.card_;
+  }
+
   const Card card_;
   const compiler::Target target_;
   const DeviceInfo info_;
@@ -133,6 +167,7 @@ class CardBackend final : public Backend {
   Timer timer_{card_};
   Queue queue_;
   Staging staging_;
+  Engines engines_;
 };
 
 }  // namespace

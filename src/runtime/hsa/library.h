@@ -39,6 +39,7 @@ namespace kermes::runtime::hsa {
   X(hsa_executable_symbol_get_info)            \
   X(hsa_amd_agent_iterate_memory_pools)        \
   X(hsa_amd_agent_memory_pool_get_info)        \
+  X(hsa_amd_signal_create)                     \
   X(hsa_amd_pointer_info)                      \
   X(hsa_amd_agents_allow_access)               \
   X(hsa_amd_memory_pool_get_info)              \

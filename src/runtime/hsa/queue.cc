@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -18,6 +19,7 @@ static_assert(sizeof(hsa_kernel_dispatch_packet_t) == kPacketBytes);
 static_assert(sizeof(hsa_barrier_and_packet_t) == kPacketBytes);
 
 constexpr uint32_t kPackets = 4096;
+constexpr std::chrono::seconds kLongestFence{10};
 constexpr int64_t kArgumentAlignment = 64;  // No two launches share a line of the scalar cache.
 
 constexpr uint16_t header(hsa_packet_type_t type, hsa_fence_scope_t acquire,
@@ -32,6 +34,30 @@ hsa_fence_scope_t usual_acquire(const Card& card) {
   return kernel::find_gpu(card.target).caches_kernel_arguments ? HSA_FENCE_SCOPE_SYSTEM
                                                                : HSA_FENCE_SCOPE_AGENT;
 }
+
+// Never destroyed, since a card may be closed while the process exits.
+struct OpenQueues {
+  std::mutex mutex;
+  std::set<const Queue*> all;
+};
+
+OpenQueues& open_queues() {
+  static auto* queues = new OpenQueues;
+  return *queues;
+}
+
+// The card may read a slot at any time, so the word with the header goes last.
+void write_packet(hsa_queue_t* queue, uint64_t index, const void* packet, uint16_t header) {
+  std::array<uint32_t, kPacketBytes / 4> words;
+  std::memcpy(words.data(), packet, kPacketBytes);
+  uint32_t* slot = static_cast<uint32_t*>(queue->base_address) + index % queue->size * words.size();
+  std::copy(words.begin() + 1, words.end(), slot + 1);
+  library().hsa_queue_store_write_index_screlease(queue, index + 1);
+  std::atomic_ref(*slot).store(words[0] | header, std::memory_order_release);
+}
+
+constexpr uint16_t kRelease =
+    header(HSA_PACKET_TYPE_BARRIER_AND, HSA_FENCE_SCOPE_NONE, HSA_FENCE_SCOPE_SYSTEM);
 
 }  // namespace
 
@@ -50,12 +76,18 @@ Queue::Queue(const Card& card, double timeout_seconds)
     KERMES_HSA(hsa_signal_create, INT64_MAX / 2, 1, &card.agent, kernels_ended_.receiver());
   }
   create_ring();
+  std::lock_guard lock(open_queues().mutex);
+  open_queues().all.insert(this);
 }
 
 // In ROCr 6, destroying a queue that has had a memory fault never returns. The news of a fault
 // may still be on its way, so any queue that has left work undone is only taken off the card.
 Queue::~Queue() {
   drain();
+  {
+    std::lock_guard lock(open_queues().mutex);
+    open_queues().all.erase(this);
+  }
   if (!failed() && is_idle()) return;
   library().hsa_queue_inactivate(queue_.get());
   queue_.leak();
@@ -82,7 +114,9 @@ void Queue::create_ring() {
   }
   section_markers_.fill(submitter_.last);
   write_index_ = rung_index_ = marked_index_ = read_index_ = 0;
+  latest_mark_ = nullptr;
   std::lock_guard lock(mutex_);
+  awaited_.clear();
   queue_.swap(ring);
 }
 
@@ -107,10 +141,10 @@ void Queue::dispatch(std::span<const Dispatch> dispatches, std::span<void* const
     if (packet.private_segment_size > 0) prepare_for_scratch();
     if (!packet.completion_signal.handle) packet.completion_signal = kernels_ended_.get();
     // Kernels that start together acquire alike.
-    if (waits) acquire = dispatched_ ? usual_acquire_ : HSA_FENCE_SCOPE_SYSTEM;
+    if (waits) acquire = has_acquired_ ? usual_acquire_ : HSA_FENCE_SCOPE_SYSTEM;
     packet.kernarg_address = static_cast<void*>(reserved + first_slot);
     push(&packet, header(HSA_PACKET_TYPE_KERNEL_DISPATCH, acquire, HSA_FENCE_SCOPE_AGENT, waits));
-    dispatched_ = true;
+    dispatched_ = has_acquired_ = true;
   }
   ring_doorbell();
 }
@@ -139,12 +173,76 @@ void** Queue::reserve(size_t packets, size_t slots) {
 void Queue::synchronize() {
   throw_if_failed();
   if (dispatched_) wait_for_marker(submitter_, mark(submitter_));
-  dispatched_ = false;
+  dispatched_ = has_acquired_ = false;
+}
+
+SignalPtr Queue::mark() {
+  throw_if_stopped();
+  if (!dispatched_) return nullptr;
+  if (latest_mark_ && latest_mark_index_ == write_index_) return latest_mark_;
+  std::shared_ptr<Flag> flag = flags_.take();
+  {
+    std::lock_guard lock(own_failure_->owing);
+    auto& owed = own_failure_->owed;
+    while (!owed.empty() && owed.front()->is_given()) owed.pop_front();
+    owed.push_back(flag);
+  }
+  hsa_barrier_and_packet_t packet{.completion_signal = flag->handle.get()};
+  push(&packet, kRelease);
+  ring_doorbell();
+  throw_if_stopped();  // The flag may have been owed too late to be given.
+  latest_mark_index_ = write_index_;
+  return latest_mark_ = flag;
+}
+
+void Queue::await(std::span<const SignalPtr> signals) {
+  constexpr size_t kAtOnce = std::size(hsa_barrier_and_packet_t{}.dep_signal);
+  Signals unfinished;
+  std::ranges::copy_if(signals, std::back_inserter(unfinished),
+                       [](const SignalPtr& x) { return x && Flag::of(x).value() != 0; });
+  has_acquired_ = false;
+  {
+    std::lock_guard lock(mutex_);
+    uint64_t read_index = library().hsa_queue_load_read_index_scacquire(queue_.get());
+    while (!awaited_.empty() && awaited_.front().packet < read_index) awaited_.pop_front();
+    for (size_t i = 0; i < unfinished.size(); ++i)
+      awaited_.push_back({unfinished[i], write_index_ + i / kAtOnce});
+  }
+  try {
+    for (size_t first = 0; first < unfinished.size(); first += kAtOnce) {
+      hsa_barrier_and_packet_t packet{};
+      for (size_t i = 0; i < std::min(kAtOnce, unfinished.size() - first); ++i)
+        packet.dep_signal[i] = Flag::of(unfinished[first + i]).handle.get();
+      push(&packet,
+           header(HSA_PACKET_TYPE_BARRIER_AND, HSA_FENCE_SCOPE_NONE, HSA_FENCE_SCOPE_NONE));
+      dispatched_ = true;
+    }
+    ring_doorbell();
+  } catch (const Error& error) {
+    own_failure_->record(error);
+  }
+}
+
+bool Queue::awaits_copies() const {
+  std::lock_guard lock(mutex_);
+  return std::ranges::any_of(awaited_, [](auto& x) { return !Flag::of(x.signal).is_given(); });
+}
+
+bool Queue::has_stray_copies() const { return (abandoned_ || failed()) && awaits_copies(); }
+
+// In place of the barriers that were abandoned, since their memory is about to be used again.
+void Queue::finish_copies() {
+  uint64_t last = progress();
+  for (Clock::time_point progressed = Clock::now(); awaits_copies(); check_progress(progressed)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    uint64_t now = progress();
+    if (std::exchange(last, now) != now) progressed = Clock::now();
+  }
 }
 
 hsa_signal_value_t Queue::mark(Timeline& timeline) {
   hsa_barrier_and_packet_t packet{.completion_signal = timeline.signal.get()};
-  push(&packet, header(HSA_PACKET_TYPE_BARRIER_AND, HSA_FENCE_SCOPE_NONE, HSA_FENCE_SCOPE_SYSTEM));
+  push(&packet, kRelease);
   ring_doorbell();
   marked_index_ = write_index_;
   return --timeline.last;
@@ -162,15 +260,7 @@ void Queue::push(const void* packet, uint16_t header) {
     std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
   if (abandoned_) return;
-
-  // The card may read a slot at any time, so the word with the header goes last.
-  std::array<uint32_t, kPacketBytes / 4> words;
-  std::memcpy(words.data(), packet, kPacketBytes);
-  uint32_t* slot =
-      static_cast<uint32_t*>(queue->base_address) + write_index_ % queue->size * words.size();
-  std::copy(words.begin() + 1, words.end(), slot + 1);
-  hsa.hsa_queue_store_write_index_screlease(queue, ++write_index_);
-  std::atomic_ref(*slot).store(words[0] | header, std::memory_order_release);
+  write_packet(queue, write_index_++, packet, header);
   ++section_packets_;
 }
 
@@ -196,6 +286,12 @@ void Queue::when_done(Event::Callback callback) {
     } catch (const Error& error) {
       interruption = error;
     }
+    try {
+      // A device that closes uses its memory no more, and its peers may never finish.
+      if (interruption && interruption->code() == ErrorCode::Cancelled) finish_copies();
+    } catch (const Error& error) {
+      interruption = error;
+    }
     callback(interruption ? &*interruption : failure());
   });
 }
@@ -214,16 +310,26 @@ hsa_signal_value_t Queue::wait(hsa_signal_t signal, hsa_signal_value_t value, bo
     hsa_signal_value_t seen = hsa.hsa_signal_wait_scacquire(
         signal, HSA_SIGNAL_CONDITION_LT, value + 1, hopeless ? 0 : ticks, HSA_WAIT_STATE_BLOCKED);
     if (seen <= value) return seen;
-    if (hopeless) throw Error(*abandonment_);
+    if (hopeless) throw_if_stopped();
     uint64_t now = progress();
     if (std::exchange(last, now) != now) progressed = Clock::now();
   }
 }
 
-// A number that grows whenever a packet ends.
+// A number that changes whenever a packet ends, here or on a card that this one may be waiting for.
 uint64_t Queue::progress() const {
+  if (timeout_seconds_ <= 0) return 0;
+  if (!awaits_copies()) return own_progress();
+  std::lock_guard lock(open_queues().mutex);
+  uint64_t sum = 0;
+  for (const Queue* queue : open_queues().all) sum += queue->own_progress();
+  return sum;
+}
+
+uint64_t Queue::own_progress() const {
   const Library& hsa = library();
   hsa_signal_t ended = kernels_ended_.get();
+  std::lock_guard lock(mutex_);
   return hsa.hsa_queue_load_read_index_scacquire(queue_.get()) -
          (ended.handle ? hsa.hsa_signal_load_scacquire(ended) : 0);
 }
@@ -238,6 +344,13 @@ void Queue::check_progress(Clock::time_point since) {
     own_failure_->record(error);
     abandon(error);
   }
+  {
+    std::lock_guard lock(mutex_);
+    if (std::ranges::any_of(awaited_, [](auto& x) { return Flag::of(x.signal).value() < 0; })) {
+      own_failure_->record({ErrorCode::DeviceFault,
+                            cat("copy: the copy engine of ", card_.target, " reports a failure")});
+    }
+  }
   throw_if_failed();
 }
 
@@ -248,6 +361,31 @@ void Queue::abandon(const Error& reason) {
   library().hsa_queue_inactivate(queue_.get());
   abandonment_ = reason;
   abandoned_ = true;
+  if (reason.code() == ErrorCode::Cancelled && !failed()) release_caches();
+  own_failure_->give_owed();
+}
+
+// Kernels that were stopped have released nothing, and what they left in the caches must not land
+// later on top of a copy.
+void Queue::release_caches() {
+  const Library& hsa = library();
+  try {
+    constexpr uint32_t kSmallestQueue = 64;
+    Ring ring;
+    KERMES_HSA(hsa_queue_create, card_.agent, kSmallestQueue, HSA_QUEUE_TYPE_MULTI, on_queue_error,
+               own_failure_.get(), UINT32_MAX, UINT32_MAX, ring.receiver());
+    std::shared_ptr<Flag> flag = FlagPool(FlagPool::Waiter::Host).take();
+    hsa_barrier_and_packet_t packet{.completion_signal = flag->handle.get()};
+    write_packet(ring.get(), 0, &packet, kRelease);
+    hsa.hsa_signal_store_screlease(ring.get()->doorbell_signal, 0);
+    for (Clock::time_point end = Clock::now() + kLongestFence; !flag->is_given();) {
+      if (Clock::now() > end) fail(ErrorCode::DeviceFault, "device: ", card_.target, " has hung");
+      hsa.hsa_signal_wait_scacquire(flag->handle.get(), HSA_SIGNAL_CONDITION_LT, 1,
+                                    hsa.ticks_per_second / 100, HSA_WAIT_STATE_BLOCKED);
+    }
+  } catch (const Error& error) {
+    own_failure_->record(error);
+  }
 }
 
 void Queue::resume() {
@@ -260,6 +398,13 @@ void Queue::resume() {
   push(&fence, header(HSA_PACKET_TYPE_BARRIER_AND, HSA_FENCE_SCOPE_SYSTEM, HSA_FENCE_SCOPE_SYSTEM));
   ring_doorbell();
   dispatched_ = true;
+}
+
+void Queue::throw_if_stopped() const {
+  throw_if_failed();
+  if (!abandoned_) return;
+  std::lock_guard lock(mutex_);
+  throw Error(*abandonment_);
 }
 
 void Queue::on_queue_error(hsa_status_t status, hsa_queue_t* /*queue*/, void* failure) {
@@ -276,6 +421,12 @@ void Queue::Failure::record(const Error& reason) {
     error = reason;
     is_set = true;
   });
+  give_owed();
+}
+
+void Queue::Failure::give_owed() {
+  std::lock_guard lock(owing);
+  for (const std::shared_ptr<Flag>& flag : std::exchange(owed, {})) flag->give();
 }
 
 const Error* Queue::failure() const {

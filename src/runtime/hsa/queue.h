@@ -4,9 +4,10 @@
 // its Dispatch says otherwise.
 // Visibility: kernels fence at agent scope, which is enough for one another. A marker releases at
 // system scope, for the host and the copy engines, those of other cards too. The first kernel after
-// `synchronize` acquires at system scope, to see what they wrote. On RDNA4 every kernel does.
-// Failure is final: after a fault or a timeout, every call throws that same error. Abandonment is
-// not: it takes the queue off the card, kernels and all, and `resume` makes a new one.
+// `synchronize` or `await` acquires at system scope, to see what they wrote. On RDNA4 every kernel
+// does. Failure is final: after a fault or a timeout, every call throws that same error.
+// Abandonment is not: it takes the queue off the card, kernels and all, and `resume` makes a new
+// one. Either gives the flags that the queue owes, so that no copy waits for ever.
 #pragma once
 
 #include <array>
@@ -18,10 +19,11 @@
 #include "runtime/completions.h"
 #include "runtime/event.h"
 #include "runtime/hsa/card.h"
+#include "runtime/hsa/flags.h"
 
 namespace kermes::runtime::hsa {
 
-// For one thread at a time, but for `drain`, `abandon` and the checks for failure.
+// For one thread at a time, but for `drain`, `abandon`, `wait` and the checks for failure.
 class Queue {
  public:
   using Clock = std::chrono::steady_clock;
@@ -49,6 +51,10 @@ class Queue {
   }
   // Waits for all kernels. Until the next dispatch, copy engines may read and write any buffer.
   void synchronize();
+  // As in CopyQueues.
+  SignalPtr mark();
+  void await(std::span<const SignalPtr> signals);
+  void throw_if_stopped() const;
   // As in Backend.
   void when_done(Event::Callback callback);
   void drain() { completions_.drain(); }
@@ -59,6 +65,10 @@ class Queue {
   hsa_signal_value_t wait(hsa_signal_t signal, hsa_signal_value_t value) {
     return wait(signal, value, /*needs_kernels=*/false);
   }
+  // For a copy that may be waiting for kernels, so it throws if those are abandoned.
+  void wait(const Flag& flag) { wait(flag.handle.get(), 0, /*needs_kernels=*/true); }
+  // Whether copies may still be using the card's memory, though nothing waits for them any more.
+  bool has_stray_copies() const;
   // Throws if the card has failed, as it has if it has been silent for too long `since`.
   void check_progress(Clock::time_point since);
   bool failed() const;
@@ -77,11 +87,19 @@ class Queue {
   // What ROCr's error handler writes to. It lives as long as the ring, which may be for ever.
   struct Failure {
     void record(const Error& reason);
+    void give_owed();
 
     const std::string target;
     std::once_flag recorded;
     std::optional<Error> error;  // Fixed once `is_set`.
     std::atomic<bool> is_set = false;
+    std::mutex owing;
+    std::deque<std::shared_ptr<Flag>> owed;  // The latest of `mark`, in order.
+  };
+
+  struct Awaited {
+    SignalPtr signal;
+    uint64_t packet;  // The barrier that reads it.
   };
 
   // Kernel arguments go round a ring of sections. One is filled again when the card has passed the
@@ -99,6 +117,10 @@ class Queue {
   void wait_for_marker(const Timeline& timeline, hsa_signal_value_t marker);
   hsa_signal_value_t wait(hsa_signal_t signal, hsa_signal_value_t value, bool needs_kernels);
   uint64_t progress() const;
+  uint64_t own_progress() const;
+  bool awaits_copies() const;
+  void finish_copies();
+  void release_caches();
   bool is_idle() const;
 
   static void on_queue_error(hsa_status_t status, hsa_queue_t* queue, void* failure);
@@ -109,7 +131,7 @@ class Queue {
   const hsa_fence_scope_t usual_acquire_;
   const bool read_index_lags_;
   std::unique_ptr<Failure> own_failure_;
-  std::optional<Error> abandonment_;  // Fixed while `abandoned_`.
+  std::optional<Error> abandonment_;  // Under `mutex_`.
   std::atomic<bool> abandoned_ = false;
 
   PoolMemory arguments_;
@@ -122,11 +144,16 @@ class Queue {
   uint64_t marked_index_ = 0;  // The write index after the last marker.
   uint64_t read_index_ = 0;    // As last seen.
   bool dispatched_ = false;    // Since the last `synchronize`.
+  bool has_acquired_ = false;  // At system scope, since copies last wrote.
+  FlagPool flags_{FlagPool::Waiter::Cards};
+  SignalPtr latest_mark_;
+  uint64_t latest_mark_index_ = 0;  // The write index after it.
+  std::deque<Awaited> awaited_;     // Under `mutex_`.
   std::array<hsa_signal_value_t, kSections> section_markers_;
   int section_ = 0;
   size_t section_slots_ = 0, section_packets_ = 0;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   Completions completions_;  // Last, since its jobs use the rest.
 };
 

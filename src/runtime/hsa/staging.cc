@@ -15,7 +15,6 @@ constexpr int64_t kPeerPiece = 256 << 20;  // A timeout counts from the end of t
 
 Staging::Staging(const Card& card, Queue& queue) : card_(card), queue_(queue) {
   for (Half& half : halves_) {
-    allocate_pinned(card, kPiece, half.memory);
     KERMES_HSA(hsa_signal_create, 0, 0, nullptr, half.busy.receiver());
   }
 }
@@ -29,25 +28,19 @@ Staging::~Staging() {
   }
 }
 
-void Staging::write(void* to, const void* from_host, int64_t bytes) {
-  for (int64_t offset = 0; offset < bytes; offset += kPiece) {
-    int64_t piece = std::min(kPiece, bytes - offset);
-    Half& half = half_for(offset);
-    finish(half);
-    std::memcpy(half.memory.get(), static_cast<const char*>(from_host) + offset, piece);
-    queue_.synchronize();  // Earlier kernels may still use the memory under its last owner.
-    start(half, static_cast<char*>(to) + offset, card_.agent, half.memory.get(), card_.host, piece);
-  }
-  for (Half& half : halves_) finish(half);
-}
-
 void Staging::read(void* to_host, const void* from, int64_t bytes) {
   auto request = [&](int64_t offset) {
     Half& half = half_for(offset);
     start(half, half.memory.get(), card_.host, static_cast<const char*>(from) + offset, card_.agent,
           std::min(kPiece, bytes - offset));
   };
-  queue_.synchronize();
+  queue_.throw_if_failed();
+  for (Half& half : std::span(halves_).first(bytes > kPiece ? 2 : 1)) {
+    if (half.memory.get()) continue;
+    PoolMemory pinned;
+    allocate_pinned(card_, kPiece, pinned);
+    half.memory.swap(pinned);
+  }
   request(0);
   for (int64_t offset = 0; offset < bytes; offset += kPiece) {
     if (offset + kPiece < bytes) request(offset + kPiece);
@@ -62,7 +55,6 @@ void Staging::read(void* to_host, const void* from, int64_t bytes) {
 void Staging::fetch(void* to, const Card& peer, const void* from, int64_t bytes) {
   share_with(card_, from);
   share_with(peer, to);
-  queue_.synchronize();
   Half& half = halves_.front();  // For its signal.
   finish(half);
   for (int64_t offset = 0; offset < bytes; offset += kPeerPiece) {

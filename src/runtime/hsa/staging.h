@@ -1,27 +1,26 @@
-// Copies by the copy engines. They reach only pinned memory of the host's, and the host may not
-// reach the card's at all, so those bytes pass through two pinned halves: the host works on one
-// while an engine works on the other. Bytes from a peer come straight from its memory.
+// Copies by the copy engines that the host waits for. The engines reach only pinned memory of the
+// host's, and the host may not reach the card's at all, so those bytes pass through two pinned
+// halves: the host works on one while an engine works on the other. Bytes from a peer come straight
+// from its memory.
 #pragma once
 
 #include "runtime/hsa/queue.h"
 
 namespace kermes::runtime::hsa {
 
-// For the thread that feeds the queue. A copy follows the queue's kernels, and is complete when its
-// call returns.
+// For one thread at a time. A copy is complete when its call returns. It waits for no kernel, so
+// those that use its bytes must have finished, and have released them at system scope.
 class Staging {
  public:
   Staging(const Card& card, Queue& queue);
   ~Staging();
 
-  void write(void* to, const void* from_host, int64_t bytes);
   void read(void* to_host, const void* from, int64_t bytes);
-  // The peer's queue must have released the bytes at system scope.
   void fetch(void* to, const Card& peer, const void* from, int64_t bytes);
 
  private:
   struct Half {
-    PoolMemory memory;
+    PoolMemory memory;  // Pinned when it is first needed.
     Signal busy;
   };
 

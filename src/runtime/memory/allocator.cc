@@ -12,7 +12,6 @@ namespace {
 
 constexpr int64_t kMiB = 1 << 20;
 constexpr int64_t kSegmentUnit = 2 * kMiB;  // A huge page, on the host and on cards.
-constexpr int64_t kLargestSmall = kMiB / 2;
 constexpr size_t kSizesShown = 5;
 
 // How far the cache may outgrow twice the most that was ever in use. A program whose arrays keep
@@ -53,16 +52,16 @@ void Allocator::preallocate() {
   }
 }
 
-void* Allocator::allocate(int64_t bytes) {
-  if (bytes == 0) return nullptr;
+Allocator::Block Allocator::allocate(int64_t bytes, int64_t free_since) {
+  if (bytes == 0) return {};
   if (bytes > stats_.limit) throw_exhausted(bytes);
   std::unique_lock lock(mutex_);
-  std::optional<uintptr_t> address = try_allocate(bytes);
+  std::optional<uintptr_t> address = try_allocate(bytes, free_since);
   if (!address) {
     lock.unlock();
     trim();
     lock.lock();
-    address = try_allocate(bytes);
+    address = try_allocate(bytes, free_since);
   }
   if (!address) {
     lock.unlock();
@@ -73,7 +72,7 @@ void* Allocator::allocate(int64_t bytes) {
   stats_.peak_in_use = std::max(stats_.peak_in_use, stats_.in_use);
   stats_.largest_allocation = std::max(stats_.largest_allocation, bytes);
   ++stats_.allocations;
-  return reinterpret_cast<void*>(*address);
+  return {reinterpret_cast<void*>(*address), isolates_ ? 0 : cache_for(bytes).last_use(*address)};
 }
 
 void Allocator::release(void* address, int64_t bytes) {
@@ -86,7 +85,7 @@ void Allocator::release(void* address, int64_t bytes) {
     int64_t mapped = round_up(bytes, backend_.page_bytes());
     give_back({{start + isolated_bytes(bytes) - mapped, mapped}});
   } else {
-    cache_for(bytes).put_back(start);
+    cache_for(bytes).put_back(start, stream_.submitted());
   }
 }
 
@@ -115,8 +114,8 @@ void Allocator::set_limit(int64_t bytes) {
   if (was_preallocated) preallocate();
 }
 
-std::optional<uintptr_t> Allocator::try_allocate(int64_t bytes) {
-  return isolates_ ? allocate_isolated(bytes) : allocate_cached(bytes);
+std::optional<uintptr_t> Allocator::try_allocate(int64_t bytes, int64_t free_since) {
+  return isolates_ ? allocate_isolated(bytes) : allocate_cached(bytes, free_since);
 }
 
 std::optional<uintptr_t> Allocator::allocate_isolated(int64_t bytes) {
@@ -130,16 +129,20 @@ int64_t Allocator::isolated_bytes(int64_t bytes) const {
   return backend_.info().is_host ? bytes : round_up(bytes, 4);
 }
 
-std::optional<uintptr_t> Allocator::allocate_cached(int64_t bytes) {
+std::optional<uintptr_t> Allocator::allocate_cached(int64_t bytes, int64_t free_since) {
   BlockCache& cache = cache_for(bytes);
   int64_t padded = round_up(bytes, plan::kBufferAlignment);
-  if (std::optional<uintptr_t> address = cache.take(padded)) return address;
+  if (std::optional<uintptr_t> address = cache.take(padded, free_since)) return address;
 
-  if (stats_.reserved > 2 * stats_.peak_in_use + kCacheSlack) give_back(remove_unused());
+  int64_t grown = stats_.reserved + padded, most_cached = 2 * stats_.peak_in_use + kCacheSlack;
+  if (free_since != INT64_MAX &&
+      (preallocated_ || grown > std::min(most_cached, stats_.limit / 4 * 3)))
+    return allocate_cached(bytes, INT64_MAX);
+  if (stats_.reserved > most_cached) give_back(remove_unused());
   std::optional<Segment> segment = reserve(round_up(padded, kSegmentUnit));
-  if (!segment) return std::nullopt;
-  cache.add(*segment);
-  return cache.take(padded);
+  if (segment) cache.add(*segment);
+  std::optional<uintptr_t> address = cache.take(padded, free_since);
+  return address ? address : cache.take(padded);
 }
 
 BlockCache& Allocator::cache_for(int64_t bytes) {

@@ -19,10 +19,19 @@ class Stream;
 // Safe to use from any thread but the stream's own, on which only `release` is.
 class Allocator {
  public:
+  static constexpr int64_t kLargestSmall = 512 << 10;
+
+  struct Block {
+    void* address = nullptr;  // Null for 0 bytes.
+    int64_t last_use = 0;     // It is free once the stream has finished the task of this number.
+  };
+
   Allocator(Backend& backend, Stream& stream, const Options& options);
   ~Allocator();  // The stream must be closed, and every block released.
 
-  void* allocate(int64_t bytes);  // Null for 0 bytes. Throws ResourceExhausted.
+  // Prefers a block that no task after `free_since` has used, and grows the cache for one while the
+  // device has plenty of room. Throws ResourceExhausted.
+  Block allocate(int64_t bytes, int64_t free_since = INT64_MAX);
   void release(void* address, int64_t bytes);
   // Gives what is cached back to the device, for those who take memory from it directly.
   void trim();
@@ -35,9 +44,9 @@ class Allocator {
   void set_limit(int64_t bytes);
 
  private:
-  std::optional<uintptr_t> try_allocate(int64_t bytes);
+  std::optional<uintptr_t> try_allocate(int64_t bytes, int64_t free_since);
   std::optional<uintptr_t> allocate_isolated(int64_t bytes);
-  std::optional<uintptr_t> allocate_cached(int64_t bytes);
+  std::optional<uintptr_t> allocate_cached(int64_t bytes, int64_t free_since);
   void preallocate();
   BlockCache& cache_for(int64_t bytes);
   int64_t isolated_bytes(int64_t bytes) const;

@@ -1,5 +1,7 @@
 #include "runtime/memory/block_cache.h"
 
+#include <algorithm>
+
 #include "support/error.h"
 
 namespace kermes::runtime {
@@ -9,25 +11,31 @@ void BlockCache::add(Segment segment) {
   free_by_size_.emplace(segment.bytes, segment.address);
 }
 
-std::optional<uintptr_t> BlockCache::take(int64_t bytes) {
+std::optional<uintptr_t> BlockCache::take(int64_t bytes, int64_t free_since) {
+  constexpr int kMostTried = 16;
   auto best = free_by_size_.lower_bound({bytes, 0});
-  if (best == free_by_size_.end()) return std::nullopt;
+  for (int tried = 0;; ++best, ++tried) {
+    if (best == free_by_size_.end() || tried == kMostTried) return std::nullopt;
+    if (free_since == INT64_MAX || last_use(best->second) <= free_since) break;
+  }
   auto [available, address] = *best;
   free_by_size_.erase(best);
   auto block = blocks_.find(address);
   block->second.bytes = bytes;
   block->second.is_free = false;
   if (int64_t rest = available - bytes; rest > 0) {
-    blocks_.emplace_hint(std::next(block), address + bytes, Block{.bytes = rest, .is_free = true});
+    blocks_.emplace_hint(std::next(block), address + bytes,
+                         Block{.bytes = rest, .is_free = true, .last_use = block->second.last_use});
     free_by_size_.emplace(rest, address + bytes);
   }
   return address;
 }
 
-void BlockCache::put_back(uintptr_t address) {
+void BlockCache::put_back(uintptr_t address, int64_t now) {
   auto block = blocks_.find(address);
   KERMES_CHECK(block != blocks_.end() && !block->second.is_free);
   block->second.is_free = true;
+  block->second.last_use = now;
   join_with_next(block);
   if (!block->second.starts_segment) {
     if (auto previous = std::prev(block); join_with_next(previous)) block = previous;
@@ -43,6 +51,7 @@ bool BlockCache::join_with_next(Blocks::iterator block) {
   free_by_size_.erase({block->second.bytes, block->first});
   free_by_size_.erase({next->second.bytes, next->first});
   block->second.bytes += next->second.bytes;
+  block->second.last_use = std::max(block->second.last_use, next->second.last_use);
   blocks_.erase(next);
   return true;
 }

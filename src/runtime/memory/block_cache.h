@@ -18,8 +18,11 @@ struct Segment {
 class BlockCache {
  public:
   void add(Segment segment);
-  std::optional<uintptr_t> take(int64_t bytes);
-  void put_back(uintptr_t address);
+  // A block remembers when any of it was last put back, by a clock of the caller's. Only a few
+  // blocks are tried for one that has been free since `free_since`.
+  std::optional<uintptr_t> take(int64_t bytes, int64_t free_since = INT64_MAX);
+  int64_t last_use(uintptr_t address) const { return blocks_.at(address).last_use; }
+  void put_back(uintptr_t address, int64_t now = 0);
   // Removes the segments of which nothing is taken.
   std::vector<Segment> remove_unused();
 
@@ -28,6 +31,7 @@ class BlockCache {
     int64_t bytes = 0;
     bool is_free = false;
     bool starts_segment = false;
+    int64_t last_use = 0;
   };
   using Blocks = std::map<uintptr_t, Block>;
 

@@ -96,7 +96,7 @@ TEST(Device, HasFinishedWithAnUploadsSourceThoughItIsBusy) {
 TEST(Device, RunsMoreLaunchesInOrderThanAQueueHolds) {
   uint32_t zero = 0;
   Buffer counter = open()->upload(&zero, sizeof zero);
-  increment(counter, 0, 0x2345);
+  counter.ready = increment(counter, 0, 0x2345);
   EXPECT_EQ(contents(counter), (Bytes{0x45, 0x23, 0, 0}));
 }
 
@@ -282,7 +282,7 @@ TEST(Peers, FetchFromEachOtherAtOnce) {
       backend.fetch(received[i].memory->address(), devices[1 - i]->backend(),
                     sent[1 - i].memory->address(), 4);
     });
-    increment(received[i], 0);
+    received[i].ready = increment(received[i], 0);
   }
   EXPECT_EQ(contents(received[0]), (Bytes{21, 0, 0, 0}));
   EXPECT_EQ(contents(received[1]), (Bytes{11, 0, 0, 0}));

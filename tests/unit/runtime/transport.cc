@@ -104,7 +104,7 @@ class TransportTest : public testing::Test {
       return list;
     };
     auto work = [transport = owner(id).transport.get(), &on = device(id), id, out = messages(sends),
-                 in = messages(receives)] { transport->exchange(on, id, out, in); };
+                 in = messages(receives)] { transport->exchange(on, id, /*program=*/0, out, in); };
     return device(id).stream().submit({}, Stream::Length::Long, work);
   }
 

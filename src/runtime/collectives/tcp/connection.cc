@@ -1,12 +1,16 @@
 #include "runtime/collectives/tcp/connection.h"
 
+#include <algorithm>
 #include <asio/as_tuple.hpp>
 #include <asio/co_spawn.hpp>
 #include <asio/detached.hpp>
 #include <asio/read.hpp>
 #include <asio/write.hpp>
+#include <cstring>
 #include <stdexcept>
 #include <utility>
+
+#include "support/log.h"
 
 namespace kermes::runtime::tcp {
 namespace {
@@ -36,6 +40,12 @@ Connection::Connection(asio::ip::tcp::socket socket, Handlers handlers)
     : socket_(std::move(socket)), handlers_(std::move(handlers)) {
   socket_.set_option(asio::ip::tcp::no_delay(true));
   asio::co_spawn(socket_.get_executor(), read_all(), asio::detached);
+  std::error_code gone;
+  if (socket_.local_endpoint().address() == socket_.remote_endpoint(gone).address())
+    invited_ = Ring::create();
+  if (!invited_) return;
+  const std::string& invitation = invited_->invitation();
+  send({{Kind::Invitation, 0, invitation.size()}, asio::buffer(invitation)});
 }
 
 void Connection::start(Transfer& transfer) {
@@ -45,10 +55,12 @@ void Connection::start(Transfer& transfer) {
     queues.posted.push_back(&transfer);
     match(queues);
   } else if (transfer.size <= kLongestEager) {
-    send({{Kind::Eager, transfer.tag, transfer.size}, {transfer.bytes, transfer.size}, &transfer});
+    send({{Kind::Eager, transfer.tag, transfer.size, transfer.program},
+          {transfer.bytes, transfer.size},
+          &transfer});
   } else {
     queues.offered.push_back(&transfer);
-    send({{Kind::Offer, transfer.tag, transfer.size}});
+    send({{Kind::Offer, transfer.tag, transfer.size, transfer.program}});
   }
   if (has_ended_) lose_transfers();
 }
@@ -59,6 +71,8 @@ void Connection::match(Queues& queues) {
     Arrival arrival = take_first(queues.arrived);
     if (arrival.size != receive.size) {
       handlers_.finished(receive, Status::WrongSize);
+    } else if (arrival.program != receive.program) {
+      handlers_.finished(receive, Status::WrongProgram);
     } else if (arrival.size <= kLongestEager) {
       arrival.bytes.copy(static_cast<char*>(receive.bytes), receive.size);
       handlers_.finished(receive, Status::Done);
@@ -85,23 +99,43 @@ asio::awaitable<void> Connection::read_all() {
 }
 
 asio::awaitable<void> Connection::read_payload(Header header) {
-  auto [kind, tag, size] = header;
+  auto [kind, tag, size, program] = header;
   Queues& queues = by_tag_[tag];
-  if (kind == Kind::Notice || kind == Kind::Eager) {
+  if (kind == Kind::Notice || kind == Kind::Eager || kind == Kind::Invitation) {
     require_valid(size <= kLongestEager);
     std::string bytes(size, '\0');
     co_await asio::async_read(socket_, asio::buffer(bytes), in_large_steps);
     if (kind == Kind::Notice) co_return handlers_.peer_failed(bytes);
-    queues.arrived.push_back({size, std::move(bytes)});
+    if (kind == Kind::Invitation) {
+      require_valid(!ring_in_);
+      ring_in_ = Ring::open(bytes);
+      co_return send({{Kind::Answer, 0, ring_in_ != nullptr}});
+    }
+    queues.arrived.push_back({size, program, std::move(bytes)});
     match(queues);
   } else if (kind == Kind::Offer) {
     require_valid(size > kLongestEager);
-    queues.arrived.push_back({size});
+    queues.arrived.push_back({size, program});
     match(queues);
   } else if (kind == Kind::Accept) {
     require_valid(!queues.offered.empty());
     Transfer* accepted = take_first(queues.offered);
-    send({{Kind::Bulk, tag, accepted->size}, {accepted->bytes, accepted->size}, accepted});
+    if (!ring_out_)
+      co_return send(
+          {{Kind::Bulk, tag, accepted->size}, {accepted->bytes, accepted->size}, accepted});
+    for_the_ring_.push_back(accepted);
+    fill_slots();
+  } else if (kind == Kind::Answer) {
+    require_valid(invited_ != nullptr);
+    invited_->close_to_others();
+    if (size == 1) ring_out_ = std::move(invited_);
+    log(LogLevel::Info, "network: a process on this machine ",
+        ring_out_ ? "shares" : "cannot share", " memory with this one");
+  } else if (kind == Kind::SlotFull) {
+    empty_slot(queues, size);
+  } else if (kind == Kind::SlotFree) {
+    require_valid(free_slots_++ < Ring::kSlots);
+    fill_slots();
   } else {
     require_valid(kind == Kind::Bulk && !queues.accepted.empty() &&
                   queues.accepted.front()->size == size);
@@ -109,6 +143,29 @@ asio::awaitable<void> Connection::read_payload(Header header) {
                               in_large_steps);
     handlers_.finished(*take_first(queues.accepted), Status::Done);
   }
+}
+
+// The system calls that carry each frame also order the two processes' accesses to its slot.
+void Connection::fill_slots() {
+  for (; free_slots_ > 0 && !for_the_ring_.empty() && !is_leaving_; --free_slots_) {
+    Transfer* transfer = for_the_ring_.front();
+    size_t size = std::min(Ring::kSlotBytes, transfer->size - bytes_out_);
+    std::memcpy(ring_out_->next_slot(), static_cast<char*>(transfer->bytes) + bytes_out_, size);
+    bytes_out_ = (bytes_out_ + size) % transfer->size;
+    send({{Kind::SlotFull, transfer->tag, size},
+          {},
+          bytes_out_ == 0 ? take_first(for_the_ring_) : nullptr});
+  }
+}
+
+void Connection::empty_slot(Queues& queues, size_t size) {
+  require_valid(ring_in_ && !queues.accepted.empty() && size > 0 && size <= Ring::kSlotBytes &&
+                bytes_in_ + size <= queues.accepted.front()->size);
+  Transfer& transfer = *queues.accepted.front();
+  std::memcpy(static_cast<char*>(transfer.bytes) + bytes_in_, ring_in_->next_slot(), size);
+  send({{Kind::SlotFree}});
+  bytes_in_ = (bytes_in_ + size) % transfer.size;
+  if (bytes_in_ == 0) handlers_.finished(*take_first(queues.accepted), Status::Done);
 }
 
 void Connection::send(Frame frame) {
@@ -157,6 +214,7 @@ void Connection::lose_transfers() {
   for (const Frame& frame : std::exchange(outbox_, {})) {
     if (frame.completes) handlers_.finished(*frame.completes, Status::Lost);
   }
+  while (!for_the_ring_.empty()) handlers_.finished(*take_first(for_the_ring_), Status::Lost);
   for (auto& [tag, queues] : by_tag_) {
     for (auto* queue : {&queues.offered, &queues.posted, &queues.accepted}) {
       while (!queue->empty()) handlers_.finished(*take_first(*queue), Status::Lost);

@@ -152,6 +152,10 @@ void Network::throw_if_doomed(const Transfer& transfer) const {
     fail(ErrorCode::FailedPrecondition, "network: ", peer.name, " sent a message of another size ",
          "than was expected. Every process must run the same programs in the same order");
   }
+  if (transfer.status == Status::WrongProgram) {
+    fail(ErrorCode::FailedPrecondition, "network: ", peer.name, " is running another program. ",
+         "Every process must run the same programs in the same order");
+  }
   if (transfer.status == Status::Lost) {
     fail(ErrorCode::FailedPrecondition, "network: ", peer.name,
          " has ended or cannot be reached: ", peer.loss);

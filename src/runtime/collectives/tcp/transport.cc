@@ -31,7 +31,8 @@ struct Lane {
 
 class Exchange {
  public:
-  Exchange(Network& network, Device& device) : network_(network), device_(device) {}
+  Exchange(Network& network, Device& device, uint64_t program)
+      : network_(network), device_(device), program_(program) {}
 
   // A message always ends in a short piece, if need be an empty one, so that a sender and a
   // receiver that disagree on its size also disagree on some piece's.
@@ -41,6 +42,7 @@ class Exchange {
       Piece& piece = lanes_[{route.is_send, route.tag}].waiting.emplace_back(
           Piece{route, static_cast<char*>(message.address) + at});
       piece.transfer.size = std::min(kPieceBytes, message.bytes - at);
+      piece.transfer.program = program_;
     }
   }
 
@@ -83,6 +85,7 @@ class Exchange {
 
   Network& network_;
   Device& device_;
+  const uint64_t program_;
   std::map<std::pair<bool, uint64_t>, Lane> lanes_;  // Receives come first.
 };
 
@@ -102,13 +105,14 @@ void Transport::connect(std::span<const Address> addresses, std::vector<int> pro
   network_->connect(addresses);
 }
 
-void Transport::exchange(Device& device, int id, std::span<const Message> sends,
+void Transport::exchange(Device& device, int id, uint64_t program, std::span<const Message> sends,
                          std::span<const Message> receives) {
   auto process_of = [&](int peer) {
     KERMES_CHECK(peer >= 0 && peer < std::ssize(processes_) && processes_[peer] != processes_[id]);
     return processes_[peer];
   };
-  Exchange exchange(*network_, device);  // Its pieces must outlive the network's use of them.
+  Exchange exchange(*network_, device,
+                    program);  // Its pieces must outlive the network's use of them.
   try {
     for (const Message& m : receives) exchange.add(m, {process_of(m.peer), tag(m.peer, id), false});
     for (const Message& m : sends) exchange.add(m, {process_of(m.peer), tag(id, m.peer), true});

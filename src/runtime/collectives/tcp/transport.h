@@ -20,7 +20,7 @@ class Transport final : public runtime::Transport {
   // Takes every process's address, and every device's process. Waits for the others to call it.
   void connect(std::span<const Address> addresses, std::vector<int> processes);
 
-  void exchange(Device& device, int id, std::span<const Message> sends,
+  void exchange(Device& device, int id, uint64_t program, std::span<const Message> sends,
                 std::span<const Message> receives) override;
   void abort(const Error& reason) override;
 
