@@ -117,7 +117,8 @@ def test_a_product_does_only_what_its_tile_needs(m, n, k, dtype, least_side, tar
 
     # Both panels are loaded once, in whole vectors, into one buffer or the other of two.
     panel_bytes = (long + short) * depth * ELEMENT_BYTES
-    buffer_bytes = (2 ** math.ceil(math.log2(long)) + short) * depth * ELEMENT_BYTES
+    room = sum(2 ** math.ceil(math.log2(side)) for side in (long, short))
+    buffer_bytes = room * depth * ELEMENT_BYTES
     assert loop.shared_bytes in (buffer_bytes, 2 * buffer_bytes)
     body = re.search(r"^(\.LBB\w+):(.*?)s_cbranch\w+ \1$", assembly, re.MULTILINE | re.DOTALL)[2]
     loads = panel_bytes // (threads * VECTOR_BYTES)
