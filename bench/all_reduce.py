@@ -5,6 +5,7 @@ Bandwidth is the array's size over the time. Gloo is held to the loopback addres
 """
 
 import argparse
+import functools
 import os
 import socket
 import subprocess
@@ -16,7 +17,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax._src import distributed, xla_bridge
-from jax._src.lib import _jax
+from jaxlib import _jax
 
 LOOPBACK = "127.0.0.1"
 SIZES = (1 << 12, 1 << 18, 1 << 22, 1 << 26)
@@ -45,9 +46,8 @@ def all_reduce(platform: str, size: int) -> Callable[[], Any]:
     x = jax.make_array_from_callback(
         (mesh.size * own.size,), jax.NamedSharding(mesh, rows), lambda _: own
     )
-    total = jax.jit(
-        jax.shard_map(lambda x: jax.lax.psum(x, "x"), mesh=mesh, in_specs=rows, out_specs=whole)
-    )
+    add = functools.partial(jax.lax.psum, axis_name="x")
+    total = jax.jit(jax.shard_map(add, mesh=mesh, in_specs=rows, out_specs=whole))
     np.testing.assert_array_equal(total(x).addressable_data(0), own * mesh.size)
     return lambda: total(x).block_until_ready()
 
@@ -87,7 +87,7 @@ def main() -> None:
         subprocess.Popen([sys.executable, *sys.argv, "--member", str(port), str(i)], env=variables)
         for i in range(arguments.processes)
     ]
-    sys.exit(any([member.wait() for member in members]))
+    sys.exit(max(abs(member.wait()) for member in members))
 
 
 if __name__ == "__main__":

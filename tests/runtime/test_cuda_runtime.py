@@ -95,14 +95,29 @@ def test_runs_after_the_first_are_graphs_with_their_own_addresses(tmp_path):
     assert assemble(copier, "sm_90") == {"copy_bytes": 0}
 
 
-def test_a_graph_that_finds_no_room_is_run_kernel_by_kernel(tmp_path):
+def test_cubins_are_kept_and_a_damaged_one_is_made_again(tmp_path):
+    def count_compiled():
+        calls = tmp_path / "calls"
+        script = "assert jax.jit(jnp.negative)(np.arange(3)).tolist() == [0, -1, -2]"
+        run_jax(script, STAND_IN_CALLS=str(calls), KERMES_CACHE_DIR=str(tmp_path / "cache"))
+        return calls.read_text().count("cuLinkComplete")
+
+    assert [count_compiled(), count_compiled()] == [1, 0]
+    files = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    (cubin,) = (path for path in files if b"\x7fELF" in path.read_bytes())
+    cubin.write_bytes(cubin.read_bytes().replace(b"neg.", b"abs."))
+    assert count_compiled() == 1
+
+
+@pytest.mark.parametrize("reason", ["no_room", "unsupported"])
+def test_a_graph_that_cannot_be_made_is_run_kernel_by_kernel(tmp_path, reason):
     script = """
     roll = jax.jit(lambda x: jax.lax.fori_loop(0, 6, lambda _, x: jnp.roll(x, 1), x))
     x = np.arange(4100, dtype="int32")
     for _ in range(4):
         np.testing.assert_array_equal(roll(x), np.roll(x, 6))
     """
-    run_jax(script, STAND_IN_GRAPHS="no_room", STAND_IN_CALLS=str(tmp_path / "calls"))
+    run_jax(script, STAND_IN_GRAPHS=reason, STAND_IN_CALLS=str(tmp_path / "calls"))
     assert (tmp_path / "calls").read_text().count("cuGraphInstantiate") == 1
 
 

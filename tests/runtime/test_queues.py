@@ -94,11 +94,21 @@ def test_a_data_parallel_step_uses_every_link_and_seldom_waits_for_the_host(tmp_
     assert links == 7
 
 
+@pytest.mark.parametrize(
+    ("cards", "place"), [("gfx942", "card"), ("gfx942 bar=small", "host"), ("gfx90a", "host")]
+)
+def test_kernel_arguments_are_where_hip_keeps_them(cards, place):
+    done = run_fresh(KERMES, "doctor", cards=cards, KERMES_LOG="debug")
+    assert "check passed" in done.stdout
+    assert f"kernel arguments are on the {place}" in done.stderr
+
+
 RING = """
     mesh = jax.make_mesh([3], ["x"])
     pass_on = lambda x: jax.lax.ppermute(x, "x", [(0, 1), (1, 2), (2, 0)])
-    on_each = lambda f: jax.jit(jax.shard_map(f, mesh=mesh, in_specs=jax.P("x"), out_specs=jax.P("x")))
-    spread = lambda x: jax.device_put(x, jax.NamedSharding(mesh, jax.P("x")))
+    rows = jax.P("x")
+    on_each = lambda f: jax.jit(jax.shard_map(f, mesh=mesh, in_specs=rows, out_specs=rows))
+    spread = lambda x: jax.device_put(x, jax.NamedSharding(mesh, rows))
 """
 
 

@@ -72,7 +72,8 @@ uint32_t firmware_version(const Card& card) {
 }
 
 void add_cpu(Files& files, const Machine& machine) {
-  const size_t gpus = machine.cards.size();
+  // The driver links the CPU to a card only if its BAR is large (kfd_crat.c).
+  const size_t gpus = machine.large_bar ? machine.cards.size() : 0;
   const std::string node = node_path(0);
   files[node + "/gpu_id"] = "0\n";
   files[node + "/name"] = "\n";

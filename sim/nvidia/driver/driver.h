@@ -9,7 +9,7 @@
 //   STAND_IN_PEERS    how many peers a card can have; 8 if unset
 //   STAND_IN_FAULT    kernels whose names start so make an illegal access
 //   STAND_IN_HANG     kernels whose names start so never finish
-//   STAND_IN_GRAPHS   "no_room" if there is no memory to instantiate one
+//   STAND_IN_GRAPHS   "no_room" if there is no memory to instantiate one, or "unsupported"
 //   STAND_IN_KEEP     a folder, which gets the PTX of each module
 //   STAND_IN_CALLS    a file, which gets the name of each call
 #pragma once

@@ -50,6 +50,7 @@ CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned lon
   Call call;
   call.require(flags == 0, "the stand-in knows no flags");
   if (stand_in::setting("GRAPHS", "") == "no_room") return CUDA_ERROR_OUT_OF_MEMORY;
+  if (stand_in::setting("GRAPHS", "") == "unsupported") return CUDA_ERROR_NOT_SUPPORTED;
   const std::vector<CUgraphNode>& nodes = call.use(graph).nodes;
   CUgraphExec_st ordered;
   for (std::set<CUgraphNode> placed; placed.size() < nodes.size();) {

@@ -13,7 +13,14 @@ struct CUmod_st {
   CUfunc_st* function = nullptr;
 };
 
+struct CUlinkState_st {
+  std::string cubin;
+};
+
 namespace {
+
+// What passes for a cubin is this, and then the PTX.
+constexpr std::string_view kCubinMark = "\177ELF";
 
 constexpr size_t kMaxParameterBytes = 32764;
 
@@ -45,11 +52,38 @@ bool is_chosen(const char* variable, const std::string& name) {
 
 }  // namespace
 
+CUresult cuLinkCreate(unsigned count, CUjit_option* /*options*/, void** /*values*/,
+                      CUlinkState* state) {
+  Call call;
+  call.require(count == 0, "the stand-in knows no options");
+  return call.create(state);
+}
+
+CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void* data, size_t size,
+                       const char* /*name*/, unsigned /*count*/, CUjit_option* /*options*/,
+                       void** /*values*/) {
+  Call call;
+  std::string_view text(static_cast<const char*>(data), size);
+  call.require(type == CU_JIT_INPUT_PTX && text.ends_with('\0'), "PTX must end in a null");
+  call.use(state).cubin.assign(kCubinMark).append(text);
+  return call.status();
+}
+
+CUresult cuLinkComplete(CUlinkState state, void** cubin, size_t* size) {
+  Call call;
+  *cubin = call.use(state).cubin.data();
+  *size = state->cubin.size();
+  return call.status();
+}
+
+CUresult cuLinkDestroy(CUlinkState state) { return Call().destroy(state); }
+
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count,
                             CUjit_option* options, void** values) {
   Call call;
   if (call.status() != CUDA_SUCCESS) return call.status();
   const auto* text = static_cast<const char*>(image);
+  if (std::string_view(text).starts_with(kCubinMark)) text += kCubinMark.size();
   keep(text);
   try {
     auto program = std::make_shared<ptx::Program>(ptx::read_program(text, call.context().memory));

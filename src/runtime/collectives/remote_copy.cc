@@ -30,7 +30,13 @@ Event RemoteCopy::send(const Buffer& buffer) const {
 }
 
 Buffer RemoteCopy::receive(Device& device, int64_t bytes) const {
-  auto memory = std::make_shared<Memory>(device.shared_from_this(), bytes);
+  std::shared_ptr<Memory> memory;
+  try {
+    memory = std::make_shared<Memory>(device.shared_from_this(), bytes);
+  } catch (const Error& error) {
+    transport->abort(error);  // The message would otherwise land in the next receive.
+    throw;
+  }
   auto work = [*this, &device, message = Message{from, memory->address(), bytes}] {
     transport->exchange(device, to, kNoProgram, {}, {&message, 1});
   };

@@ -20,6 +20,7 @@ class CardBackend final : public Backend {
               .hardware_id = hardware_id,
               .compute_units = card.gpu.compute_units,
               .memory_bytes = card.memory_bytes},
+        cubins_(context_, card.gpu.name, options),
         queue_(context_, options.timeout),
         staging_(queue_) {}
 
@@ -44,7 +45,7 @@ class CardBackend final : public Backend {
       fail(ErrorCode::FailedPrecondition, "load: kernel ", binary.name, " needs more shared memory",
            " than ", info_.kind, " has. Compile the program on this card");
     }
-    return std::make_shared<Module>(context_, binary);
+    return std::make_shared<Module>(context_, cubins_, binary);
   }
 
   bool reaches(const Backend& peer) const override {
@@ -96,7 +97,7 @@ class CardBackend final : public Backend {
 
   std::unique_ptr<Batch> prepare(const std::vector<Command>& commands) override {
     if (!copier_ && !std::ranges::all_of(commands, &Command::kernel)) {
-      copier_ = std::make_unique<Module>(context_, copy_kernel());
+      copier_ = std::make_unique<Module>(context_, cubins_, copy_kernel());
     }
     return std::make_unique<Graph>(queue_, commands, copier_.get());
   }
@@ -134,6 +135,7 @@ class CardBackend final : public Backend {
   Context& context_;
   const compiler::Target target_;
   const DeviceInfo info_;
+  const Cubins cubins_;
   std::unique_ptr<Module> copier_;  // Loaded when first needed.
   std::vector<void*> pointers_;
   Queue queue_;

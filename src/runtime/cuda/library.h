@@ -34,6 +34,10 @@ namespace kermes::runtime::cuda {
   X(cuMemcpyDtoHAsync)              \
   X(cuMemcpyDtoDAsync)              \
   X(cuMemcpyPeerAsync)              \
+  X(cuLinkCreate)                   \
+  X(cuLinkAddData)                  \
+  X(cuLinkComplete)                 \
+  X(cuLinkDestroy)                  \
   X(cuModuleLoadDataEx)             \
   X(cuModuleGetFunction)            \
   X(cuModuleUnload)                 \

@@ -29,8 +29,14 @@ void compile(Context& context, const std::string& ptx, CUmodule* module) {
 
 }  // namespace
 
-Module::Module(Context& context, const compiler::Binary& binary) : module_(context) {
-  compile(context, binary.code, module_.receiver());
+Module::Module(Context& context, const Cubins& cubins, const compiler::Binary& binary)
+    : module_(context) {
+  // The PTX itself gives the better message, and serves where another driver made the cubin.
+  std::optional<std::string> cubin = cubins.of(binary.code);
+  if (!cubin || context.attempt(&Library::cuModuleLoadDataEx, module_.receiver(), cubin->data(), 0,
+                                nullptr, nullptr) != CUDA_SUCCESS) {
+    compile(context, binary.code, module_.receiver());
+  }
   KERMES_CUDA(context, cuModuleGetFunction, &shape_.func, module_.get(), binary.name.c_str());
   if (binary.scratch_bytes > kSharedBytesUnasked) {
     KERMES_CUDA(context, cuFuncSetAttribute, shape_.func,

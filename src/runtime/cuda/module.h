@@ -2,13 +2,13 @@
 #pragma once
 
 #include "runtime/backend.h"
-#include "runtime/cuda/context.h"
+#include "runtime/cuda/cubins.h"
 
 namespace kermes::runtime::cuda {
 
 class Module final : public LoadedKernel {
  public:
-  Module(Context& context, const compiler::Binary& binary);
+  Module(Context& context, const Cubins& cubins, const compiler::Binary& binary);
 
   // All that a launch needs but its arguments.
   const CUDA_KERNEL_NODE_PARAMS& shape() const { return shape_; }

@@ -98,12 +98,12 @@ Batch* Replay::batch(Backend& backend, const plan::Plan& plan, std::span<const K
   if (std::ssize(steps) * times < kShortestBatch) return nullptr;
   auto [at, is_new] = batches_.try_emplace({steps.data(), times});
   Entry& entry = at->second;
-  if (is_new || entry.batch || entry.found_no_room) return entry.batch.get();
+  if (is_new || entry.batch || entry.was_refused) return entry.batch.get();
   try {
     entry.batch = backend.prepare(commands(plan, kernels, steps, times));
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::ResourceExhausted) throw;
-    entry.found_no_room = true;
+    // If it is the device that has failed, the first launch will say so.
+    entry.was_refused = true;
     log(LogLevel::Info, "launching kernels singly: ", error.what());
   }
   return entry.batch.get();

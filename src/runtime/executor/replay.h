@@ -19,14 +19,14 @@ class Replay {
                                 std::span<const plan::Step> steps, int64_t times) const;
 
   // Those commands as a batch. Null if they are few, or have not been asked for before: preparing
-  // costs more than it saves in one use. Null too if the device has no room for it.
+  // costs more than it saves in one use. Null too if the back end cannot make it.
   Batch* batch(Backend& backend, const plan::Plan& plan, std::span<const KernelPtr> kernels,
                std::span<const plan::Step> steps, int64_t times);
 
  private:
   struct Entry {
     std::unique_ptr<Batch> batch;
-    bool found_no_room = false;
+    bool was_refused = false;
   };
 
   bool writes(const plan::Launch& launch, size_t argument) const;

@@ -1,6 +1,7 @@
 #include "runtime/hsa/flags.h"
 
 #include <algorithm>
+#include <new>
 #include <tuple>
 
 namespace kermes::runtime::hsa {
@@ -9,7 +10,7 @@ namespace kermes::runtime::hsa {
 Flag::~Flag() {
   if (!handle.get().handle || is_given()) return;
   handle.leak();
-  std::ignore = new Signals(std::move(after));
+  std::ignore = new (std::nothrow) Signals(std::move(after));
 }
 
 std::shared_ptr<Flag> FlagPool::take() {

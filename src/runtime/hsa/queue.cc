@@ -66,8 +66,8 @@ Queue::Queue(const Card& card, double timeout_seconds)
       timeout_seconds_(timeout_seconds),
       usual_acquire_(usual_acquire(card)),
       read_index_lags_(kernel::find_gpu(card.target).read_index_lags),
-      own_failure_(new Failure{card.target}) {
-  allocate_pinned(card, kSections * kMostSlots * sizeof(void*), arguments_);
+      own_failure_(new Failure{card.target}),
+      arguments_(card, kSections * kMostSlots) {
   for (Timeline* timeline : {&submitter_, &completer_}) {
     KERMES_HSA(hsa_signal_create, timeline->last, 0, nullptr, timeline->signal.receiver());
   }
@@ -134,8 +134,8 @@ void Queue::dispatch(const hsa_kernel_dispatch_packet_t& packet, std::span<void*
 void Queue::dispatch(std::span<const Dispatch> dispatches, std::span<void* const> arguments,
                      size_t slots) {
   throw_if_failed();
-  void** reserved = reserve(dispatches.size(), slots);
-  std::ranges::copy(arguments, reserved);
+  void** reserved = arguments_.write(reserve(dispatches.size(), slots), arguments);
+  if (arguments_.is_on_card()) has_acquired_ = false;
   hsa_fence_scope_t acquire = usual_acquire_;
   for (auto [packet, first_slot, waits] : dispatches) {
     if (packet.private_segment_size > 0) prepare_for_scratch();
@@ -155,7 +155,8 @@ void Queue::prepare_for_scratch() {
   if (read_index_lags_ && !is_idle()) wait_for_marker(submitter_, mark(submitter_));
 }
 
-void** Queue::reserve(size_t packets, size_t slots) {
+// Returns the first slot.
+size_t Queue::reserve(size_t packets, size_t slots) {
   if (slots > kMostSlots) {
     unimplemented("launch: a kernel has ", slots, " arguments, above ", kMostSlots);
   }
@@ -166,8 +167,7 @@ void** Queue::reserve(size_t packets, size_t slots) {
     section_slots_ = section_packets_ = 0;
     wait_for_marker(submitter_, section_markers_[section_]);
   }
-  size_t first = section_ * kMostSlots + std::exchange(section_slots_, section_slots_ + slots);
-  return static_cast<void**>(arguments_.get()) + first;
+  return section_ * kMostSlots + std::exchange(section_slots_, section_slots_ + slots);
 }
 
 void Queue::synchronize() {

@@ -18,6 +18,7 @@
 
 #include "runtime/completions.h"
 #include "runtime/event.h"
+#include "runtime/hsa/arguments.h"
 #include "runtime/hsa/card.h"
 #include "runtime/hsa/flags.h"
 
@@ -110,7 +111,7 @@ class Queue {
   void dispatch(std::span<const Dispatch> dispatches, std::span<void* const> arguments,
                 size_t slots);
   void prepare_for_scratch();
-  void** reserve(size_t packets, size_t slots);
+  size_t reserve(size_t packets, size_t slots);
   hsa_signal_value_t mark(Timeline& timeline);
   void push(const void* packet, uint16_t header);
   void ring_doorbell();
@@ -134,7 +135,7 @@ class Queue {
   std::optional<Error> abandonment_;  // Under `mutex_`.
   std::atomic<bool> abandoned_ = false;
 
-  PoolMemory arguments_;
+  ArgumentMemory arguments_;
   Timeline submitter_, completer_;
   Signal kernels_ended_;  // Counts down, if a timeout has no read index to go by.
   Ring queue_;            // Replaced only under `mutex_`.
