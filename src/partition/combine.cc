@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/collectives.h"
+#include "ir/effects.h"
 #include "ir/rewrite.h"
 #include "ir/uses.h"
 
@@ -27,7 +28,7 @@ bool is_small_exchange(const Op& op) {
 
 // Such an op is not put off, since the device might have nothing else to do.
 bool is_major(const Op& op) {
-  return op.opcode == Opcode::Dot ||
+  return op.opcode == Opcode::Dot || has_effects(op) ||
          (is_step(op.opcode) && op.opcode != Opcode::Exchange && op.opcode != Opcode::Barrier);
 }
 
@@ -71,7 +72,8 @@ class Combiner {
     if (is_small_exchange(op)) return add_to_bucket(op);
     Op copy = op;
     copy.operands = copied(op.operands);
-    if (op.opcode == Opcode::While || op.opcode == Opcode::Case) {
+    // Devices may take different branches, whose exchanges must still match one for one.
+    if (op.opcode == Opcode::While) {
       for (RegionPtr& inner : copy.regions) inner = combine_exchanges(*inner);
     }
     b_.location = op.location;

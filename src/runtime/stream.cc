@@ -94,6 +94,15 @@ Event Stream::after_all(std::function<void()> action) {
   return enqueue({.work = [] {}, .cleanup = std::move(action)}, std::unique_lock(mutex_));
 }
 
+Event Stream::join(const std::vector<Event>& parts) {
+  Event joined = Event::pending(this);
+  std::weak_ptr<Join> join = finish_after(parts, joined);
+  std::lock_guard lock(mutex_);
+  while (!joins_.empty() && joins_.front().expired()) joins_.pop_front();
+  joins_.push_back(std::move(join));
+  return joined;
+}
+
 void Stream::hold_until(Event event) {
   enqueue({.work = [] {}, .hold = std::move(event)}, std::unique_lock(mutex_));
 }
@@ -122,8 +131,13 @@ void Stream::close() {
   closed_ = true;
   stop();
   std::thread worker = std::move(worker_);
+  std::deque<std::weak_ptr<Join>> joins = std::move(joins_);
   wake_.notify_all();
   lock.unlock();
+  const Error closed = closed_error();
+  for (const std::weak_ptr<Join>& pending : joins) {
+    if (std::shared_ptr<Join> join = pending.lock()) join->finish_part(&closed);
+  }
   if (worker.joinable()) worker.join();
   backend_.drain();
 }

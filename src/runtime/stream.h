@@ -15,6 +15,7 @@
 namespace kermes::runtime {
 
 class Backend;
+class Join;
 
 // Safe to use from any thread. A stream that is still open when the process exits is closed then,
 // before the libraries that its work needs are torn down.
@@ -40,6 +41,10 @@ class Stream {
 
   // Runs `action` when the device has finished all earlier work, whatever the outcome.
   Event after_all(std::function<void()> action);
+
+  // An event of this stream, for work of its own that counts as done only with that of others. It
+  // fails if the stream is closed first.
+  Event join(const std::vector<Event>& parts);
 
   // Later work begins only when `event` is ready, whatever its outcome. It must be sure to be, even
   // if the device is closed.
@@ -104,6 +109,7 @@ class Stream {
   std::mutex closing_;  // The process's exit and the device's last owner may both close it.
   std::condition_variable wake_, caught_up_;
   std::deque<Task> tasks_;
+  std::deque<std::weak_ptr<Join>> joins_;
   bool running_ = false;  // Some thread is calling the back end.
   std::atomic<bool> closed_ = false;
   std::atomic<bool> stopped_ = false;  // For ever if closed, and else until the next task.

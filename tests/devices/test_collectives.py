@@ -161,6 +161,21 @@ def test_small_collectives_are_combined():
     assert sorted(rounds) == ["all-reduce", "collective-permute", "reduce-scatter"]
 
 
+def test_collectives_in_different_branches_meet():
+    """Those of one branch could be combined, and those of the other not."""
+
+    def apart(x):
+        return lax.psum(x, "x") + lax.psum(2 * x, "x")
+
+    def chained(x):
+        first = lax.psum(x, "x")
+        return first + lax.psum(2 * x + 0 * first, "x")
+
+    x = small(COUNT, 3)
+    actual = on_each(lambda x: lax.cond(lax.axis_index("x") == 0, apart, chained, x), x)
+    assert_blocks(actual, for_all(3 * x.sum(0)))
+
+
 def test_pmap():
     x = small(COUNT, 4)
     actual = jax.pmap(lambda x: x - lax.psum(x, "i"), "i")(x)

@@ -103,6 +103,12 @@ def test_kernel_arguments_are_where_hip_keeps_them(cards, place):
     assert f"kernel arguments are on the {place}" in done.stderr
 
 
+def test_mixed_traffic_has_no_race_between_queues():
+    script = Path(__file__).with_name("mixed_traffic.py")
+    done = run_fresh(sys.executable, script, "0", "1", cards=f"gfx942:3 seed=1 {RACES}")
+    assert done.returncode == 0, done.stderr
+
+
 RING = """
     mesh = jax.make_mesh([3], ["x"])
     pass_on = lambda x: jax.lax.ppermute(x, "x", [(0, 1), (1, 2), (2, 0)])
@@ -126,6 +132,20 @@ def test_a_fault_reaches_every_card_that_its_bytes_would(fault):
     """
     timeout = str(int(TIMEOUT) // 3) if fault == "hang" else "0"
     run_jax(script, cards=f"gfx942:3 fault={fault} {RACES}", KERMES_TIMEOUT=timeout)
+
+
+def test_exit_does_not_wait_for_a_download_that_waits_for_another_card():
+    script = f"""{RING}
+    from waiting import wait_until_computing
+    def slow_on_the_last(x):
+        return jax.lax.cond(jax.lax.axis_index("x") == 2, {ONE_KERNEL}, lambda x: x, pass_on(x))
+
+    result = on_each(slow_on_the_last)(spread(np.full(3 * 2**14, 0.5, "f4")))
+    result.copy_to_host_async()
+    wait_until_computing()
+    result.delete()
+    """
+    assert run_jax(script, cards="gfx942:3").stderr == ""
 
 
 def test_ctrl_c_cancels_cards_that_wait_for_each_other():

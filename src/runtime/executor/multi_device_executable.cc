@@ -6,7 +6,6 @@
 
 #include "runtime/executor/loader.h"
 #include "runtime/executor/run.h"
-#include "runtime/join.h"
 #include "runtime/stream.h"
 
 namespace kermes::runtime {
@@ -48,8 +47,7 @@ void join(std::vector<Execution>& executions, std::span<Stream* const> streams) 
   std::vector<Event> parts;
   for (const Execution& execution : executions) parts.push_back(execution.done);
   for (size_t i = 0; Execution& execution : executions) {
-    execution.done = Event::pending(streams[i++]);
-    finish_after(parts, execution.done);
+    execution.done = streams[i++]->join(parts);
     for (Buffer& result : execution.results) result.ready = execution.done;
   }
 }

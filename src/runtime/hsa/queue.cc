@@ -391,6 +391,7 @@ void Queue::release_caches() {
 void Queue::resume() {
   throw_if_failed();
   if (!abandoned_) return;
+  own_failure_->give_owed();  // One may have come too late for `abandon`.
   create_ring();
   abandoned_ = false;
   // The kernels that were stopped released nothing, and those that were dropped acquired nothing.
