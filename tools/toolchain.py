@@ -11,7 +11,10 @@ import hashlib
 import json
 import os
 import shutil
+import subprocess
 import sys
+import tempfile
+import zipfile
 from pathlib import Path
 
 PACKAGE_SETS = {
@@ -51,7 +54,19 @@ PACKAGE_SETS = {
     "python-newest": ["python 3.15.*"],
     # For the newest JAX, which needs a newer Python than some systems have.
     "python": ["python 3.12.*", "pip"],
+    # For tests/libraries. PyPI's PyTorch would bring gigabytes of CUDA's libraries.
+    "pytorch": ["python 3.12.*", "pip", "pytorch 2.10.* cpu_generic_*"],
 }
+
+
+# No smaller package from OpenXLA has the current headers of the PJRT C API, or its extensions.
+PJRT_WHEEL = "tensorflow-cpu==2.22.1"
+PJRT_HEADERS = [
+    "xla/backends/profiler/plugin/profiler_c_api.h",
+    "xla/pjrt/c/pjrt_c_api.h",
+    "xla/pjrt/c/pjrt_c_api_layouts_extension.h",
+    "xla/pjrt/c/pjrt_c_api_profiler_extension.h",
+]
 
 
 def toolchain_root() -> Path:
@@ -79,8 +94,19 @@ def keep_licences(prefix: Path) -> None:
             shutil.copytree(texts, prefix / "licenses" / record["name"])
 
 
+def extract_pjrt_headers(prefix: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        pip = [str(ensure("python") / "bin" / "python"), "-I", "-m", "pip", "download", "--quiet"]
+        options = ["--no-deps", "--only-binary", ":all:", "--dest", folder]
+        subprocess.run([*pip, *options, PJRT_WHEEL], check=True, stdout=sys.stderr)
+        with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
+            for header in PJRT_HEADERS:
+                (prefix / header).parent.mkdir(parents=True, exist_ok=True)
+                (prefix / header).write_bytes(wheel.read(f"tensorflow/include/{header}"))
+
+
 def ensure(name: str) -> Path:
-    specs = PACKAGE_SETS[name]
+    specs = [PJRT_WHEEL, *PJRT_HEADERS] if name == "pjrt" else PACKAGE_SETS[name]
     digest = hashlib.sha256("\n".join(specs).encode()).hexdigest()[:12]
     prefix = toolchain_root() / f"{name}-{digest}"
     finished = prefix / ".finished"
@@ -90,15 +116,18 @@ def ensure(name: str) -> Path:
         if not finished.exists():
             print(f"Fetching the {name} toolchain into {prefix}", file=sys.stderr)
             shutil.rmtree(prefix, ignore_errors=True)
-            asyncio.run(install(specs, prefix))
-            keep_licences(prefix)
+            if name == "pjrt":
+                extract_pjrt_headers(prefix)
+            else:
+                asyncio.run(install(specs, prefix))
+                keep_licences(prefix)
             finished.touch()
     return prefix
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("set", choices=PACKAGE_SETS)
+    parser.add_argument("set", choices=[*PACKAGE_SETS, "pjrt"])
     print(ensure(parser.parse_args().set))
 
 

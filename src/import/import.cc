@@ -31,22 +31,28 @@ CheckedProgram read_checked_program(const Source& source) {
   return checked;
 }
 
-std::vector<std::string> read_result_memories(std::string_view bytes) {
-  constexpr std::string_view kName = "mhlo.memory_kind";
-  if (bytes.find(kName) == std::string_view::npos) return {};  // So few programs are read twice.
+Placements read_placements(std::string_view bytes) {
+  constexpr std::string_view kMemory = "mhlo.memory_kind", kLayout = "mhlo.layout_mode";
+  // So few programs are read twice.
+  if (bytes.find(kMemory) == bytes.npos && bytes.find(kLayout) == bytes.npos) return {};
   std::unique_ptr<tree::Module> module = read_module({bytes});
-  std::vector<std::string> kinds;
+  auto read = [&](const tree::Op& main, std::string_view list) {
+    std::vector<Placement> placements;
+    const auto* values = tree::find<tree::Array>(main.attributes, list);
+    for (const tree::Attribute* value : values ? *values : tree::Array()) {
+      auto mark = [marks = std::get_if<tree::Dictionary>(&value->value)](std::string_view name) {
+        const auto* text = marks ? tree::find<std::string_view>(*marks, name) : nullptr;
+        return std::string(text ? *text : "");
+      };
+      placements.push_back({mark(kMemory), mark(kLayout)});
+    }
+    return placements;
+  };
   for (const tree::Op& op : module->root.regions[0].ops) {
     const auto* name = tree::find<std::string_view>(op.attributes, "sym_name");
-    const auto* results = tree::find<tree::Array>(op.attributes, "res_attrs");
-    if (!name || *name != "main" || !results) continue;
-    for (const tree::Attribute* result : *results) {
-      const auto* marks = std::get_if<tree::Dictionary>(&result->value);
-      const auto* kind = marks ? tree::find<std::string_view>(*marks, kName) : nullptr;
-      kinds.emplace_back(kind ? *kind : "");
-    }
+    if (name && *name == "main") return {read(op, "arg_attrs"), read(op, "res_attrs")};
   }
-  return kinds;
+  return {};
 }
 
 }  // namespace kermes::import

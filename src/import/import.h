@@ -21,7 +21,16 @@ ir::Program read_program(std::string_view bytes, const DeviceConfig& device_conf
 // The same, but the program may hold the checks of a StableHLO test.
 CheckedProgram read_checked_program(const Source& source);
 
-// The kind of memory that each of main's results asks for, or "". Empty if none asks.
-std::vector<std::string> read_result_memories(std::string_view bytes);
+// What a program asks of one of main's parameters or results. Each is "" if it does not say.
+struct Placement {
+  std::string memory_kind;
+  std::string layout;  // "default", "auto", or as XLA prints one: "{0,1}".
+};
+
+struct Placements {
+  std::vector<Placement> parameters, results;  // Either may end early.
+};
+
+Placements read_placements(std::string_view bytes);
 
 }  // namespace kermes::import

@@ -1,13 +1,11 @@
-# The header is copied into the build so that its path, which ccache hashes, is the same whichever
-# Python environment it came from.
 execute_process(
-  COMMAND ${Python_EXECUTABLE} -c [[
-from importlib.metadata import files
-print(*(path.locate() for path in files("xla-cpu-pjrt") if path.name == "pjrt_c_api.h"), end="")]]
-  OUTPUT_VARIABLE header COMMAND_ERROR_IS_FATAL ANY)
-file(COPY ${header} DESTINATION include NO_SOURCE_PERMISSIONS)
+  COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/toolchain.py pjrt
+  OUTPUT_VARIABLE headers OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+# Clients of the SDK find the main header by its bare name, and so does Kermes.
+configure_file(${headers}/xla/pjrt/c/pjrt_c_api.h include/pjrt_c_api.h COPYONLY)
 add_library(pjrt_c_api INTERFACE)
-target_include_directories(pjrt_c_api SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/include)
+target_include_directories(pjrt_c_api SYSTEM INTERFACE
+  ${CMAKE_CURRENT_BINARY_DIR}/include ${headers})
 
 # The library's other entry points are in commands/.
 kermes_glob(sources ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src/commands)

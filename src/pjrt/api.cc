@@ -4,7 +4,9 @@
 
 #include "compiler/machine_code.h"
 #include "import/import.h"
+#include "pjrt/layout.h"
 #include "pjrt/padded_api.h"
+#include "pjrt/profiler.h"
 
 namespace kermes::pjrt {
 namespace {
@@ -28,6 +30,7 @@ constexpr PJRT_NamedValue kAttributes[] = {
 
 PJRT_Api make_api() {
   PJRT_Api api{.struct_size = PJRT_Api_STRUCT_SIZE,
+               .extension_start = layouts_extension(profiler_extension()),
                .pjrt_api_version = {.struct_size = PJRT_Api_Version_STRUCT_SIZE,
                                     .major_version = PJRT_API_MAJOR,
                                     .minor_version = PJRT_API_MINOR}};

@@ -53,6 +53,9 @@ constexpr size_t kLeastSize = sizeof(Args) - alignof(Args) + 1;
   inline constexpr size_t kLeastSize<Args> = PJRT_STRUCT_SIZE(Args, field)
 KERMES_ONCE_ENDED_AT(PJRT_Client_Create_Args, client);
 KERMES_ONCE_ENDED_AT(PJRT_Client_CreateViewOfDeviceBuffer_Args, buffer);
+KERMES_ONCE_ENDED_AT(PJRT_Client_CreateErrorBuffer_Args, buffer);
+KERMES_ONCE_ENDED_AT(PJRT_Device_MemoryStats_Args, peak_pool_bytes_is_set);
+KERMES_ONCE_ENDED_AT(PJRT_Device_PoisonExecution_Args, poisoned);
 KERMES_ONCE_ENDED_AT(PJRT_Executable_DeserializeAndLoad_Args, loaded_executable);
 KERMES_ONCE_ENDED_AT(PJRT_Executable_GetCompiledMemoryStats_Args, host_temp_size_in_bytes);
 KERMES_ONCE_ENDED_AT(PJRT_ExecuteOptions, num_non_donatable_input_indices);
@@ -90,7 +93,8 @@ void check_subject(const Args& args) {
   if constexpr (requires { args.field; }) {                                 \
     if (offsetof(Args, field) == kFirst && !args.field) throw_null(#field); \
   }
-  if constexpr (!call_name<Args>().ends_with("_Destroy")) {
+  if constexpr (!call_name<Args>().ends_with("_Destroy") &&
+                !call_name<Args>().ends_with("_Create")) {
     KERMES_SUBJECT(buffer)
     KERMES_SUBJECT(client)
     KERMES_SUBJECT(device)

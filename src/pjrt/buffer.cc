@@ -25,8 +25,17 @@ PJRT_Buffer::Contents PJRT_Buffer::contents() const {
   return contents_;
 }
 
-std::unique_ptr<PJRT_Buffer> PJRT_Buffer::copy_to(PJRT_Memory& memory) const {
-  return std::make_unique<PJRT_Buffer>(memory, type_, memory.store().copy(contents()));
+std::unique_ptr<PJRT_Buffer> PJRT_Buffer::copy_to(kermes::pjrt::Memory& memory) const {
+  return std::make_unique<PJRT_Buffer>(memory, type_, memory.store().copy(contents()), layout_);
+}
+
+PJRT_Buffer::Contents PJRT_Buffer::raw_contents() const {
+  if (layout_) {
+    kermes::unimplemented("Kermes shows only the memory of row-major arrays, and this ", type(),
+                          " has the layout ", layout_->minor_to_major,
+                          ". Copy it to the default layout");
+  }
+  return contents();
 }
 
 void PJRT_Buffer::add_external_reference() {
@@ -79,6 +88,8 @@ void report_layout(PJRT_Buffer_GetMemoryLayout_Args& args) {
   args.layout.tiled = {.struct_size = PJRT_Buffer_MemoryLayout_Tiled_STRUCT_SIZE,
                        .minor_to_major = kDescending.data() + kDescending.size() - rank,
                        .minor_to_major_size = rank};
+  if (const LayoutPtr& own = args.buffer->layout())
+    args.layout.tiled.minor_to_major = own->minor_to_major.data();
 }
 
 void define_type_calls(PJRT_Api& api) {
@@ -110,17 +121,20 @@ void define_buffer_calls(PJRT_Api& api) {
 
   define(api.PJRT_Buffer_Device, [](auto& args) { args.device = &args.buffer->device(); });
   define(api.PJRT_Buffer_Memory, [](auto& args) { args.memory = &args.buffer->memory(); });
-  define(api.PJRT_Buffer_IsOnCpu,
-         [](auto& args) { args.is_on_cpu = args.buffer->memory().store().info().is_host; });
+  define(api.PJRT_Buffer_IsOnCpu, [](auto& args) {
+    args.is_on_cpu = !args.buffer->layout() && args.buffer->memory().store().info().is_host;
+  });
 
   define(api.PJRT_Buffer_IncreaseExternalReferenceCount,
          [](auto& args) { args.buffer->add_external_reference(); });
   define(api.PJRT_Buffer_DecreaseExternalReferenceCount,
          [](auto& args) { args.buffer->drop_external_reference(); });
-  define(api.PJRT_Buffer_OpaqueDeviceMemoryDataPointer,
-         [](auto& args) { args.device_memory_ptr = args.buffer->contents().memory->address(); });
+  define(api.PJRT_Buffer_OpaqueDeviceMemoryDataPointer, [](auto& args) {
+    args.device_memory_ptr = args.buffer->raw_contents().memory->address();
+  });
   define(api.PJRT_Buffer_UnsafePointer, [](auto& args) {
-    args.buffer_pointer = reinterpret_cast<uintptr_t>(args.buffer->contents().memory->address());
+    args.buffer_pointer =
+        reinterpret_cast<uintptr_t>(args.buffer->raw_contents().memory->address());
   });
 }
 

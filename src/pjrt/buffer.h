@@ -6,22 +6,30 @@
 
 #include "ir/type.h"
 #include "pjrt/device.h"
+#include "pjrt/layout.h"
 
 struct PJRT_Buffer {
  public:
   using Contents = kermes::runtime::Buffer;
 
-  PJRT_Buffer(PJRT_Memory& memory, std::shared_ptr<const kermes::ir::Type> type, Contents contents)
-      : memory_(memory), type_(std::move(type)), contents_(std::move(contents)) {}
+  PJRT_Buffer(kermes::pjrt::Memory& memory, std::shared_ptr<const kermes::ir::Type> type,
+              Contents contents, kermes::pjrt::LayoutPtr layout = nullptr)
+      : memory_(memory),
+        type_(std::move(type)),
+        layout_(std::move(layout)),
+        contents_(std::move(contents)) {}
 
-  PJRT_Memory& memory() const { return memory_; }
+  kermes::pjrt::Memory& memory() const { return memory_; }
   PJRT_Device& device() const { return *memory_.device; }
   const kermes::ir::Type& type() const { return *type_; }
+  const kermes::pjrt::LayoutPtr& layout() const { return layout_; }
   bool is_deleted() const;
+  // For a caller who sees the bytes. Throws Unimplemented if the layout would mislead.
+  Contents raw_contents() const;
 
   // These three throw InvalidArgument once the contents are gone.
   Contents contents() const;
-  std::unique_ptr<PJRT_Buffer> copy_to(PJRT_Memory& memory) const;
+  std::unique_ptr<PJRT_Buffer> copy_to(kermes::pjrt::Memory& memory) const;
   // While there is an external reference the memory stays as it is, whatever the buffer's fate.
   void add_external_reference();
   void drop_external_reference();
@@ -32,8 +40,9 @@ struct PJRT_Buffer {
  private:
   void require_contents() const;
 
-  PJRT_Memory& memory_;
+  kermes::pjrt::Memory& memory_;
   std::shared_ptr<const kermes::ir::Type> type_;  // Shared, so that a run's results copy no shapes.
+  kermes::pjrt::LayoutPtr layout_;
   mutable std::mutex mutex_;
   Contents contents_;
   std::vector<std::shared_ptr<kermes::runtime::Memory>> external_references_;

@@ -78,7 +78,7 @@ std::span<const Info> read_callbacks(Info* const* lists, size_t device, size_t c
 }
 
 PJRT_Error* callback_error(PJRT_Error_Code code, const char* message, size_t size) {
-  return new PJRT_Error{code, message ? std::string(message, size) : ""};
+  return new ApiError{code, message ? std::string(message, size) : ""};
 }
 
 void add_chunk(PJRT_CopyToDeviceStream_AddChunk_Args& args) {
@@ -109,8 +109,8 @@ void Callbacks::send(int64_t channel, std::vector<char> array) {
       .deleter = [](void*, void* owner) { delete static_cast<std::vector<char>*>(owner); },
       .deleter_arg = owner};
   PJRT_CallbackError make_error = callback_error;
-  std::unique_ptr<PJRT_Error> error(
-      info.send_callback(&chunk, &make_error, chunk.size, /*done=*/true, info.user_arg));
+  std::unique_ptr<ApiError> error(static_cast<ApiError*>(
+      info.send_callback(&chunk, &make_error, chunk.size, /*done=*/true, info.user_arg)));
   if (error) fail(ErrorCode::FailedPrecondition, "a host callback failed: ", error->message);
 }
 

@@ -51,9 +51,13 @@ PJRT_Device& PJRT_Client::own(PJRT_Device& device) const {
   return device;
 }
 
-PJRT_Memory& PJRT_Client::destination(PJRT_Memory* memory, PJRT_Device* device) const {
-  if (memory) return *own(*memory->device).memories[memory->kind];
-  if (device) return *own(*device).memories[0];
+kermes::pjrt::Memory& PJRT_Client::destination(PJRT_Memory* memory, PJRT_Device* device) const {
+  if (memory) {
+    kermes::pjrt::Memory& chosen = kermes::pjrt::Memory::of(memory);
+    own(*chosen.device);
+    return chosen;
+  }
+  if (device) return own(*device).memory(0);
   kermes::pjrt::misuse("device and memory are both null");
 }
 

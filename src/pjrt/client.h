@@ -13,7 +13,8 @@ struct PJRT_Client {
   PJRT_Device& device(int64_t id) const;  // Throws InvalidArgument if there is none.
   // These two throw InvalidArgument for what is another client's or another process's.
   PJRT_Device& own(PJRT_Device& device) const;
-  PJRT_Memory& destination(PJRT_Memory* memory, PJRT_Device* device) const;  // `memory` wins.
+  kermes::pjrt::Memory& destination(PJRT_Memory* memory,
+                                    PJRT_Device* device) const;  // `memory` wins.
   bool requires_determinism() const;  // Of every program that it runs now.
 
   std::vector<std::unique_ptr<PJRT_Device>> owned_devices;

@@ -1,24 +1,61 @@
 #include "pjrt/device.h"
 
+#include <algorithm>
+
+#include "kernel/hardware.h"
 #include "pjrt/api.h"
 #include "runtime/host/backend.h"
 
 using namespace kermes;
 
-PJRT_DeviceDescription::PJRT_DeviceDescription(int id, int process, std::string kind)
+namespace {
+
+PJRT_NamedValue attribute(std::string_view name, int64_t value) {
+  return {.struct_size = PJRT_NamedValue_STRUCT_SIZE,
+          .name = name.data(),
+          .name_size = name.size(),
+          .type = PJRT_NamedValue_kInt64,
+          .int64_value = value,
+          .value_size = 1};
+}
+
+PJRT_NamedValue attribute(std::string_view name, std::string_view value) {
+  PJRT_NamedValue named = attribute(name, 0);
+  named.type = PJRT_NamedValue_kString;
+  pjrt::lend(value, named.string_value, named.value_size);
+  return named;
+}
+
+}  // namespace
+
+// Without `cores`, a card has those of the largest product with its chip.
+PJRT_DeviceDescription::PJRT_DeviceDescription(int id, int process, std::string kind, int cores)
     : id(id),
       process(process),
       kind(std::move(kind)),
       name(cat("kermes:", id)),
-      long_name(cat("KermesDevice(id=", id, ")")) {}
+      long_name(cat("KermesDevice(id=", id, ")")),
+      attributes{attribute("slice_index", 0)} {
+  std::string target = this->kind.substr(0, this->kind.find(' '));
+  auto gpu = std::ranges::find(kernel::known_gpus(), target, &kernel::Gpu::name);
+  if (gpu == kernel::known_gpus().end()) return;
+  bool is_nvidia = gpu->isa == kernel::Isa::Ptx;
+  // "sm_90" is 9.0.
+  compute_capability =
+      is_nvidia ? cat(target.substr(3, target.size() - 4), '.', target.back()) : target;
+  attributes.insert(attributes.end(),
+                    {attribute("compute_capability", compute_capability),
+                     attribute("core_count", cores > 0 ? cores : gpu->compute_units),
+                     attribute("device_vendor", is_nvidia ? "NVIDIA Corporation" : "AMD"),
+                     attribute("shared_memory_per_block_optin", gpu->shared_bytes)});
+}
 
 PJRT_Device::PJRT_Device(int id, runtime::Cluster::Member member)
-    : runtime(std::move(member.device)), description(id, member.process, std::move(member.kind)) {
-  constexpr int kKinds = pjrt::kMemoryKinds.size();
-  for (int kind = 0; kind < kKinds; ++kind) {
-    std::string name = cat("KermesMemory(device=", id, ", kind=", pjrt::kMemoryKinds[kind], ")");
-    owned_memories_[kind] = {this, kind, id * kKinds + kind, std::move(name)};
-    memories[kind] = &owned_memories_[kind];
+    : runtime(std::move(member.device)),
+      description(id, member.process, std::move(member.kind),
+                  runtime ? runtime->info().compute_units : 0) {
+  for (int kind = 0; kind < std::ssize(memories); ++kind) {
+    memories[kind] = &owned_memories_.emplace_back(*this, kind);
   }
 }
 
@@ -51,6 +88,9 @@ void report_memory_stats(PJRT_Device_MemoryStats_Args& args) {
   set(args.bytes_limit, args.bytes_limit_is_set, stats.limit);
   set(args.pool_bytes, args.pool_bytes_is_set, stats.reserved);
   set(args.peak_pool_bytes, args.peak_pool_bytes_is_set, stats.peak_reserved);
+  if (has(args, &PJRT_Device_MemoryStats_Args::peak_allocated_bytes_is_set)) {
+    args.peak_allocated_bytes_is_set = false;
+  }
   args.bytes_reserved_is_set = args.peak_bytes_reserved_is_set = false;
   args.bytes_reservable_limit_is_set = args.largest_free_block_bytes_is_set = false;
 }
@@ -60,8 +100,7 @@ void define_description_calls(PJRT_Api& api) {
   define(api.PJRT_DeviceDescription_ProcessIndex,
          [](auto& args) { args.process_index = args.device_description->process; });
   define(api.PJRT_DeviceDescription_Attributes, [](auto& args) {
-    args.attributes = nullptr;
-    args.num_attributes = 0;
+    lend(args.device_description->attributes, args.attributes, args.num_attributes);
   });
   define(api.PJRT_DeviceDescription_Kind, [](auto& args) {
     lend(args.device_description->kind, args.device_kind, args.device_kind_size);
@@ -80,6 +119,14 @@ void define_device_calls(PJRT_Api& api) {
   define_description_calls(api);
   define(api.PJRT_Device_GetDescription,
          [](auto& args) { args.device_description = &args.device->description; });
+  define(api.PJRT_Device_GetAttributes, [](auto& args) {
+    lend(args.device->description.attributes, args.attributes, args.num_attributes);
+    args.device_attributes = nullptr;
+    args.attributes_deleter = [](PJRT_Device_Attributes*) {};
+  });
+  // These only label a TPU's profile. XLA aborts on an error from them.
+  define(api.PJRT_Device_CreateAsyncTrackingEvent, [](auto& args) { args.event = nullptr; });
+  define(api.PJRT_AsyncTrackingEvent_Destroy, [](auto&) {});
   define(api.PJRT_Device_IsAddressable,
          [](auto& args) { args.is_addressable = args.device->runtime != nullptr; });
   // jaxlib aborts on an error from these two, so another process's device has no id and no memory.

@@ -1,18 +1,23 @@
 // A device as a client sees it, with its description and its memories.
 #pragma once
 
+#include <deque>
 #include <mutex>
 
 #include "pjrt/memory.h"
 #include "runtime/collectives/cluster.h"
 
 struct PJRT_DeviceDescription {
-  PJRT_DeviceDescription(int id, int process, std::string kind);
+  // The kind starts with the target.
+  PJRT_DeviceDescription(int id, int process, std::string kind, int cores);
+  PJRT_DeviceDescription(const PJRT_DeviceDescription&) = delete;
 
   int id, process;
   std::string kind;
   std::string name;       // What JAX prints for str(device),
   std::string long_name;  // and for repr(device).
+  std::string compute_capability;
+  std::vector<PJRT_NamedValue> attributes;  // Named as XLA's GPU plugin names them.
 };
 
 struct PJRT_Device {
@@ -21,14 +26,15 @@ struct PJRT_Device {
   PJRT_Device(const PJRT_Device&) = delete;
 
   kermes::runtime::Device& local() const;  // Throws InvalidArgument if it is another process's.
-  kermes::runtime::Device& host();         // Opened on first use.
+  kermes::pjrt::Memory& memory(int kind) const { return kermes::pjrt::Memory::of(memories[kind]); }
+  kermes::runtime::Device& host();  // Opened on first use.
 
   std::shared_ptr<kermes::runtime::Device> runtime;  // Null if it is another process's.
   PJRT_DeviceDescription description;
   std::array<PJRT_Memory*, kermes::pjrt::kMemoryKinds.size()> memories{};  // By kind.
 
  private:
-  std::array<PJRT_Memory, kermes::pjrt::kMemoryKinds.size()> owned_memories_{};
+  std::deque<kermes::pjrt::Memory> owned_memories_;
   std::once_flag host_opened_;
   std::shared_ptr<kermes::runtime::Device> host_;
 };

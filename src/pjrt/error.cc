@@ -9,7 +9,11 @@ namespace {
 
 // Reporting a lack of memory must not need any, so the message is short enough to lie in place.
 PJRT_Error* out_of_memory() {
-  static PJRT_Error error{PJRT_Error_Code_RESOURCE_EXHAUSTED, "No host memory"};
+  static ApiError error = [] {
+    ApiError made(PJRT_Error_Code_RESOURCE_EXHAUSTED, "No host memory");
+    made.is_static = true;
+    return made;
+  }();
   return &error;
 }
 
@@ -52,7 +56,7 @@ std::string as_utf8(std::string_view message) {
 template <typename... Parts>
 PJRT_Error* make_error(PJRT_Error_Code code, const Parts&... message) noexcept {
   try {
-    return new PJRT_Error{code, as_utf8(cat(message...))};
+    return new ApiError{code, as_utf8(cat(message...))};
   } catch (const std::bad_alloc&) {
     return out_of_memory();
   }
@@ -81,6 +85,15 @@ PJRT_Error_Code to_pjrt(ErrorCode code) {
 
 }  // namespace
 
+ErrorCode from_pjrt(PJRT_Error_Code code) {
+  using enum ErrorCode;
+  for (ErrorCode own : {InvalidArgument, Unimplemented, FailedPrecondition, ResourceExhausted,
+                        DeadlineExceeded, Cancelled}) {
+    if (to_pjrt(own) == code) return own;
+  }
+  return Internal;
+}
+
 PJRT_Error* make_error(const Error* error) noexcept {
   return error ? make_error(to_pjrt(error->code()), error->what()) : nullptr;
 }
@@ -104,14 +117,16 @@ PJRT_Error* current_error(std::string_view call) noexcept {
 void define_error_calls(PJRT_Api& api) {
   // These two have no way to report a null.
   api.PJRT_Error_Destroy = [](PJRT_Error_Destroy_Args* args) {
-    if (args && args->error != out_of_memory()) delete args->error;
+    if (args && args->error) args->error->vtable->destroy(args->error);
   };
   api.PJRT_Error_Message = [](PJRT_Error_Message_Args* args) {
     if (!args) return;
-    std::string_view message = args->error ? args->error->message : std::string_view("");
+    std::string_view message =
+        args->error ? ApiError::of(args->error).message : std::string_view("");
     lend(message, args->message, args->message_size);
   };
-  define(api.PJRT_Error_GetCode, [](auto& args) { args.code = args.error->code; });
+  define(api.PJRT_Error_GetCode, [](auto& args) { args.code = ApiError::of(args.error).code; });
+  define(api.PJRT_Error_ForEachPayload, [](auto&) {});
 }
 
 }  // namespace kermes::pjrt

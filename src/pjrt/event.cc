@@ -53,6 +53,17 @@ void define_event_calls(PJRT_Api& api) {
   define(api.PJRT_Event_IsReady,
          [](auto& args) { args.is_ready = event_of(*args.event).is_ready(); });
 
+  define(api.PJRT_Event_Create,
+         [](auto& args) { args.event = new PJRT_Event{runtime::Event::pending()}; });
+  define(api.PJRT_Event_Set, [](auto& args) {
+    runtime::Event event = args.event->event;  // A callback may destroy the handle.
+    if (event.is_ready()) misuse("the event is ready already");
+    if (args.error_code == PJRT_Error_Code_OK) return event.finish();
+    Error error(from_pjrt(args.error_code),
+                std::string(text(args.error_message, args.error_message_size, "error_message")));
+    event.finish(&error);
+  });
+
   auto wait = [](auto& args) {
     runtime::Event event = event_of(*args.event);
     if (const Error* error = event.wait()) throw *error;

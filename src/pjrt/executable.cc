@@ -1,15 +1,17 @@
 #include "pjrt/executable.h"
 
 #include "compiler/explanation.h"
-#include "import/import.h"
 #include "pjrt/api.h"
 #include "pjrt/compile_options.h"
 #include "pjrt/compiler_flags.h"
 #include "pjrt/hlo_stub.h"
-#include "pjrt/memory.h"
 #include "pjrt/topology.h"
 #include "pjrt/types.h"
 #include "runtime/executor/loader.h"
+
+struct PJRT_SerializedCompileOptions {
+  std::string bytes;
+};
 
 struct PJRT_SerializedExecutable {
   std::string bytes;
@@ -17,23 +19,21 @@ struct PJRT_SerializedExecutable {
 
 PJRT_Executable::PJRT_Executable(std::shared_ptr<const kermes::runtime::Executable> compiled,
                                  std::shared_ptr<const kermes::pjrt::Recipe> source,
-                                 std::span<const int> result_memories,
+                                 const kermes::pjrt::Placements& placements,
                                  const kermes::import::DeviceConfig& device_config)
     : program(std::move(compiled)),
       recipe(std::move(source)),
       replicas(device_config.replicas),
       partitions(device_config.partitions),
       fingerprint(kermes::pjrt::fingerprint(*recipe)),
+      parameters(program->parameter_types(), placements.parameters),
+      results(program->result_types(), placements.results),
       device_config(device_config) {
   using namespace kermes::pjrt;
   for (const kermes::ir::Type& type : program->result_types()) {
     result_elements.push_back(to_pjrt(type.element));
     result_dims.insert(result_dims.end(), type.dims.begin(), type.dims.end());
     result_ranks.push_back(type.rank());
-  }
-  for (int kind : result_memories) {
-    memory_kinds.push_back(kMemoryKinds[kind].data());
-    memory_kind_sizes.push_back(kMemoryKinds[kind].size());
   }
 }
 
@@ -63,9 +63,13 @@ void report_memory_stats(PJRT_Executable_GetCompiledMemoryStats_Args& args) {
   args.host_argument_size_in_bytes = args.host_output_size_in_bytes = 0;
   args.host_alias_size_in_bytes = 0;
   args.host_temp_size_in_bytes = program.offloaded_bytes();
-  if (has(args, &PJRT_Executable_GetCompiledMemoryStats_Args::peak_memory_in_bytes)) {
-    args.peak_memory_in_bytes = program.footprint().peak();
+  using Args = PJRT_Executable_GetCompiledMemoryStats_Args;
+  for (auto field : {&Args::peak_memory_in_bytes, &Args::total_size_in_bytes,
+                     &Args::total_allocation_bytes, &Args::peak_unpadded_heap_bytes}) {
+    if (has(args, field)) args.*field = program.footprint().peak();
   }
+  if (has(args, &Args::indefinite_allocations))
+    args.indefinite_allocations = arguments + results - aliased;
 }
 
 // An executable keeps no fusions, so the program is planned again.
@@ -114,7 +118,7 @@ void compile_without_device(PJRT_Compile_Args& args) {
       runtime::LoadedProgram{compiler::compile(target, args.topology->options(), recipe->program,
                                                {options.device_config, recipe->deterministic})});
   args.executable =
-      new PJRT_Executable(program, recipe, place_results(*program, *recipe), options.device_config);
+      new PJRT_Executable(program, recipe, Placements(*program, *recipe), options.device_config);
 }
 
 }  // namespace
@@ -129,17 +133,6 @@ Recipe read_recipe(const PJRT_Program* program, const char* options, size_t opti
   std::string_view proto = text(options, options_size, "compile_options");
   check_compiler_flags(proto);
   return {std::string(code), std::string(proto), asks_for_determinism(proto)};
-}
-
-std::vector<int> place_results(const runtime::Executable& program, const Recipe& recipe) {
-  require_array_types(program.parameter_types());
-  require_array_types(program.result_types());
-  std::vector<int> memories;
-  for (const std::string& kind : import::read_result_memories(recipe.program)) {
-    memories.push_back(kind.empty() ? 0 : find_memory_kind(kind));
-  }
-  memories.resize(program.result_types().size());
-  return memories;
 }
 
 void define_executable_calls(PJRT_Api& api) {
@@ -167,8 +160,18 @@ void define_executable_calls(PJRT_Api& api) {
     lend(args.executable->result_ranks, args.dim_sizes, args.num_outputs);
   });
   define(api.PJRT_Executable_OutputMemoryKinds, [](auto& args) {
-    args.memory_kind_sizes = args.executable->memory_kind_sizes.data();
-    lend(args.executable->memory_kinds, args.memory_kinds, args.num_outputs);
+    args.memory_kind_sizes = args.executable->results.memory_kind_sizes.data();
+    lend(args.executable->results.memory_kinds, args.memory_kinds, args.num_outputs);
+  });
+  define(api.PJRT_Executable_ParameterMemoryKinds, [](auto& args) {
+    args.memory_kind_sizes = args.executable->parameters.memory_kind_sizes.data();
+    lend(args.executable->parameters.memory_kinds, args.memory_kinds, args.num_parameters);
+  });
+  define(api.PJRT_Executable_GetCompileOptions, [](auto& args) {
+    auto* options = new PJRT_SerializedCompileOptions{args.executable->recipe->options};
+    lend(options->bytes, args.serialized_bytes, args.serialized_bytes_size);
+    args.serialized_compile_options = options;
+    args.serialized_compile_options_deleter = [](auto* options) { delete options; };
   });
   // Executables share their kernels, so none owns any code. jaxlib aborts on an error here.
   define(api.PJRT_Executable_SizeOfGeneratedCodeInBytes,

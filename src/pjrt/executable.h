@@ -6,13 +6,12 @@
 #include <mutex>
 
 #include "import/device_config.h"
-#include "pjrt/serialization.h"
-#include "runtime/executor/executable.h"
+#include "pjrt/placement.h"
 
 struct PJRT_Executable {
   PJRT_Executable(std::shared_ptr<const kermes::runtime::Executable> compiled,
                   std::shared_ptr<const kermes::pjrt::Recipe> source,
-                  std::span<const int> result_memories,
+                  const kermes::pjrt::Placements& placements,
                   const kermes::import::DeviceConfig& device_config);
 
   std::shared_ptr<const kermes::runtime::Executable> program;
@@ -22,8 +21,7 @@ struct PJRT_Executable {
   std::vector<PJRT_Buffer_Type> result_elements;
   std::vector<int64_t> result_dims;  // Of one result after another.
   std::vector<size_t> result_ranks;
-  std::vector<const char*> memory_kinds;
-  std::vector<size_t> memory_kind_sizes;
+  kermes::pjrt::PlacementLists parameters, results;
   kermes::import::DeviceConfig device_config;
   std::once_flag has_costs;
   std::vector<PJRT_NamedValue> costs;
@@ -33,8 +31,5 @@ namespace kermes::pjrt {
 
 // From the arguments of either call that compiles.
 Recipe read_recipe(const PJRT_Program* program, const char* options, size_t options_size);
-
-// The kind of memory of each result. Throws Unimplemented if the C API cannot pass some array.
-std::vector<int> place_results(const runtime::Executable& program, const Recipe& recipe);
 
 }  // namespace kermes::pjrt

@@ -17,6 +17,7 @@ constexpr std::string_view kNeedADevice[] = {
     "PJRT_Client_Create",
     "PJRT_Client_CreateUninitializedBuffer",
     "PJRT_Client_CreateViewOfDeviceBuffer",
+    "PJRT_Client_Load",
     "PJRT_Compile",
     "PJRT_CopyToDeviceStream_AddChunk",
     "PJRT_Device_MemoryStats",

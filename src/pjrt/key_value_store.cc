@@ -6,15 +6,14 @@
 namespace kermes::pjrt {
 namespace {
 
-using OwnedError = std::unique_ptr<PJRT_Error>;
-
 PJRT_Error* new_error(PJRT_Error_Code code, const char* message, size_t size) {
-  return new PJRT_Error{code, message ? std::string(message, size) : ""};
+  return new ApiError{code, message ? std::string(message, size) : ""};
 }
 
 PJRT_CallbackError make_callers_error = new_error;  // The API takes this pointer's address.
 
-void throw_if_failed(OwnedError error) {
+void throw_if_failed(PJRT_Error* returned) {
+  std::unique_ptr<ApiError> error(static_cast<ApiError*>(returned));
   if (!error) return;
   bool is_late = error->code == PJRT_Error_Code_DEADLINE_EXCEEDED;
   fail(is_late ? ErrorCode::DeadlineExceeded : ErrorCode::FailedPrecondition,
@@ -44,7 +43,7 @@ void CallersStore::put(const std::string& key, const std::string& value) {
                                      .value_size = value.size(),
                                      .callback_error = &make_callers_error,
                                      .user_arg = args_.kv_put_user_arg};
-  throw_if_failed(OwnedError(args_.kv_put_callback(&args)));
+  throw_if_failed(args_.kv_put_callback(&args));
 }
 
 std::string CallersStore::get(const std::string& key, std::chrono::milliseconds longest_wait) {
@@ -55,7 +54,7 @@ std::string CallersStore::get(const std::string& key, std::chrono::milliseconds 
                                      .timeout_in_ms = static_cast<int>(longest_wait.count()),
                                      .callback_error = &make_callers_error,
                                      .user_arg = args_.kv_get_user_arg};
-  throw_if_failed(OwnedError(args_.kv_get_callback(&args)));
+  throw_if_failed(args_.kv_get_callback(&args));
   return take_value(args);
 }
 
@@ -68,7 +67,8 @@ bool CallersStore::has(const std::string& key) {
                                         .key_size = key.size(),
                                         .callback_error = &make_callers_error,
                                         .user_arg = args_.kv_try_get_user_arg};
-  if (OwnedError(args_.kv_try_get_callback(&args))) return false;
+  if (std::unique_ptr<ApiError>(static_cast<ApiError*>(args_.kv_try_get_callback(&args))))
+    return false;
   take_value(args);
   return true;
 }

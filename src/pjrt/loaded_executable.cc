@@ -28,8 +28,12 @@ PJRT_LoadedExecutable::PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Re
   if (options_.is_portable) options_.device_ids = {first_local.description.id};
   for (int64_t id : options_.device_ids) {
     PJRT_Device& device = client.device(id);
+    int rank = std::ssize(options_.device_config.machines),
+        partitions = options_.device_config.partitions;
     options_.device_config.machines.push_back(device.description.process);
-    if (device.runtime) devices_.push_back(&device);
+    if (!device.runtime) continue;
+    devices_.push_back(&device);
+    logical_ids_.push_back({rank / partitions, rank % partitions});
   }
   Program first = compile(options_.device_ids, is_deterministic(), known);
   // A process that has no part in a program may still ask about it.
@@ -41,7 +45,7 @@ PJRT_LoadedExecutable::PJRT_LoadedExecutable(const PJRT_Client& client, pjrt::Re
                 nullptr, runtime::LoadedProgram{compiler::compile(
                              stand_in.backend().target(), stand_in.options(), recipe_->program,
                              {options_.device_config, recipe_->deterministic})});
-  result_memories_ = pjrt::place_results(*described_, *recipe_);
+  placements_ = pjrt::Placements(*described_, *recipe_);
   for (const ir::Type& type : described_->result_types()) {
     result_types_.push_back(std::make_shared<const ir::Type>(type));
   }
@@ -75,7 +79,7 @@ const std::string& PJRT_LoadedExecutable::fingerprint() {
 PJRT_Executable* PJRT_LoadedExecutable::describe() {
   std::lock_guard lock(mutex_);
   require_alive();
-  return new PJRT_Executable(described_, recipe_, result_memories_, options_.device_config);
+  return new PJRT_Executable(described_, recipe_, placements_, options_.device_config);
 }
 
 PJRT_LoadedExecutable::Program PJRT_LoadedExecutable::program(const PJRT_Device* device) {
@@ -107,10 +111,11 @@ void PJRT_LoadedExecutable::require_portable(const PJRT_Device& device) const {
 PJRT_Buffer* PJRT_LoadedExecutable::deliver(size_t i, const PJRT_Device& device,
                                             runtime::Execution& run) const {
   runtime::Buffer contents = std::move(run.results[i]);
-  PJRT_Memory& memory = *device.memories[result_memories_[i]];
+  kermes::pjrt::Memory& memory = device.memory(placements_.results[i].memory);
   if (memory.is_off_device()) contents = memory.store().copy(contents);
   auto type = run.types.empty() ? result_types_[i] : std::make_shared<const ir::Type>(run.types[i]);
-  return new PJRT_Buffer(memory, std::move(type), std::move(contents));
+  return new PJRT_Buffer(memory, std::move(type), std::move(contents),
+                         placements_.results[i].layout);
 }
 
 void PJRT_LoadedExecutable::release() {
@@ -131,20 +136,28 @@ void PJRT_LoadedExecutable::require_alive() const {
 namespace kermes::pjrt {
 namespace {
 
+// With other compile options, unless those are empty.
+PJRT_LoadedExecutable* load(const PJRT_Client& client, Recipe recipe,
+                            const compiler::MachineCode* code, std::string_view options) {
+  if (!options.empty()) {
+    check_compiler_flags(options);
+    recipe.options = options;
+  }
+  recipe.deterministic |= asks_for_determinism(recipe.options);
+  return new PJRT_LoadedExecutable(client, std::move(recipe), code);
+}
+
 void load(PJRT_Executable_DeserializeAndLoad_Args& args) {
   using Args = PJRT_Executable_DeserializeAndLoad_Args;
   auto [recipe, code] = deserialize(
       text(args.serialized_executable, args.serialized_executable_size, "serialized_executable"));
-  if (has(args, &Args::overridden_serialized_compile_options_size) &&
-      args.overridden_serialized_compile_options_size > 0) {
-    recipe.options = text(args.overridden_serialized_compile_options,
-                          args.overridden_serialized_compile_options_size,
-                          "overridden_serialized_compile_options");
-    check_compiler_flags(recipe.options);
+  std::string_view options;
+  if (has(args, &Args::overridden_serialized_compile_options_size)) {
+    options = text(args.overridden_serialized_compile_options,
+                   args.overridden_serialized_compile_options_size,
+                   "overridden_serialized_compile_options");
   }
-  recipe.deterministic |= asks_for_determinism(recipe.options);
-  args.loaded_executable =
-      new PJRT_LoadedExecutable(*args.client, std::move(recipe), code ? &*code : nullptr);
+  args.loaded_executable = load(*args.client, std::move(recipe), code ? &*code : nullptr, options);
 }
 
 void report_device_assignment(PJRT_LoadedExecutable_GetDeviceAssignment_Args& args) {
@@ -162,6 +175,16 @@ void define_loaded_executable_calls(PJRT_Api& api) {
         *args.client, read_recipe(args.program, args.compile_options, args.compile_options_size));
   });
   define(api.PJRT_Executable_DeserializeAndLoad, [](auto& args) { load(args); });
+  define(api.PJRT_Client_Load, [](auto& args) {
+    const PJRT_Executable& executable = required(args.executable, "executable");
+    args.loaded_executable =
+        load(*args.client, *executable.recipe, &executable.program->code(),
+             text(args.compile_options, args.compile_options_size, "compile_options"));
+  });
+  define(api.PJRT_LoadedExecutable_AddressableDeviceLogicalIds, [](auto& args) {
+    lend(args.executable->logical_ids(), args.addressable_device_logical_ids,
+         args.num_addressable_device_logical_ids);
+  });
   define(api.PJRT_LoadedExecutable_Execute, [](auto& args) { execute(args); });
   define(api.PJRT_LoadedExecutable_Destroy, [](auto& args) { delete args.executable; });
   define(api.PJRT_LoadedExecutable_Delete, [](auto& args) { args.executable->release(); });

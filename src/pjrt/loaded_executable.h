@@ -18,6 +18,7 @@ struct PJRT_LoadedExecutable {
 
   const PJRT_Client& client() const { return client_; }
   const std::vector<PJRT_Device*>& devices() const { return devices_; }  // This process's.
+  std::span<PJRT_LogicalDeviceIds> logical_ids() { return logical_ids_; }
   const std::string& device_assignment() const { return options_.device_assignment; }
   const std::string& fingerprint();
   PJRT_Executable* describe();
@@ -49,8 +50,9 @@ struct PJRT_LoadedExecutable {
   std::shared_ptr<const kermes::pjrt::Recipe> recipe_;
   kermes::pjrt::CompileOptions options_;
   std::vector<PJRT_Device*> devices_;
+  std::vector<PJRT_LogicalDeviceIds> logical_ids_;  // For each of those.
   std::vector<std::shared_ptr<const kermes::ir::Type>> result_types_;
-  std::vector<int> result_memories_;
+  kermes::pjrt::Placements placements_;
   std::mutex mutex_;
   std::vector<Variant> programs_;
   kermes::runtime::MultiDeviceExecutable::Part described_;

@@ -1,7 +1,11 @@
 // A memory space. Each device has one of each kind, which no other device addresses.
 #pragma once
 
+#include <pjrt_c_api.h>
+
 #include <array>
+#include <map>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -15,17 +19,26 @@ inline constexpr std::array<std::string_view, 3> kMemoryKinds = {"device", "pinn
 
 int find_memory_kind(std::string_view name);  // Throws InvalidArgument if there is none.
 
-}  // namespace kermes::pjrt
+class Memory : public PJRT_Memory {
+ public:
+  Memory(PJRT_Device& device, int kind);
+  Memory(const Memory&) = delete;
 
-struct PJRT_Device;
+  static Memory& of(PJRT_Memory* memory) { return *static_cast<Memory*>(memory); }
 
-struct PJRT_Memory {
   // What holds its arrays: the device, or for a GPU's host memory, the host.
-  kermes::runtime::Device& store() const;
+  runtime::Device& store() const;
   bool is_off_device() const;
 
-  PJRT_Device* device;
-  int kind;
-  int id;
-  std::string name;
+  PJRT_Device* const device;
+  const int kind, id;
+  const std::string name;
+
+ private:
+  static const PJRT_Memory_FunctionTable kFunctions;
+
+  std::mutex mutex_;
+  std::map<const void*, std::shared_ptr<void>> user_data_;
 };
+
+}  // namespace kermes::pjrt

@@ -14,8 +14,8 @@ struct PJRT_SerializedTopology {
 };
 
 void PJRT_TopologyDescription::add(compiler::Target target, std::string kind, int process) {
-  owned_descriptions_.push_back(
-      std::make_unique<PJRT_DeviceDescription>(targets_.size(), process, std::move(kind)));
+  owned_descriptions_.push_back(std::make_unique<PJRT_DeviceDescription>(
+      targets_.size(), process, std::move(kind), target.gpu() ? target.gpu()->compute_units : 0));
   descriptions_.push_back(owned_descriptions_.back().get());
   targets_.push_back(std::move(target));
 }
@@ -90,12 +90,16 @@ Topology create(std::string_view name, Options options) {
   return topology;
 }
 
-void serialize(PJRT_TopologyDescription_Serialize_Args& args) {
+std::string bytes_of(const PJRT_TopologyDescription& topology) {
   std::string bytes(kMagic);
-  for (const auto* device : args.topology->descriptions()) {
+  for (const auto* device : topology.descriptions()) {
     bytes += cat('\n', device->kind, device->process == 0 ? "" : cat('\t', device->process));
   }
-  auto* serialized = new PJRT_SerializedTopology{std::move(bytes)};
+  return bytes;
+}
+
+void serialize(PJRT_TopologyDescription_Serialize_Args& args) {
+  auto* serialized = new PJRT_SerializedTopology{bytes_of(*args.topology)};
   lend(serialized->bytes, args.serialized_bytes, args.serialized_bytes_size);
   args.serialized_topology = serialized;
   args.serialized_topology_deleter = [](auto* serialized) { delete serialized; };
@@ -135,6 +139,12 @@ void define_topology_calls(PJRT_Api& api) {
   define(api.PJRT_TopologyDescription_Attributes, [](auto& args) {
     args.attributes = nullptr;
     args.num_attributes = 0;
+  });
+  define(api.PJRT_TopologyDescription_Fingerprint,
+         [](auto& args) { args.fingerprint = std::hash<std::string>{}(bytes_of(*args.topology)); });
+  define(api.PJRT_TopologyDescription_GetMemorySpaceKindIds, [](auto& args) {
+    static constexpr std::array<int, kMemoryKinds.size()> kIds = {0, 1, 2};
+    lend(kIds, args.memory_space_kind_ids, args.num_memory_space_kind_ids);
   });
   define(api.PJRT_TopologyDescription_Serialize, [](auto& args) { serialize(args); });
   define(api.PJRT_TopologyDescription_Deserialize, [](auto& args) {

@@ -18,10 +18,10 @@ Staging make_staging(const ir::Type& type) {
 }
 
 void upload(PJRT_Client_BufferFromHostBuffer_Args& args) {
-  PJRT_Memory& memory = args.client->destination(args.memory, args.device);
+  Memory& memory = args.client->destination(args.memory, args.device);
   auto type = std::make_shared<const ir::Type>(
       array_type(args.type, list(args.dims, args.num_dims, "dims")));
-  require_row_major(*type, args.device_layout);
+  LayoutPtr layout = read_layout(*type, args.device_layout);
   if (!args.data && type->size() != 0) misuse("the data of ", *type, " is null");
   if (auto semantics = static_cast<unsigned>(args.host_buffer_semantics);
       semantics > PJRT_HostBufferSemantics_kMutableZeroCopy) {
@@ -43,7 +43,7 @@ void upload(PJRT_Client_BufferFromHostBuffer_Args& args) {
     contents.ready.on_ready([staging](const Error*) {});
   }
   args.done_with_host_buffer = new PJRT_Event{};
-  args.buffer = new PJRT_Buffer(memory, std::move(type), std::move(contents));
+  args.buffer = new PJRT_Buffer(memory, std::move(type), std::move(contents), std::move(layout));
 }
 
 runtime::Event download(const PJRT_Buffer& buffer, std::byte* to, const Strides& strides) {
@@ -84,10 +84,11 @@ void define_transfer_calls(PJRT_Api& api) {
   define(api.PJRT_Buffer_ToHostBuffer, [](auto& args) { download(args); });
   define(api.PJRT_Buffer_CopyToDevice, [](auto& args) {
     PJRT_Device& device = required(args.dst_device, "dst_device");
-    args.dst_buffer = args.buffer->copy_to(*device.memories[0]).release();
+    args.dst_buffer = args.buffer->copy_to(device.memory(0)).release();
   });
   define(api.PJRT_Buffer_CopyToMemory, [](auto& args) {
-    args.dst_buffer = args.buffer->copy_to(required(args.dst_memory, "dst_memory")).release();
+    args.dst_buffer =
+        args.buffer->copy_to(Memory::of(&required(args.dst_memory, "dst_memory"))).release();
   });
 }
 

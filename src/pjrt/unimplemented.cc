@@ -16,13 +16,21 @@ void define_unimplemented_calls(PJRT_Api& api) {
   KERMES_UNIMPLEMENTED(PJRT_AsyncHostToDeviceTransferManager_RetrieveBuffer);
   KERMES_UNIMPLEMENTED(PJRT_AsyncHostToDeviceTransferManager_SetBufferError);
   KERMES_UNIMPLEMENTED(PJRT_AsyncHostToDeviceTransferManager_TransferData);
+  KERMES_UNIMPLEMENTED(PJRT_AsyncHostToDeviceTransferManager_TransferLiteral);
+  KERMES_UNIMPLEMENTED(PJRT_Buffer_Bitcast);
+  KERMES_UNIMPLEMENTED(PJRT_Buffer_CopyRawToHostFuture);
+  KERMES_UNIMPLEMENTED(PJRT_Buffer_DonateWithControlDependency);
   KERMES_UNIMPLEMENTED(PJRT_Client_CreateAliasBuffer);
   KERMES_UNIMPLEMENTED(PJRT_Client_CreateBuffersForAsyncHostToDevice);
+  KERMES_UNIMPLEMENTED(PJRT_Client_CreateErrorBuffer);
   KERMES_UNIMPLEMENTED(PJRT_Client_DmaMap);
   KERMES_UNIMPLEMENTED(PJRT_Client_DmaUnmap);
   KERMES_UNIMPLEMENTED(PJRT_Client_FulfillAliasBuffer);
+  KERMES_UNIMPLEMENTED(PJRT_Device_ClearMemoryStats);
+  KERMES_UNIMPLEMENTED(PJRT_Device_PoisonExecution);
   KERMES_UNIMPLEMENTED(PJRT_ExecuteContext_Create);
   KERMES_UNIMPLEMENTED(PJRT_ExecuteContext_Destroy);
+  KERMES_UNIMPLEMENTED(PJRT_TopologyDescription_MakeCanonicalShapeForMemorySpace);
 }
 
 }  // namespace kermes::pjrt

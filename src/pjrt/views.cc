@@ -27,7 +27,7 @@ int64_t alignment_of(const ir::Type& type) {
 
 void create_view(PJRT_Client_CreateViewOfDeviceBuffer_Args& args) {
   using Args = PJRT_Client_CreateViewOfDeviceBuffer_Args;
-  PJRT_Memory& memory =
+  Memory& memory =
       args.client->destination(has(args, &Args::memory) ? args.memory : nullptr, args.device);
   auto type = std::make_shared<const ir::Type>(
       array_type(args.element_type, list(args.dims, args.num_dims, "dims")));
@@ -52,7 +52,7 @@ void create_view(PJRT_Client_CreateViewOfDeviceBuffer_Args& args) {
 }
 
 void create_uninitialized(PJRT_Client_CreateUninitializedBuffer_Args& args) {
-  PJRT_Memory& memory = args.client->destination(args.memory, args.device);
+  Memory& memory = args.client->destination(args.memory, args.device);
   auto type = std::make_shared<const ir::Type>(array_type(
       args.shape_element_type, list(args.shape_dims, args.shape_num_dims, "shape_dims")));
   require_row_major(*type, args.shape_layout);
@@ -63,7 +63,7 @@ void create_uninitialized(PJRT_Client_CreateUninitializedBuffer_Args& args) {
 }
 
 void read_bytes(PJRT_Buffer_CopyRawToHost_Args& args) {
-  runtime::Buffer whole = args.buffer->contents();
+  runtime::Buffer whole = args.buffer->raw_contents();
   int64_t bytes = whole.memory->bytes();
   if (args.offset < 0 || args.transfer_size < 0 || args.transfer_size > bytes - args.offset) {
     misuse(args.transfer_size, " bytes at offset ", args.offset, " are not within the ", bytes,

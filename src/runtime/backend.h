@@ -25,6 +25,14 @@ struct Interval {
   double seconds() const { return end - start; }
 };
 
+inline std::vector<Interval> since(double origin, std::vector<Interval> intervals) {
+  for (Interval& x : intervals) x = {x.start - origin, x.end - origin};
+  return intervals;
+}
+
+// Gives intervals that count from the time of the call, and so are negative.
+using Timings = std::function<std::vector<Interval>()>;
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -63,6 +71,13 @@ class Backend {
   // Runs `commands`, of which there is at least one, strictly in turn, and waits for them.
   virtual std::vector<Interval> time(const std::vector<Command>& commands,
                                      std::span<void* const> addresses) = 0;
+  // The same without the wait. Call the result at most once, on any thread, when they have
+  // finished.
+  virtual Timings start_timing(const std::vector<Command>& commands,
+                               std::span<void* const> addresses) {
+    return
+        [intervals = time(commands, addresses)] { return since(intervals.back().end, intervals); };
+  }
   // These two have finished with the host's memory when they return.
   virtual void write(void* to, const void* from_host, int64_t bytes) = 0;
   virtual void read(void* to_host, const void* from, int64_t bytes) = 0;

@@ -11,6 +11,7 @@
 #include "runtime/process/fork.h"
 #include "runtime/process/open_at_exit.h"
 #include "runtime/profile/profile.h"
+#include "runtime/profile/trace.h"
 #include "runtime/stream.h"
 #include "runtime/transfers.h"
 
@@ -110,7 +111,10 @@ Buffer Device::upload(const void* data, int64_t bytes) {
   if (transfers_ && bytes > 0) return transfers_->upload(data, bytes);
   auto memory = std::make_shared<Memory>(shared_from_this(), bytes);
   if (bytes == 0) return {memory};
-  auto write = [this, to = memory->address(), data, bytes] { backend_->write(to, data, bytes); };
+  auto write = [this, to = memory->address(), data, bytes] {
+    Trace::Scope traced(info(), Trace::Kind::Upload, bytes);
+    backend_->write(to, data, bytes);
+  };
   return {memory, stream_->transfer({}, length_of_transfer(bytes), write)};
 }
 
@@ -140,6 +144,7 @@ Event Device::download(const Buffer& buffer, void* data) {
   if (transfers_ && (buffer.ready.is_ready() || buffer.ready.stream() == stream_.get()))
     return transfers_->download(buffer, data);
   auto read = [this, data, from = buffer.memory->address(), bytes] {
+    Trace::Scope traced(info(), Trace::Kind::Download, bytes);
     backend_->read(data, from, bytes);
   };
   return stream_->transfer({buffer.ready}, length_of_transfer(bytes), read);
@@ -171,7 +176,10 @@ Buffer Device::copy(const Buffer& buffer) {
     Event fetched = Event::pending();
     fetched.on_ready([held = buffer.memory](const Error*) {});
     auto fetch = [this, to, &source, from = buffer.memory->address(), bytes, fetched] {
-      backend_->fetch(to, source.backend(), from, bytes);
+      {
+        Trace::Scope traced(info(), Trace::Kind::Fetch, bytes);
+        backend_->fetch(to, source.backend(), from, bytes);
+      }
       fetched.finish();
     };
     Event done = stream_->transfer({buffer.ready}, length, fetch);
@@ -185,7 +193,10 @@ Buffer Device::copy(const Buffer& buffer) {
   std::shared_ptr<char[]> staging = std::make_unique_for_overwrite<char[]>(bytes);
   Event downloaded = source.download(buffer, staging.get());
   downloaded.on_ready([staging](const Error*) {});  // Even if this device closes first.
-  auto write = [this, to, staging, bytes] { backend_->write(to, staging.get(), bytes); };
+  auto write = [this, to, staging, bytes] {
+    Trace::Scope traced(info(), Trace::Kind::Upload, bytes);
+    backend_->write(to, staging.get(), bytes);
+  };
   return {memory, stream_->transfer({downloaded}, length, write)};
 }
 

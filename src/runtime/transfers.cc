@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/memory/allocator.h"
+#include "runtime/profile/trace.h"
 #include "runtime/stream.h"
 
 namespace kermes::runtime {
@@ -22,6 +23,7 @@ Buffer Transfers::upload(const void* data, int64_t bytes) {
       device_.allocator().allocate(bytes, is_large ? quiet_since() : INT64_MAX);
   auto memory = std::make_shared<Memory>(device_.shared_from_this(), block.address, bytes);
   Event ready = stream.transfer({}, Stream::Length::Long, [=, this, &stream] {
+    Trace::Scope traced(device_.info(), Trace::Kind::Upload, bytes);
     queues_.upload(block.address, data, bytes, signal_after(block.last_use));
     if (is_large) marks_.push_back({stream.begun(), queues_.mark()});
   });
@@ -54,7 +56,12 @@ Event Transfers::download(const Buffer& buffer, void* data) {
   };
   buffer.ready.on_ready([this, data, from = buffer.memory->address(),
                          bytes = buffer.memory->bytes(), finish](const Error* error) {
-    error ? finish(error) : queues_.download(data, from, bytes, finish);
+    if (error) return finish(error);
+    auto traced = std::make_shared<std::optional<Trace::Scope>>(std::in_place, device_.info(), Trace::Kind::Download, bytes);
+    queues_.download(data, from, bytes, [traced, finish](const Error* failure) {
+      traced->reset();
+      finish(failure);
+    });
   });
   return done;
 }

@@ -7,8 +7,9 @@ target_link_libraries(kermes_tensorflow PRIVATE
   kermes_support kermes_self_contained pjrt_c_api ${CMAKE_DL_LIBS})
 target_link_options(kermes_tensorflow PRIVATE LINKER:--version-script=${exports})
 
-add_library(kermes_loader MODULE loader/loader.cc)
-target_link_libraries(kermes_loader PRIVATE kermes_self_contained ${CMAKE_DL_LIBS})
+add_library(kermes_loader MODULE loader/loader.cc loader/profiler.cc)
+target_link_libraries(kermes_loader PRIVATE kermes_self_contained pjrt_c_api ${CMAKE_DL_LIBS})
+target_include_directories(kermes_loader PRIVATE ${PROJECT_SOURCE_DIR}/src)
 add_dependencies(kermes_loader kermes_tensorflow)
 
 # TensorFlow loads all that is in site-packages/tensorflow-plugins. The wheel puts the loader there.

@@ -64,10 +64,10 @@ PJRT_Error* compile(PJRT_Client_Compile_Args* args) {
   if (options.message(kBuildOptions).integer(kReplicas) <= 1) {
     return client->api().PJRT_Client_Compile(args);
   }
-  return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED,
-                        "On KERMES devices, a function with jit_compile=True cannot hold a "
-                        "collective. Use the all_reduce or all_gather of "
-                        "tf.distribute.get_replica_context(), outside that function"};
+  return new pjrt::ApiError{PJRT_Error_Code_UNIMPLEMENTED,
+                            "On KERMES devices, a function with jit_compile=True cannot hold a "
+                            "collective. Use the all_reduce or all_gather of "
+                            "tf.distribute.get_replica_context(), outside that function"};
 }
 
 const PJRT_Api* pjrt_api() {
@@ -75,6 +75,7 @@ const PJRT_Api* pjrt_api() {
     PJRT_Api copy = client->api();
     copy.PJRT_Client_LookupAddressableDevice = look_up_device;
     copy.PJRT_Client_Compile = compile;
+    copy.extension_start = nullptr;  // Tensors are row-major, and the loader serves the profiler.
     return copy;
   }()};
   return &table.api;
@@ -117,6 +118,11 @@ KERMES_EXPORT void kermes_tensorflow_start(void* adapter) noexcept {
   } catch (const std::exception& error) {
     log(LogLevel::Warning, "TensorFlow runs without Kermes: ", error.what());
   }
+}
+
+// For the loader. Null if TensorFlow runs without Kermes.
+KERMES_EXPORT const PJRT_Extension_Base* kermes_tensorflow_extensions() {
+  return client ? client->api().extension_start : nullptr;
 }
 
 KERMES_EXPORT const PJRT_Api* GetPjrtApi() { return pjrt_api(); }

@@ -141,7 +141,8 @@ PJRT_Error* catching(Args* args) {
   try {
     return kFunction(args);
   } catch (const Error& error) {
-    return new PJRT_Error{static_cast<PJRT_Error_Code>(to_status_code(error.code())), error.what()};
+    return new pjrt::ApiError{static_cast<PJRT_Error_Code>(to_status_code(error.code())),
+                              error.what()};
   }
 }
 

@@ -106,6 +106,10 @@ class CardBackend final : public Backend {
                              std::span<void* const> addresses) override {
     return timer_.time(*this, commands, addresses);
   }
+  Timings start_timing(const std::vector<Command>& commands,
+                       std::span<void* const> addresses) override {
+    return timer_.start(*this, commands, addresses);
+  }
 
   void write(void* to, const void* from, int64_t bytes) override {
     staging_.write(to, from, bytes);

@@ -13,10 +13,11 @@ class Timer {
   // As in Backend. `backend` is the one that feeds the queue.
   std::vector<Interval> time(Backend& backend, const std::vector<Command>& commands,
                              std::span<void* const> addresses);
+  Timings start(Backend& backend, const std::vector<Command>& commands,
+                std::span<void* const> addresses);
 
  private:
   Queue& queue_;
-  std::deque<Owned<CUevent, &Library::cuEventDestroy>> events_;
 };
 
 }  // namespace kermes::runtime::cuda

@@ -71,9 +71,10 @@ Executable::Executable(std::shared_ptr<Device> device, LoadedProgram program, in
   Profile* profile = device_ ? device_->profile() : nullptr;
   int profiled_as =
       profile ? profile->add_program(name_, compiled.plan.fusions, device_->info()) : 0;
+  auto labels = std::make_shared<const ProgramLabels>(name_, compiled.plan.fusions, *code_);
   Replay replay(std::exchange(compiled.plan.fusions, {}));
   loaded_.reset(new LoadedPlan{std::move(compiled.plan), std::move(program.kernels),
-                               std::move(replay), profiled_as});
+                               std::move(replay), profiled_as, std::move(labels)});
 }
 
 Footprint Executable::footprint() const {

@@ -35,8 +35,9 @@ class Executor {
         backend_(device.backend()),
         stream_(device.stream()),
         profile_(device.profile()),
+        trace_(Trace::current()),
         queues_(backend_.copy_queues()),
-        replays_(profile_ || queues_ || backend_.takes_batches()) {}
+        replays_(profile_ || trace_ || queues_ || backend_.takes_batches()) {}
 
   void run_all() {
     try {
@@ -73,6 +74,7 @@ class Executor {
   struct UnderWay {
     const plan::Exchange* exchange;
     Signals copies;
+    std::shared_ptr<Trace::Scope> traced;
   };
 
   void run(const plan::Steps& steps) {
@@ -95,9 +97,10 @@ class Executor {
 
   // Makes the device wait for those that `step` needs, or with none, for all.
   void finish_exchanges(const plan::Step* step) {
-    std::erase_if(under_way_, [&](const UnderWay& x) {
+    std::erase_if(under_way_, [&](UnderWay& x) {
       if (step && !waits_for(*step, *x.exchange)) return false;
       queues_->await(x.copies);
+      if (x.traced) backend_.when_done([traced = std::move(x.traced)](const Error*) {});
       return true;
     });
   }
@@ -112,7 +115,7 @@ class Executor {
 
   void replay(StepRange steps, int64_t times) {
     stream_.throw_if_stopped();
-    if (profile_ && is_command(steps.front())) return time(steps, times);
+    if ((profile_ || trace_) && is_command(steps.front())) return time(steps, times);
     if (Batch* batch =
             loaded_.replay.batch(backend_, loaded_.plan, loaded_.kernels, steps, times)) {
       return batch->submit(addresses_);
@@ -122,6 +125,7 @@ class Executor {
 
   void time(StepRange steps, int64_t times) {
     auto commands = loaded_.replay.commands(loaded_.plan, loaded_.kernels, steps, times);
+    if (trace_) return trace_->run(backend_, loaded_.labels, steps, commands, addresses_);
     profile_->record(loaded_.profiled_as, steps, backend_.time(commands, addresses_));
   }
 
@@ -195,12 +199,19 @@ class Executor {
       return Range{addresses_[id], loaded_.plan.buffers[id].bytes};
     };
     const auto& [rendezvous, rank] = participant_;
+    std::shared_ptr<Trace::Scope> traced;
+    if (trace_) {
+      traced = std::make_shared<Trace::Scope>(backend_.info(), Trace::Kind::Collective, range(exchange.to).bytes,
+                        loaded_.labels, exchange.routing->collective);
+      // The host only starts the copies. They last from the work before them to the wait for them.
+      if (queues_) backend_.when_done([traced](const Error*) { traced->restart(); });
+    }
     auto start = std::chrono::steady_clock::now();
     Signals none;
     rendezvous->exchange(
         rank, {*exchange.routing, rank, range(exchange.from), range(exchange.to)},
         [this](const auto& wait) { stream_lock_ ? while_unlocked(wait) : wait(); },
-        queues_ ? under_way_.emplace_back(&exchange).copies : none);
+        queues_ ? under_way_.emplace_back(&exchange, Signals(), traced).copies : none);
     if (profile_) {
       finish_exchanges(nullptr);
       finish_work(backend_);
@@ -228,6 +239,7 @@ class Executor {
   Backend& backend_;
   Stream& stream_;
   Profile* const profile_;
+  const std::shared_ptr<Trace> trace_;
   CopyQueues* const queues_;
   const bool replays_;
   std::vector<UnderWay> under_way_;  // Only with copy queues.

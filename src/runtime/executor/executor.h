@@ -8,6 +8,7 @@
 #include "runtime/collectives/rendezvous.h"
 #include "runtime/executor/host_channels.h"
 #include "runtime/executor/replay.h"
+#include "runtime/profile/trace.h"
 
 namespace kermes::runtime {
 
@@ -18,6 +19,7 @@ struct LoadedPlan {
   std::vector<KernelPtr> kernels;  // For each fusion.
   mutable Replay replay;
   int profiled_as = 0;  // Its number in the device's profile, if there is one.
+  Trace::Program labels;
   // Whether the last run was brief, which is the best guess at the next.
   mutable std::atomic<bool> was_brief = false;
   // Pinning is slow, so the first run's block serves all. They take turns on the stream.

@@ -105,6 +105,10 @@ class CardBackend final : public Backend, private CopyQueues {
                              std::span<void* const> addresses) override {
     return timer_.time(queue_, copier_, commands, addresses);
   }
+  Timings start_timing(const std::vector<Command>& commands,
+                       std::span<void* const> addresses) override {
+    return timer_.start(queue_, copier_, commands, addresses);
+  }
 
   void write(void* to, const void* from, int64_t bytes) override {
     engines_.upload(to, from, bytes, queue_.mark());

@@ -2,45 +2,63 @@
 
 namespace kermes::runtime::hsa {
 
-std::vector<Interval> Timer::time(Queue& queue, Copier& copier,
-                                  const std::vector<Command>& commands,
-                                  std::span<void* const> addresses) {
-  std::vector<size_t> bounds = {0};  // Of each command's packets.
+Timings Timer::start(Queue& queue, Copier& copier, const std::vector<Command>& commands,
+                     std::span<void* const> addresses) {
+  std::vector<std::vector<hsa_signal_t>> signals;  // Of each command's packets.
   for (const Command& command : commands) {
-    size_t packet = bounds.back();
+    signals.emplace_back();
     for (Piece piece : copier.pieces(command)) {
-      piece.packet.completion_signal = pending_signal(packet++);
+      piece.packet.completion_signal = signals.back().emplace_back(pending_signal());
       queue.dispatch(piece.packet, piece.arguments(command.arguments(addresses)),
                      piece.argument_bytes);
     }
-    bounds.push_back(packet);
   }
-  queue.synchronize();
+  return [this, signals = std::move(signals)] { return collect(signals); };
+}
 
-  std::vector<Interval> intervals;
-  auto seconds = [origin = ticks(0).start](uint64_t tick) {
-    return static_cast<double>(static_cast<int64_t>(tick - origin)) / library().ticks_per_second;
-  };
-  for (size_t i = 0; i < commands.size(); ++i) {
-    auto first = ticks(bounds[i]);
-    auto last = bounds[i + 1] - bounds[i] == 1 ? first : ticks(bounds[i + 1] - 1);
-    intervals.push_back({seconds(first.start), seconds(last.end)});
+std::vector<Interval> Timer::time(Queue& queue, Copier& copier,
+                                  const std::vector<Command>& commands,
+                                  std::span<void* const> addresses) {
+  Timings timings = start(queue, copier, commands, addresses);
+  queue.synchronize();
+  std::vector<Interval> intervals = timings();
+  return since(intervals[0].start, intervals);
+}
+
+std::vector<Interval> Timer::collect(const std::vector<std::vector<hsa_signal_t>>& signals) {
+  std::vector<hsa_amd_profiling_dispatch_time_t> spans;
+  for (const std::vector<hsa_signal_t>& packets : signals) {
+    spans.push_back(ticks(packets.front()));
+    if (packets.size() > 1) spans.back().end = ticks(packets.back()).end;
+    std::lock_guard lock(mutex_);
+    spare_.insert(spare_.end(), packets.begin(), packets.end());
   }
+  uint64_t now = 0;
+  KERMES_HSA(hsa_system_get_info, HSA_SYSTEM_INFO_TIMESTAMP, &now);
+  auto seconds = [now](uint64_t tick) {
+    return static_cast<double>(static_cast<int64_t>(tick - now)) / library().ticks_per_second;
+  };
+  std::vector<Interval> intervals;
+  for (auto [start, end] : spans) intervals.push_back({seconds(start), seconds(end)});
   return intervals;
 }
 
-hsa_signal_t Timer::pending_signal(size_t packet) {
-  if (packet == signals_.size()) signals_.emplace_back();
-  Signal& signal = signals_[packet];
-  // With only the card to wait for it, a signal raises no interrupt.
-  if (!signal.get().handle) KERMES_HSA(hsa_signal_create, 0, 1, &card_.agent, signal.receiver());
-  library().hsa_signal_store_screlease(signal.get(), 1);
-  return signal.get();
+hsa_signal_t Timer::pending_signal() {
+  std::lock_guard lock(mutex_);
+  if (spare_.empty()) {
+    // With only the card to wait for it, a signal raises no interrupt.
+    KERMES_HSA(hsa_signal_create, 0, 1, &card_.agent, signals_.emplace_back().receiver());
+    spare_.push_back(signals_.back().get());
+  }
+  hsa_signal_t signal = spare_.back();
+  spare_.pop_back();
+  library().hsa_signal_store_screlease(signal, 1);
+  return signal;
 }
 
-hsa_amd_profiling_dispatch_time_t Timer::ticks(size_t packet) const {
+hsa_amd_profiling_dispatch_time_t Timer::ticks(hsa_signal_t signal) const {
   hsa_amd_profiling_dispatch_time_t time{};
-  KERMES_HSA(hsa_amd_profiling_get_dispatch_time, card_.agent, signals_[packet].get(), &time);
+  KERMES_HSA(hsa_amd_profiling_get_dispatch_time, card_.agent, signal, &time);
   return time;
 }
 

@@ -14,13 +14,18 @@ class Timer {
   // As in Backend.
   std::vector<Interval> time(Queue& queue, Copier& copier, const std::vector<Command>& commands,
                              std::span<void* const> addresses);
+  Timings start(Queue& queue, Copier& copier, const std::vector<Command>& commands,
+                std::span<void* const> addresses);
 
  private:
-  hsa_signal_t pending_signal(size_t packet);
-  hsa_amd_profiling_dispatch_time_t ticks(size_t packet) const;
+  std::vector<Interval> collect(const std::vector<std::vector<hsa_signal_t>>& signals);
+  hsa_signal_t pending_signal();
+  hsa_amd_profiling_dispatch_time_t ticks(hsa_signal_t signal) const;
 
   const Card& card_;
+  std::mutex mutex_;
   std::deque<Signal> signals_;
+  std::vector<hsa_signal_t> spare_;
 };
 
 }  // namespace kermes::runtime::hsa

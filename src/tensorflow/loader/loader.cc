@@ -1,6 +1,8 @@
 // What TensorFlow finds in tensorflow-plugins. A library there that offers a device cannot decline
-// without failing `import tensorflow`. So this one has only the entry point that cannot fail, and
+// without failing `import tensorflow`. So this one has only entry points that cannot fail, and
 // the adapter registers itself once it knows that it can.
+
+#include "tensorflow/loader/loader.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -23,9 +25,13 @@ void* load_adapter() {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] void TF_InitKernel() {
+void* kermes::loader::from_adapter(const char* name) {
   void* adapter = load_adapter();
-  void* start = adapter ? dlsym(adapter, "kermes_tensorflow_start") : nullptr;
-  if (start) return reinterpret_cast<void (*)(void*)>(start)(adapter);
+  return adapter ? dlsym(adapter, name) : nullptr;
+}
+
+extern "C" [[gnu::visibility("default")]] void TF_InitKernel() {
+  void* start = kermes::loader::from_adapter("kermes_tensorflow_start");
+  if (start) return reinterpret_cast<void (*)(void*)>(start)(load_adapter());
   std::fprintf(stderr, "kermes: TensorFlow runs without Kermes: %s. Reinstall Kermes\n", dlerror());
 }

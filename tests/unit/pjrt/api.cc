@@ -30,6 +30,20 @@ TEST(Api, StatesItsStablehloVersion) {
   EXPECT_EQ(version.int64_array_value[0], 1);
 }
 
+TEST(Api, AnEventCarriesTheCallersError) {
+  PJRT_Event* event = call(api().PJRT_Event_Create, {}).event;
+  EXPECT_FALSE(call(api().PJRT_Event_IsReady, {.event = event}).is_ready);
+  call(api().PJRT_Event_Set, {.event = event,
+                              .error_code = PJRT_Error_Code_CANCELLED,
+                              .error_message = "no",
+                              .error_message_size = 2});
+  PJRT_Event_Await_Args args{.struct_size = sizeof args, .event = event};
+  PJRT_Error* error = api().PJRT_Event_Await(&args);
+  EXPECT_EQ(error->vtable->get_code(error), PJRT_Error_Code_CANCELLED);
+  error->vtable->destroy(error);
+  call(api().PJRT_Event_Destroy, {.event = event});
+}
+
 TEST(Api, RefusesBadOptions) {
   EXPECT_FAILS(create_client({text_option("colour", "red")}), INVALID_ARGUMENT, "colour");
   EXPECT_FAILS(create_client({integer_option("host_devices", 0)}), INVALID_ARGUMENT,

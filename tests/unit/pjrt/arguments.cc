@@ -54,9 +54,13 @@ TEST(EveryCall, RefusesAStructThatIsTooSmall) {
 }
 
 TEST(EveryCall, RefusesANullObject) {
-  const std::set<std::string> without_one = {
-      "Plugin_Initialize",     "Plugin_Attributes",          "Client_Create",
-      "ExecuteContext_Create", "TopologyDescription_Create", "TopologyDescription_Deserialize"};
+  const std::set<std::string> without_one = {"Plugin_Initialize",
+                                             "Plugin_Attributes",
+                                             "Client_Create",
+                                             "ExecuteContext_Create",
+                                             "Event_Create",
+                                             "TopologyDescription_Create",
+                                             "TopologyDescription_Deserialize"};
   for (const auto& [name, entry] : all_calls()) {
     AnyArgs args;
     if (name.ends_with("_Destroy")) {
@@ -109,20 +113,34 @@ TEST_F(Arguments, AllButTheObjectAreNull) {
                                          "Client_CreateUninitializedBuffer",
                                          "Client_CreateViewOfDeviceBuffer",
                                          "Client_DefaultDeviceAssignment",
+                                         "Client_Load",
                                          "Compile",
                                          "Event_OnReady",
+                                         "Event_Set",
                                          "Executable_DeserializeAndLoad",
                                          "Executable_OptimizedProgram",
                                          "LoadedExecutable_Execute",
                                          "TopologyDescription_Deserialize"};
-  const std::set<std::string> unserved = {
-      "Client_CreateAliasBuffer", "Client_CreateBuffersForAsyncHostToDevice", "Client_DmaMap",
-      "Client_DmaUnmap", "Client_FulfillAliasBuffer"};
+  const std::set<std::string> unserved = {"Client_CreateAliasBuffer",
+                                          "Client_CreateBuffersForAsyncHostToDevice",
+                                          "Client_DmaMap",
+                                          "Client_DmaUnmap",
+                                          "Client_FulfillAliasBuffer",
+                                          "Buffer_Bitcast",
+                                          "Buffer_CopyRawToHostFuture",
+                                          "Buffer_DonateWithControlDependency",
+                                          "Client_CreateErrorBuffer",
+                                          "Device_ClearMemoryStats",
+                                          "Device_PoisonExecution",
+                                          "TopologyDescription_MakeCanonicalShapeForMemorySpace"};
   // These succeed, and hand out something to destroy.
-  const std::set<std::string> creators = {
-      "Buffer_CopyRawToHost",           "Buffer_ReadyEvent",
-      "Executable_Serialize",           "LoadedExecutable_GetDeviceAssignment",
-      "LoadedExecutable_GetExecutable", "TopologyDescription_Serialize"};
+  const std::set<std::string> creators = {"Buffer_CopyRawToHost",
+                                          "Buffer_ReadyEvent",
+                                          "Executable_GetCompileOptions",
+                                          "Executable_Serialize",
+                                          "LoadedExecutable_GetDeviceAssignment",
+                                          "LoadedExecutable_GetExecutable",
+                                          "TopologyDescription_Serialize"};
   for (const auto& [name, entry] : all_calls()) {
     if (name.ends_with("_Destroy") || name.ends_with("_Create") || creators.contains(name))
       continue;
