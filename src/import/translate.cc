@@ -15,12 +15,12 @@ namespace {
 Rule find_rule(std::string_view name) {
   static const auto* const rules = [] {
     auto* all = new std::unordered_map<std::string_view, Rule>;
-    for (Rules subject :
-         {check_rules(),     arithmetic_rules(), bit_rules(),      movement_rules(),
-          indexing_rules(),  reduction_rules(),  fft_rules(),      sort_rules(),
-          random_rules(),    control_rules(),    region_rules(),   linalg_rules(),
-          product_rules(),   batch_norm_rules(), dynamic_rules(),  chlo_rules(),
-          chlo_scan_rules(), collective_rules(), sharding_rules(), transfer_rules()}) {
+    for (Rules subject : {check_rules(),     arithmetic_rules(), bit_rules(),      movement_rules(),
+                          indexing_rules(),  reduction_rules(),  fft_rules(),      sort_rules(),
+                          random_rules(),    control_rules(),    region_rules(),   linalg_rules(),
+                          product_rules(),   batch_norm_rules(), dynamic_rules(),  chlo_rules(),
+                          chlo_scan_rules(), collective_rules(), sharding_rules(), transfer_rules(),
+                          grid_rules()}) {
       all->insert(subject.begin(), subject.end());
     }
     return all;

@@ -4,21 +4,25 @@
 #include <bit>
 
 #include "ir/dot.h"
+#include "ir/grid.h"
 #include "support/arithmetic.h"
 
 namespace kermes::ir {
 
 bool is_batched(const Op& resident) {
+  if (is_grid(resident)) return true;
   const Values& parameters = resident.regions[0]->parameters;
   return !resident.operands.empty() && !parameters.empty() &&
          resident.operands[0].rank() != parameters[0].rank();
 }
 
 int64_t items_of(const Op& resident) {
+  if (is_grid(resident)) return resident.operands.back().dims()[0];
   return is_batched(resident) ? resident.operands[0].dims()[0] : 1;
 }
 
 size_t targets_of_resident(const Op& resident) {
+  if (is_grid(resident)) return targets_of_grid(resident);
   if (is_batched(resident)) return 0;
   size_t count = 0;
   while (count < std::min(resident.types.size(), resident.operands.size()) &&

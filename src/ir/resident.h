@@ -1,4 +1,4 @@
-// A Resident runs a region inside one kernel, and has two forms.
+// A Resident runs a region inside one kernel, and has two forms beside that of grid.h.
 //
 // A batched one stacks its operands and results, and runs its region to the end for each item.
 // A single one takes and gives its region's own types. It holds a loop of the program, which may be
@@ -14,7 +14,7 @@ inline constexpr int64_t kResidentElements = 4096;
 // As steps_of counts them. Some tens of milliseconds on a card, at the most.
 inline constexpr int64_t kStepsPerLaunch = 1 << 20;
 
-bool is_batched(const Op& resident);
+bool is_batched(const Op& resident);  // A grid is too.
 int64_t items_of(const Op& resident);
 // A single Resident overwrites the large operands that come first, to make its first results.
 size_t targets_of_resident(const Op& resident);

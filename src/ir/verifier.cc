@@ -6,6 +6,7 @@
 #include "ir/attention_gradient.h"
 #include "ir/convolution.h"
 #include "ir/dot.h"
+#include "ir/grid.h"
 #include "ir/linear_algebra.h"
 #include "ir/printer.h"
 #include "support/error.h"
@@ -408,6 +409,9 @@ class Verifier {
   }
 
   void resident() const {
+    if (is_grid(op_))
+      return require(takes_its_operands(op_),
+                     "the body must take the results' arrays, the other operands and an i32");
     std::vector<Type> stacked = types_of(op_.regions[0]->parameters);
     if (count() > 0 && stacked == types_of(op_.operands)) return;
     require(count() > 0 && in(0).rank() > 0, "it needs an operand with a first dimension");

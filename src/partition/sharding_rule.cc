@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/collectives.h"
+#include "ir/grid.h"
 
 namespace kermes::partition {
 
@@ -66,7 +67,7 @@ class RuleMaker {
           along(dim, dim == 1 ? Whole : Parallel, rank(0));
         break;
       case Opcode::Resident:
-        resident();
+        if (!is_grid(op_)) resident();
         break;
       case Opcode::Exchange:
         exchange();

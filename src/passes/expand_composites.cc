@@ -33,7 +33,9 @@ Values expanded(Builder& b, const Op& op, const Options& options) {
       return expand::linalg::run_routine(b, op, options.launches_are_costly);
     case Opcode::CustomCall:
       unimplemented("custom_call: the target ", op.get<Callee>().target, " is not supported",
-                    at(op));
+                    at(op),
+                    ". Kermes calls only handlers for the CPU, through jax.ffi: register one, or "
+                    "use the library's plain JAX implementation");
     default:
       internal_error(cat(op.opcode, " has no expansion"));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/dot.h"
+#include "ir/grid.h"
 #include "ir/rewrite.h"
 
 namespace kermes::passes {
@@ -51,7 +52,8 @@ bool is_thin(const Op& dot) {
 
 RegionPtr expand_thin_dots(const Region& region) {
   return rewrite_nested(region, [](Builder& b, Op op) {
-    if (op.opcode == Opcode::Resident) op.regions[0] = rewrite_nested(*op.regions[0], expand);
+    if (op.opcode == Opcode::Resident && !is_grid(op))
+      op.regions[0] = rewrite_nested(*op.regions[0], expand);
     return op.opcode == Opcode::Dot && is_thin(op) ? expand(b, std::move(op))
                                                    : keep(b, std::move(op));
   });

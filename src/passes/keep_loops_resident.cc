@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/grid.h"
 #include "ir/resident.h"
 #include "ir/rewrite.h"
 #include "ir/term.h"
@@ -25,7 +26,9 @@ constexpr int64_t kMaxCopied = 4 * kResidentElements;
 // theirs must be short beside a launch.
 constexpr int64_t kMaxInnerSteps = kStepsPerLaunch / 64;
 
-bool is_one_item(const Op& op) { return op.opcode == Opcode::Resident && items_of(op) == 1; }
+bool is_one_item(const Op& op) {
+  return op.opcode == Opcode::Resident && items_of(op) == 1 && !is_grid(op);
+}
 
 // A small factorisation is a Resident already, and becomes a part of the larger one.
 Values inline_item(Builder& b, Op op) {

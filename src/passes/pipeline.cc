@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/argmax.h"
+#include "ir/grid.h"
 #include "ir/rewrite.h"
 #include "ir/sums.h"
 #include "ir/uses.h"
@@ -12,6 +13,7 @@
 #include "passes/attention/unstack_scores.h"
 #include "passes/expand_composites.h"
 #include "passes/expand_thin_dots.h"
+#include "passes/finish_grids.h"
 #include "passes/fold_transposes.h"
 #include "passes/group_products.h"
 #include "passes/keep_loops_resident.h"
@@ -134,6 +136,8 @@ Program optimize(Program program, const Options& options) {
   if (has(needs_blocks)) run("block_scatters", block_scatters);
   if (has(can_simplify)) run("simplify", simplify);
   if (has(is_short_sum)) run("unroll_short_sums", unroll_short_sums);
+  // After every pass that makes ops of its own.
+  if (has(is_grid)) run("finish_grids", finish_grids, options.orders_scatters);
   if (has_dead_code(*program.main)) run("remove_dead_code", rewrite_nested, keep);
   return program;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/resident.h"
 #include "ir/rewrite.h"
 #include "support/error.h"
 
@@ -20,7 +21,7 @@ Values zeros(Builder& b, const Op& op) {
 }
 
 Values replace(Builder& b, Op op) {
-  if (op.opcode == Opcode::Resident && op.operands[0].dims()[0] == 0) return zeros(b, op);
+  if (op.opcode == Opcode::Resident && items_of(op) == 0) return zeros(b, op);
   if (is_step(op.opcode)) return keep(b, std::move(op));
   if (op.type().size() == 0) return zeros(b, op);
   if (std::ranges::none_of(op.operands, is_empty)) return keep(b, std::move(op));

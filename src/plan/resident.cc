@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "ir/grid.h"
 #include "ir/resident.h"
 #include "support/arithmetic.h"
 
@@ -14,10 +15,13 @@ namespace {
 // Half of a GPU's shared memory, or a core's L1 cache.
 constexpr int64_t kLocalBytes = 32 << 10;
 constexpr int64_t kVectorBytes = 16;
+// Enough to fill any card. It bounds the workspaces of a grid, which may have millions of items.
+constexpr int64_t kMostSpillingGroups = 2048;
 
 ir::Program body_of(const ir::Op& resident) {
   ir::Program body{.main = resident.regions[0]};
-  for (int i = 0; i < static_cast<int>(targets_of(resident)); ++i) body.donations.push_back({i, i});
+  size_t in_place = is_grid(resident) ? resident.types.size() : targets_of(resident);
+  for (int i = 0; i < static_cast<int>(in_place); ++i) body.donations.push_back({i, i});
   return body;
 }
 
@@ -45,7 +49,8 @@ bool is_used_in_a_loop(const Steps& steps, BufferId id, bool is_in_a_loop = fals
 ResidentPlan::ResidentPlan(const ir::Op& resident)
     : count(items_of(resident)),
       operands(resident.operands.size()),
-      plan(make_plan(body_of(resident))) {
+      plan(make_plan(body_of(resident))),
+      groups(count) {
   if (!is_batched(resident)) pauses = find_pauses(plan.steps);
   std::vector<BufferId> own;
   std::map<std::tuple<int64_t, int64_t, ir::ElementType>, BufferId> by_place;
@@ -74,6 +79,11 @@ ResidentPlan::ResidentPlan(const ir::Op& resident)
       add_to_area(save_areas, id, plan.buffers[id].flat_type());
     }
   }
+  if (is_grid(resident)) {
+    concurrency = concurrency_of(plan);
+    if (!spilled.empty()) groups = ceil_div(count, ceil_div(count, kMostSpillingGroups));
+    if (concurrency == Concurrency::None) groups = 1;
+  }
   // A result that a loop builds up stays in the group's own memory until the end, if there is room.
   for (BufferId& result : plan.results) {
     Buffer buffer = plan.buffers[result];
@@ -92,7 +102,7 @@ ResidentPlan::ResidentPlan(const ir::Op& resident)
 
 std::vector<ir::Type> ResidentPlan::workspaces() const {
   std::vector<ir::Type> types;
-  for (BufferId id : spilled) types.emplace_back(plan.buffers[id].flat_type()).dims[0] *= count;
+  for (BufferId id : spilled) types.emplace_back(plan.buffers[id].flat_type()).dims[0] *= groups;
   for (const SaveArea& area : save_areas) types.push_back(area.type);
   if (can_pause()) types.insert(types.end(), {{ir::ElementType::I32}, {ir::ElementType::Bool}});
   return types;

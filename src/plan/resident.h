@@ -8,7 +8,7 @@
 
 #include <span>
 
-#include "plan/plan.h"
+#include "plan/grid.h"
 
 namespace kermes::plan {
 
@@ -32,10 +32,12 @@ struct ResidentPlan {
   int64_t count;  // How many times the body runs.
   size_t operands;
   Plan plan;
+  Concurrency concurrency = Concurrency::Any;
+  int64_t groups;  // That share out the items, in runs. Only a grid has fewer than `count`.
   // For each buffer, the one whose array it uses: itself, or an earlier temporary.
   std::vector<BufferId> owners;
   // The temporaries and constants that are too large for a group's own memory, or that the host
-  // must reach. Each has `count` times its size.
+  // must reach. Each has `groups` times its size.
   std::vector<BufferId> spilled;
   // From point 1 on, in the order that they are written. A loop's is ahead of those within it.
   std::vector<std::optional<HostTransfer>> pauses;

@@ -6,6 +6,7 @@
 #include "ir/resident.h"
 #include "schedule/analysis.h"
 #include "schedule/pauses.h"
+#include "support/arithmetic.h"
 #include "support/error.h"
 
 namespace kermes::schedule {
@@ -66,11 +67,18 @@ ResidentWriter::ResidentWriter(kernel::Builder& b, const plan::Fusion& fusion,
     workspaces_.push_back(b.argument(cat("work", workspaces_.size()), type.element, type.size()));
   }
   for (size_t next = 0; BufferId id : resident_.spilled) arrays_[id] = workspaces_[next++];
+  const ir::Op& op = anchor_of(fusion);
+  size_t without_operands =
+      op.regions[0]->parameters.size() - op.operands.size();  // A grid's results.
   for (BufferId id = 0; id < std::ssize(buffers); ++id) {
-    if (buffers[id].kind == Buffer::Kind::Argument) arrays_[id] = arguments[buffers[id].parameter];
+    if (buffers[id].kind == Buffer::Kind::Argument && arrays_[id].id < 0) {
+      size_t parameter = buffers[id].parameter;
+      arrays_[id] =
+          arguments[parameter < targets_of(op) ? parameter : parameter - without_operands];
+    }
     if (resident_.owners[id] != id) arrays_[id] = arrays_[resident_.owners[id]];
     if (arrays_[id].id < 0)
-      arrays_[id] = b.shared(cat('b', id), buffers[id].element, type_of(id).size());
+      arrays_[id] = b.shared(cat("buffer", id), buffers[id].element, type_of(id).size());
   }
 }
 
@@ -78,12 +86,24 @@ ir::Type ResidentWriter::type_of(BufferId id) const {
   return resident_.plan.buffers[id].flat_type();
 }
 
-void ResidentWriter::write(const Index& item, WriteFusion write_fusion) {
+void ResidentWriter::write(const Index& group, WriteFusion write_fusion) {
   write_fusion_ = std::move(write_fusion);
+  int64_t count = resident_.count, share = ceil_div(count, resident_.groups);
+  if (share == 1) return write_item(group, group);
+  b_.loop(share, [&](const Index& turn) {
+    Index item = group * share + turn;
+    b_.when(b_.less(item, count),
+            [&] { write_item(group, b_.index_of(b_.value_of(item), 0, count - 1)); });
+  });
+}
+
+void ResidentWriter::write_item(const Index& group, const Index& item) {
   for (BufferId id = 0; id < std::ssize(arrays_); ++id) {
     const kernel::Array& array = b_.array(arrays_[id]);
-    if (int64_t size = type_of(id).size(); array.space == kernel::Space::Argument && size > 0)
-      arrays_[id].base = item / (count() * size / array.size) * size;
+    int64_t size = type_of(id).size();
+    if (array.space != kernel::Space::Argument || size == 0) continue;
+    bool is_spilled = std::ranges::count(resident_.spilled, resident_.owners[id]) > 0;
+    arrays_[id].base = (is_spilled ? group : item / (resident_.count * size / array.size)) * size;
   }
   if (resident_.can_pause()) return write_with_pauses();
   write_constants();

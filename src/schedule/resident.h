@@ -18,10 +18,15 @@ class ResidentWriter {
   ResidentWriter(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& arguments,
                  std::function<void()> synchronise = nullptr);
 
-  int64_t count() const { return resident_.count; }
-  void write(const Index& item, WriteFusion write_fusion);
+  // Whether a shared array holds one of the plan's buffers, and so outlasts the fusions that use
+  // it.
+  static bool is_buffer(const kernel::Array& array) { return array.name.starts_with("buffer"); }
+
+  const plan::ResidentPlan& resident() const { return resident_; }
+  void write(const Index& group, WriteFusion write_fusion);  // All of that group's items.
 
  private:
+  void write_item(const Index& group, const Index& item);
   void write_with_pauses();
   void write(std::span<const plan::Step> steps);
   void write_in_line(std::span<const plan::Step> steps);

@@ -164,6 +164,7 @@ constexpr NamedRule kRules[] = {
     {"exponential_minus_one", core<Opcode::Expm1>},
     {"floor", core<Opcode::Floor>},
     {"fma", fma},
+    {"@kermes.fma", fma},
     {"imag", imag},
     {"is_finite", is_finite},
     {"log", core<Opcode::Log>},

@@ -34,6 +34,7 @@ Rules chlo_scan_rules();
 Rules collective_rules();
 Rules sharding_rules();
 Rules transfer_rules();
+Rules grid_rules();
 
 // What the rule of the op `name` makes of `site`, for an op that is another one in disguise.
 ir::Values apply_rule(std::string_view name, Site& site);

@@ -41,10 +41,16 @@ int contraction_choices(const plan::Fusion& fusion, const kernel::Gpu& gpu) {
   return static_cast<int>(choose_tilings(shape_of(Gemm(fusion)), gpu).size());
 }
 
+int contraction_threads(const plan::Fusion& fusion, const kernel::Gpu& gpu) {
+  return resident_tiling(shape_of(Gemm(fusion)), gpu, kGroupThreads).threads();
+}
+
 void contraction(Context& c, int choice) {
   Gemm gemm(c.fusion);
   ProductShape shape = shape_of(gemm);
-  Tiling t = choose_tilings(shape, c.gpu).at(choice);
+  Tiling t = c.resident_thread ? resident_tiling(shape, c.gpu, c.group_threads)
+                               : choose_tilings(shape, c.gpu).at(choice);
+  KERMES_CHECK(!c.resident_thread || t.threads() == c.group_threads);
   for_groups(
       c, TileProduct::count(shape, t), t.threads(), [&](const Index& group, const Index& thread) {
         TileProduct::Place place = TileProduct::place(c.b, c.gpu, shape, t, group);
@@ -62,6 +68,7 @@ void contraction(Context& c, int choice) {
                    [&](const Index& m, const Index& n, kernel::Value sums, kernel::Value is_owned) {
                      gemm.finish(c.b, c.elements, place.batch, m, n, sums, is_owned);
                    });
+        if (c.resident_thread) c.b.barrier();  // The next tile writes the same panels.
       });
 }
 

@@ -1,6 +1,8 @@
 #include "schedule/gpu/schedules.h"
 
+#include "ir/grid.h"
 #include "plan/guards.h"
+#include "schedule/gpu/grid_resources.h"
 #include "schedule/resident.h"
 #include "schedule/schedule.h"
 #include "support/error.h"
@@ -48,7 +50,8 @@ void resident(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& a
   ResidentWriter writer(b, fusion, arguments, [&] { b.full_barrier(); });
   int64_t wanted = largest_value(anchor_of(fusion)) / kElementsPerThread;
   int threads = std::max(gpu.wave_size, power_of_two(wanted, kGroupThreads));
-  launch_groups(b, writer.count(), threads, [&](const Index& item, const Index& thread) {
+  if (is_grid(anchor_of(fusion))) threads = grid_threads(writer.resident().plan, gpu);
+  launch_groups(b, writer.resident().groups, threads, [&](const Index& item, const Index& thread) {
     writer.write(item, [&](const plan::Fusion& step, const Arguments& arrays) {
       write({b, step, arrays, gpu, thread});
     });
@@ -64,7 +67,10 @@ kernel::Kernel write_kernel(const plan::Fusion& fusion, const kernel::Gpu& gpu, 
     if (fusion.anchor == plan::Anchor::Resident) return resident(b, fusion, arguments, gpu);
     write({b, fusion, arguments, gpu}, choice);
   });
-  return b.finish();
+  kernel::Kernel kernel = b.finish();
+  if (fusion.anchor == plan::Anchor::Resident && is_grid(anchor_of(fusion)))
+    reuse_shared_arrays(kernel);
+  return kernel;
 }
 
 }  // namespace

@@ -18,5 +18,7 @@ void attention(Context& c);
 void attention_gradient(Context& c);
 void contraction(Context& c, int choice);
 int contraction_choices(const plan::Fusion& fusion, const kernel::Gpu& gpu);
+// The most that it can use within a Resident.
+int contraction_threads(const plan::Fusion& fusion, const kernel::Gpu& gpu);
 
 }  // namespace kermes::schedule::gpu

@@ -46,7 +46,10 @@ void resident(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& a
   ResidentWriter writer(b, fusion, arguments);
   kernel::Cpu core = cpu;
   core.threads = 1;
-  parallel_for(b, writer.count(), std::min<int64_t>(writer.count(), cpu.threads),
+  int64_t groups = writer.resident().groups;
+  // The host's scatters are not atomic.
+  bool is_parallel = writer.resident().concurrency == plan::Concurrency::Any;
+  parallel_for(b, groups, is_parallel ? std::min<int64_t>(groups, cpu.threads) : 1,
                [&](const Index& item) {
                  writer.write(item, [&](const plan::Fusion& step, const Arguments& arrays) {
                    write({b, step, arrays, core});

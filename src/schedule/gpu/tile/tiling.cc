@@ -98,6 +98,18 @@ class Chooser {
     return differs ? std::optional(t) : std::nullopt;
   }
 
+  Tiling for_resident(int threads) const {
+    constexpr int kLeastSide = 16, kSide = 64, kPanelBytes = 12 << 10;
+    int rows = std::max(power_of_two(shape_.rows, is_fast() ? 2 * kSide : kSide), kLeastSide);
+    int columns = std::max(power_of_two(shape_.columns, kSide), kLeastSide);
+    while (tiling(rows, columns).value().threads() > threads)
+      (rows >= columns ? rows : columns) /= 2;
+    Tiling t = tiling(rows, columns).value();
+    t.buffers = 1;
+    while (t.depth > least_depth(t) && t.shared_bytes() > kPanelBytes) t.depth /= 2;
+    return t;
+  }
+
  private:
   bool is_fast() const { return instruction_.uses_matrix_core() && bytes_ <= 2; }
 
@@ -182,6 +194,10 @@ cost::Work work_of(const ProductShape& shape, const Tiling& t, const kernel::Gpu
       {t.rows.covered(), t.columns.size, t.depth, t.threads(), t.shared_bytes(),
        t.instruction.operand},
       shape.result_bytes, gpu);
+}
+
+Tiling resident_tiling(const ProductShape& shape, const kernel::Gpu& gpu, int threads) {
+  return Chooser(shape, gpu).for_resident(threads);
 }
 
 std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu& gpu) {

@@ -79,6 +79,10 @@ struct Tiling {
 
 cost::Work work_of(const ProductShape& shape, const Tiling& tiling, const kernel::Gpu& gpu);
 
+// For a workgroup that has other work too, and so little shared memory to spare. It takes all of
+// `threads`, unless the product is too small for them.
+Tiling resident_tiling(const ProductShape& shape, const kernel::Gpu& gpu, int threads);
+
 // A few good tilings, of which the cost model expects the first to be the fastest.
 std::vector<Tiling> choose_tilings(const ProductShape& shape, const kernel::Gpu& gpu);
 
