@@ -81,8 +81,24 @@ test-newest-jax: build
 	$(NEWEST)/bin/pip install --quiet --upgrade jax pytest scikit-build-core \
 	  --requirement examples/requirements.txt
 	$(NEWEST)/bin/pip install --quiet --no-build-isolation --config-settings wheel.cmake=false --editable .
-	KERMES_BACKEND=host $(NEWEST)/bin/pytest --quiet --tb=short tests/ops tests/plugin/test_features.py
+	KERMES_BACKEND=host $(NEWEST)/bin/pytest --quiet --tb=short tests/ops \
+	  $(patsubst %,tests/plugin/test_%.py,features ffi interchange platform profiler)
 	KERMES_BACKEND=host KERMES_HOST_DEVICES=8 $(NEWEST)/bin/pytest --quiet --tb=short tests/devices
+
+# Other libraries, beside XLA:CPU, in an environment of their own. `make test-libraries JAX=0.10.2`
+# takes another JAX than the newest that Flax imports. ARGS go to pytest.
+JAX := 0.12.1
+LIBRARIES := build/libraries-$(JAX)
+.PHONY: test-libraries
+test-libraries: export PYTHONDONTWRITEBYTECODE =
+test-libraries: build $(LIBRARIES)/.installed
+	$(LIBRARIES)/bin/pytest --quiet --tb=short tests/libraries $(ARGS)
+
+$(LIBRARIES)/.installed: tests/libraries/requirements.txt | $(VENV)/.installed
+	$$($(VENV)/bin/python tools/toolchain.py pytorch)/bin/python -m venv --system-site-packages $(LIBRARIES)
+	$(LIBRARIES)/bin/pip install --quiet --no-compile jax==$(JAX) scikit-build-core --requirement $<
+	$(LIBRARIES)/bin/pip install --quiet --no-build-isolation --config-settings wheel.cmake=false --editable .
+	touch $@
 
 # TensorFlow has an environment of its own. Importing it takes three times as long without bytecode.
 TENSORFLOW := build/tensorflow

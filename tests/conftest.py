@@ -9,8 +9,8 @@ import pytest
 os.environ.setdefault("KERMES_CACHE_DIR", "off")
 jax.config.update("jax_platforms", "kermes,cpu")
 
-# That folder has an environment of its own. Here, libraries would take it for TensorFlow itself.
-collect_ignore = ["tensorflow"]
+# These have environments of their own. Here, libraries would take one for TensorFlow itself.
+collect_ignore = ["libraries", "tensorflow"]
 sys.modules["tensorflow"] = None
 
 
@@ -27,6 +27,6 @@ def pytest_addoption(parser):
 def device(request):
     """The device under test, which is JAX's default."""
     device = jax.devices()[0]
-    assert device.platform == "kermes"
+    assert device == jax.devices("kermes")[0]
     assert device.device_kind.startswith(request.config.getoption("--device-kind"))
     return device

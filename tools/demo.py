@@ -48,7 +48,7 @@ def train(launcher: list[str], options: list[str], variables: dict[str, str]) ->
 
     [(platform, device_kind)] = re.findall(r"^Device: (\w+), (.*)$", output, re.MULTILINE)
     [accuracy] = re.findall(r"^Test accuracy: (.*)%$", output, re.MULTILINE)
-    require(platform == "kermes", f"JAX picked the platform {platform}")
+    require(device_kind.startswith(("gfx", "host", "sm_")), f"JAX picked its own {platform}")
     return Training(device_kind, float(accuracy), losses)
 
 

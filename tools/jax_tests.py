@@ -71,11 +71,12 @@ class Reporter:
         self.pipe.send(self.outcome)
 
 
-def run_pytest(file: Path, keyword: str, finished: set[str], pipe: Connection) -> None:
-    os.chdir(file.parents[1])
+def run_pytest(file: Path, keyword: str, name: str, finished: set[str], pipe: Connection) -> None:
+    os.chdir(next(folder for folder in file.parents if (folder / "pyproject.toml").exists()))
     with Path(os.devnull).open("w") as nowhere:
         os.dup2(nowhere.fileno(), sys.stdout.fileno())
-    sys.argv[1:] = []  # absl reads these.
+    # absl reads these. The tests pick their cases and tolerances by the name of the device.
+    sys.argv[1:] = [f"--jax_test_dut={name}"] if name else []
     arguments = [str(file), "-k", keyword, "--tb=line", "-p", "no:cacheprovider"]
     arguments.append("--continue-on-collection-errors")
     sys.exit(pytest.main(arguments, plugins=[Reporter(pipe, finished)]))
@@ -86,7 +87,9 @@ def run_process(file: Path, options: argparse.Namespace, outcomes: list[Outcome]
     context = multiprocessing.get_context("spawn")
     pipe, far_end = context.Pipe(duplex=False)
     finished = {outcome.test for outcome in outcomes}
-    process = context.Process(target=run_pytest, args=(file, options.k, finished, far_end))
+    process = context.Process(
+        target=run_pytest, args=(file, options.k, options.name, finished, far_end)
+    )
     process.start()
     far_end.close()
     running = None
@@ -145,15 +148,21 @@ def write_report(path: Path, outcomes: list[Outcome]) -> None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path, metavar="CHECKOUT")
-    parser.add_argument("files", nargs="*", metavar="FILE", help="such as lax, or lax_test.py")
+    parser.add_argument(
+        "files", nargs="*", metavar="FILE", help="such as lax, or pallas/pallas_test.py"
+    )
     parser.add_argument("--platform", default="kermes", help="or a peer, such as cpu")
+    parser.add_argument("--name", default="", help="for the device under test, such as gpu")
     parser.add_argument("--x64", action="store_true", help="enable 64-bit types")
     parser.add_argument("-k", default="", metavar="EXPRESSION", help="as pytest's")
     parser.add_argument("--jobs", type=int, default=1, help="files to run at a time")
     parser.add_argument("--timeout", type=int, default=300, help="seconds for one test")
     parser.add_argument("--report", type=Path, default=Path("build/jax_tests.txt"))
     options = parser.parse_intermixed_args()
-    stems = [Path(file).stem.removesuffix("_test") for file in options.files or FILES.split()]
+    names = options.files or FILES.split()
+    stems = [
+        name.removeprefix("tests/").removesuffix(".py").removesuffix("_test") for name in names
+    ]
     options.files = [Path("tests", f"{stem}_test.py") for stem in stems]
     for file in options.files:
         if not (options.checkout / file).is_file():

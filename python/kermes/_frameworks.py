@@ -58,10 +58,10 @@ def diagnose_tensorflow(version: str) -> Diagnosis | None:
     return Diagnosis(FRAMEWORK_VERSION, cause, cure, is_problem=True)
 
 
-def amds_jax_plugin() -> str | None:
-    """The name of its distribution, such as jax-rocm7-pjrt, if it is installed."""
+def makers_jax_plugin(platform: str) -> str | None:
+    """For `rocm` or `cuda`: the name of its distribution, such as jax-rocm7-pjrt, if installed."""
     for entry in metadata.entry_points(group="jax_plugins"):
-        if entry.name.startswith("xla_rocm"):
+        if entry.name.startswith(f"xla_{platform}"):
             return entry.dist.name if entry.dist else entry.name
     return None
 
@@ -88,7 +88,8 @@ def beside_tensorflow_rocm() -> Diagnosis | None:
 
 def report() -> str:
     """What `kermes doctor` shows of this environment, as JSON."""
-    jax, tensorflow, rival = _installed("jax"), _installed(*_TENSORFLOWS), amds_jax_plugin()
+    jax, tensorflow = _installed("jax"), _installed(*_TENSORFLOWS)
+    rival = makers_jax_plugin("rocm")
     diagnoses = [
         diagnose_jax(jax) if jax else None,
         diagnose_tensorflow(tensorflow) if tensorflow else None,

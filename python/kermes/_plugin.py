@@ -8,8 +8,8 @@ import sys
 
 import jax
 
-from kermes import _NATIVE, _frameworks, _jax_internals, _linalg, _processes
-from kermes._jax_internals import PLATFORM
+from kermes import _NATIVE, _frameworks, _linalg, _processes
+from kermes._jax import PLATFORM, dlpack, ffi, is_card, lowerings, naming, registration
 
 logger = logging.getLogger("kermes")
 
@@ -21,36 +21,59 @@ ON_REQUEST = -1
 
 
 def initialize() -> None:
-    named = jax.config.values["jax_platforms"]
-    if named and PLATFORM not in named.split(","):
+    named = [name for name in (jax.config.values["jax_platforms"] or "").split(",") if name]
+    backends = {name: backend for name in named if (backend := backend_for(name))}
+    named = list(dict.fromkeys(PLATFORM if name in backends else name for name in named))
+    if named and PLATFORM not in named:
         return  # JAX would never start Kermes, so the library need not be loaded.
     if (diagnosis := _frameworks.diagnose_jax(jax.__version__)) and diagnosis.is_problem:
         logger.warning("%s", diagnosis)
     requested = bool(named or os.environ.get("KERMES_BACKEND"))
-    if named and "cpu" not in named.split(","):
-        # That is where JAX puts a callback's arguments.
-        jax.config.update("jax_platforms", f"{named},cpu")  # type: ignore[no-untyped-call]
-        _jax_internals.keep_cpu_off_the_network()
+    if named and "cpu" not in named:
+        named.append("cpu")  # That is where JAX puts a callback's arguments.
+        registration.keep_cpu_off_the_network()
+    if named:
+        jax.config.update("jax_platforms", ",".join(named))  # type: ignore[no-untyped-call]
 
+    # Whoever asks for a GPU must not get the host.
+    insistence = {"backend": next(iter(backends.values()))} if backends else {}
     priority = DEFAULT if requested else ON_REQUEST
-    _jax_internals.register(LIBRARY, priority, _processes.create_options)
-    _jax_internals.enable_donation()
-    _jax_internals.enable_callbacks()
-    _jax_internals.enable_compilation_cache()
-    _jax_internals.answer_to_gpu(is_gpu)
-    _jax_internals.borrow_lowerings()
-    _jax_internals.lower_linear_algebra(_linalg.RULES)
-    _jax_internals.allow_export(_linalg.TARGETS)
-    _jax_internals.drop_experimental_warning()
+    registration.register(LIBRARY, priority, lambda: _processes.create_options() | insistence)
+    registration.enable_donation()
+    registration.drop_experimental_warning()
+    naming.report_usual_platforms()
+    naming.answer_to_usual_platforms()
+    lowerings.enable_callbacks()
+    lowerings.borrow_lowerings()
+    lowerings.lower_linear_algebra(_linalg.RULES)
+    lowerings.fall_back_to_other_rules()
+    lowerings.refuse_cudnn_rnn()
+    lowerings.allow_export([*_linalg.TARGETS, lowerings.FMA, lowerings.GRID])
+    ffi.run_handlers_on_the_host()
+    dlpack.export_through_the_host()
     cancel_on_interrupt()
     fail_in_forked_children()
     if requested:
         return
-    if rival := _frameworks.amds_jax_plugin():
+    if rival := _frameworks.makers_jax_plugin("rocm"):
         # It cannot run on the bundled ROCr, so its own must be the one in the process.
-        _jax_internals.after_other_plugins(lambda: start_beside(rival))
+        registration.after_other_plugins(lambda: start_beside(rival))
     else:
-        _jax_internals.start_early(priority_for)
+        registration.start_early(priority_for)
+
+
+def backend_for(platform: str) -> str | None:
+    """Kermes's back end for a name in JAX_PLATFORMS, unless that is another plugin's to serve."""
+    makers = {"gpu": ["rocm", "cuda"], "rocm": ["rocm"], "cuda": ["cuda"]}.get(platform)
+    if not makers or any(map(_frameworks.makers_jax_plugin, makers)):
+        return None
+    chosen = os.environ.get("KERMES_BACKEND")
+    # JAX itself passes over `cuda` where there is no such card, so "cuda,cpu" is portable.
+    has_nvidia = chosen == "nvidia" or registration.has_nvidia_card()
+    if platform == "cuda":
+        return "nvidia" if has_nvidia else None
+    prefers_amd = chosen == "amd" or (chosen != "nvidia" and os.access("/dev/kfd", os.F_OK))
+    return "nvidia" if platform == "gpu" and has_nvidia and not prefers_amd else "amd"
 
 
 def start_beside(rival: str) -> None:
@@ -59,7 +82,7 @@ def start_beside(rival: str) -> None:
         logger.warning("%s", _frameworks.beside_jax_plugin(rival, serves=priority == DEFAULT))
         return priority
 
-    _jax_internals.start_early(announce)
+    registration.start_early(announce)
 
 
 def cancel_on_interrupt() -> None:
@@ -83,17 +106,13 @@ def fail_in_forked_children() -> None:
 
     def in_child() -> None:
         if reason := after_fork():
-            _jax_internals.refuse_to_compile(reason.decode())
+            registration.refuse_to_compile(reason.decode())
 
     os.register_at_fork(after_in_child=in_child)
-
-
-def is_gpu(device: jax.Device) -> bool:
-    return not device.device_kind.startswith("host")
 
 
 def priority_for(outcome: list[jax.Device] | Exception) -> int:
     if isinstance(outcome, Exception):
         logger.warning("Kermes did not start, so JAX runs without it: %s", outcome)
         return ON_REQUEST
-    return DEFAULT if is_gpu(outcome[0]) else ON_REQUEST
+    return DEFAULT if is_card(outcome[0]) else ON_REQUEST

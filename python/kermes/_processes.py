@@ -3,13 +3,13 @@
 import os
 import socket
 
-from kermes import _jax_internals
+from kermes._jax import registration
 
 
 def create_options() -> dict[str, str]:
     """A variable that the user has set wins over each."""
     options = {}
-    coordinator, cards = _jax_internals.distributed_setting() or (None, "all")
+    coordinator, cards = registration.distributed_setting() or (None, "all")
     if coordinator and (address := address_towards(coordinator)):
         options["listen_address"] = address
     # Under Slurm or Open MPI, JAX assigns cards even on a machine that has none.

@@ -30,7 +30,7 @@ def assert_blocks(actual, expected, within=exactly):
     for result, whole in zip(results, structure.flatten_up_to(expected), strict=True):
         assert len(result.addressable_shards) > 1
         for shard in result.addressable_shards:
-            assert shard.device.platform == "kermes"
+            assert shard.device in jax.devices("kermes")
             block = np.asarray(whole)[shard.index]
             difference = describe_difference(np.asarray(shard.data), np.asarray(block), within)
             assert not difference, f"{shard.device}: {difference}"

@@ -11,7 +11,9 @@ from fresh_process import run_jax
 from harness import identically, run_on_cpu
 from inputs import small
 from jax import P, lax
+from jax.experimental import pallas as pl
 from jax.experimental import serialize_executable
+from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import AxisType, Mesh, NamedSharding
 from meshes import COUNT, assert_blocks, collectives_of, grid, line, put
 from random_programs import random_program
@@ -353,3 +355,22 @@ def test_random_program_with_random_shardings(seed):
     arrays = [small(*shape, seed=i) for i, shape in enumerate(shapes)]
     arguments = [jax.device_put(x, any_layout(x)) for x in arrays]
     assert_blocks(jax.jit(functools.partial(program, jnp))(*arguments), program(np, *arrays))
+
+
+def test_custom_partitioning_and_pallas_kernels_take_sharded_arrays():
+    def kernel(x, out):
+        out[...] = 2 * x[...]
+
+    def double(x):
+        row = pl.BlockSpec((1, 4), lambda i: (i, 0))
+        like = jax.ShapeDtypeStruct(x.shape, x.dtype)
+        return pl.pallas_call(kernel, like, grid=len(x), in_specs=[row], out_specs=row)(x)
+
+    running_sum = custom_partitioning(lambda x: x.cumsum(1))
+    running_sum.def_partition(partition=None, sharding_rule="i j -> i j")
+    each = jax.shard_map(
+        double, mesh=line(), in_specs=jax.P("x"), out_specs=jax.P("x"), check_vma=False
+    )
+    x = np.arange(8 * COUNT, dtype="float32").reshape(-1, 4)
+    results = jax.jit(lambda x: (running_sum(x), double(x), each(x)))(put(x, line(), "x"))
+    assert_blocks(results, (x.cumsum(1), 2 * x, 2 * x))

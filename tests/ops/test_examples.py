@@ -19,7 +19,7 @@ def test_the_cnn_learns_the_digits(device):
     environment = os.environ | {"JAX_PLATFORMS": "kermes"}
     command = [sys.executable, EXAMPLES / "digits.py"]
     output = subprocess.check_output(command, env=environment, text=True, timeout=600)
-    assert f"Device: kermes, {device.device_kind}\n" in output
+    assert f"Device: {device.platform}, {device.device_kind}\n" in output
     assert float(re.search(r"Test accuracy: (.*)%", output)[1]) >= 95
 
 

@@ -74,7 +74,7 @@ def child():
     ):
         with pytest.raises(Exception, match="was forked after Kermes had started"):
             touch()
-    assert ready.shape == (4,) and ready.device.platform == "kermes"
+    assert ready.shape == (4,) and str(ready.device) == "kermes:0"
     if ready.device.device_kind.startswith("host"):
         assert list(np.asarray(ready)) == [1, 2, 3, 4]
     else:
@@ -107,7 +107,7 @@ assert (x * 2).sum() == 20
 def test_a_child_that_was_forked_first_has_devices_of_its_own(machine):
     script = """
 def child():
-    assert jnp.arange(4).sum() == 6 and jax.devices()[0].platform == "kermes"
+    assert jnp.arange(4).sum() == 6 and str(jax.devices()[0]) == "kermes:0"
 in_a_child(child)
 child()
 """

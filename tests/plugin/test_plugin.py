@@ -162,7 +162,8 @@ def output_of(script, **machine):
 
 
 PLATFORMS = """
-print(json.dumps([jax.default_backend(), jax.devices("kermes")[0].device_kind.split()[0]]))
+default = lambda: "kermes" if jax.devices() == jax.devices("kermes") else jax.default_backend()
+print(json.dumps([default(), jax.devices("kermes")[0].device_kind.split()[0]]))
 """
 
 
@@ -227,10 +228,10 @@ def test_a_missing_private_name_costs_only_its_feature():
     script = """
     from jax._src.interpreters import mlir
     del mlir._platforms_with_donation
-    print(jax.default_backend())
+    print(jax.devices()[0])
     """
     done = run_jax(script, KERMES_BACKEND="host")
-    assert done.stdout == "kermes\n"
+    assert done.stdout == "kermes:0\n"
     assert "donated buffers are not reused" in done.stderr
 
 

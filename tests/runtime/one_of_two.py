@@ -54,8 +54,8 @@ def meet(name):
 def lists_devices():
     each = jax.local_device_count()
     assert (jax.process_index(), jax.process_count()) == (INDEX, 2)
-    found = [(d.platform, d.id, d.process_index) for d in jax.devices()]
-    assert found == [("kermes", i, i // each) for i in range(2 * each)]
+    found = [(str(d), d.id, d.process_index) for d in jax.devices()]
+    assert found == [(f"kermes:{i}", i, i // each) for i in range(2 * each)]
     assert jax.local_devices() == jax.devices()[INDEX * each :][:each]
     assert (jnp.arange(3) + 1).devices() == {jax.local_devices()[0]}
 

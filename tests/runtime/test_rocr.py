@@ -157,7 +157,7 @@ def test_beside_amds_jax_plugin_its_rocr_is_used_and_one_line_says_who_serves(
     entry_points = "[jax_plugins]\nxla_rocm7 = amds"
     distribution(tmp_path, "jax-rocm7-pjrt", "0.10.2", entry_points, amds=plugin)
     script = """
-    assert (jnp.arange(3) * 2).tolist() == [0, 2, 4] and jax.default_backend() == "kermes"
+    assert (jnp.arange(3) * 2).tolist() == [0, 2, 4] and str(jax.devices()[0]) == "kermes:0"
     print(*{line.split()[-1] for line in open("/proc/self/maps") if "libhsa-runtime64" in line})
     """
     # That build of ROCr needs its own C++ runtime to be the first.

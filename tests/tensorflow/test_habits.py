@@ -115,5 +115,15 @@ def test_asking_for_auto_clustering_does_no_harm():
 def test_jax_starts_after_tensorflow():
     squares = tf.square([1.0, 2.0]).numpy()
     result = jax.device_put(squares, jax.devices("kermes")[0]) + 1
-    assert result.device.platform == "kermes"
+    assert result.device == jax.devices("kermes")[0]
     assert tf.square(result.tolist()).numpy().tolist() == [4, 25]
+
+
+def test_the_profiler_sees_kernels(tmp_path):
+    x = tf.ones((16, 16))
+    with tf.profiler.experimental.Profile(str(tmp_path)):
+        (x @ x).numpy()
+    (path,) = tmp_path.rglob("*.xplane.pb")
+    planes = jax.profiler.ProfileData.from_file(str(path)).planes
+    lines = [line for plane in planes if plane.name.startswith("/device:") for line in plane.lines]
+    assert "contraction_0" in {event.name for line in lines for event in line.events}

@@ -91,7 +91,7 @@ for gpu in gpus:
     tf.config.experimental.set_memory_growth(gpu, True)
 tf.config.set_visible_devices(gpus[1], "GPU")
 y = tf.square(x.tolist())
-print(y.device[-8:], y.numpy(), x.device.platform, x * y.numpy())
+print(y.device[-8:], y.numpy(), str(x.device)[:6], x * y.numpy())
 
 context._reset_context()
 tf.config.set_visible_devices([], "GPU")

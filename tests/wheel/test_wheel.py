@@ -85,5 +85,5 @@ def test_it_trains_on_a_card_in_a_fresh_environment(wheel, python, expected_loss
     assert Path(report["hsa_library"]).is_relative_to(tmp_path.resolve())
     assert "tests passed" in on_a_card(programs / "kermes", "selftest", "--quick")
     example = [ROOT / "examples" / "digits.py", f"--steps={STEPS}", "--losses=losses"]
-    assert "Device: kermes, gfx1100" in on_a_card(programs / "python", *example)
+    assert "Device: gpu, gfx1100" in on_a_card(programs / "python", *example)
     np.testing.assert_allclose(np.loadtxt(tmp_path / "losses"), expected_losses, rtol=1e-4)
