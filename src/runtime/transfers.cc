@@ -57,7 +57,8 @@ Event Transfers::download(const Buffer& buffer, void* data) {
   buffer.ready.on_ready([this, data, from = buffer.memory->address(),
                          bytes = buffer.memory->bytes(), finish](const Error* error) {
     if (error) return finish(error);
-    auto traced = std::make_shared<std::optional<Trace::Scope>>(std::in_place, device_.info(), Trace::Kind::Download, bytes);
+    auto traced = std::make_shared<std::optional<Trace::Scope>>(std::in_place, device_.info(),
+                                                                Trace::Kind::Download, bytes);
     queues_.download(data, from, bytes, [traced, finish](const Error* failure) {
       traced->reset();
       finish(failure);

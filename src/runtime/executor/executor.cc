@@ -201,8 +201,9 @@ class Executor {
     const auto& [rendezvous, rank] = participant_;
     std::shared_ptr<Trace::Scope> traced;
     if (trace_) {
-      traced = std::make_shared<Trace::Scope>(backend_.info(), Trace::Kind::Collective, range(exchange.to).bytes,
-                        loaded_.labels, exchange.routing->collective);
+      traced = std::make_shared<Trace::Scope>(backend_.info(), Trace::Kind::Collective,
+                                              range(exchange.to).bytes, loaded_.labels,
+                                              exchange.routing->collective);
       // The host only starts the copies. They last from the work before them to the wait for them.
       if (queues_) backend_.when_done([traced](const Error*) { traced->restart(); });
     }
