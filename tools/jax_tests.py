@@ -14,6 +14,7 @@ import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -72,7 +73,9 @@ class Reporter:
 
 
 def run_pytest(file: Path, keyword: str, name: str, finished: set[str], pipe: Connection) -> None:
-    os.chdir(next(folder for folder in file.parents if (folder / "pyproject.toml").exists()))
+    root = next(folder for folder in file.parents if (folder / "pyproject.toml").exists())
+    os.chdir(root)
+    import_module("jax._src.pallas").__path__.append(str(root / "pallas_helpers"))
     with Path(os.devnull).open("w") as nowhere:
         os.dup2(nowhere.fileno(), sys.stdout.fileno())
     # absl reads these. The tests pick their cases and tolerances by the name of the device.
@@ -183,6 +186,10 @@ def main() -> None:
         shutil.copytree(options.checkout / "tests", Path(copy, "tests"))
         for name in ("conftest.py", "pyproject.toml"):
             shutil.copy(options.checkout / name, copy)
+        # JAX's wheel leaves this one out.
+        Path(copy, "pallas_helpers").mkdir()
+        for helper in options.checkout.glob("jax/_src/pallas/pallas_test_util.py"):
+            shutil.copy(helper, Path(copy, "pallas_helpers"))
         for some in pool.map(lambda file: run_file(copy / file, options), options.files):
             outcomes += some
             write_report(options.report, outcomes)

@@ -132,6 +132,23 @@ def test_prefetched_scalars_choose_blocks_of_an_aliased_result():
     assert_same([call(rows, given), given], [x + np.float32([[1], [0], [0], [0]]), x])
 
 
+@pytest.mark.parametrize(("shift", "writes_first"), [(0, False), (0, True), (1, False)])
+def test_an_alias_is_changed_in_place_unless_its_input_would_tell(shift, writes_first):
+    def kernel(x, out):
+        if writes_first:
+            out[...] = jnp.zeros_like(out)
+        out[...] = x[...] + 1
+
+    def row(shift):
+        return pl.BlockSpec((None, 512), lambda i: ((i + shift) % 4, 0))
+
+    x, specs = whole(4, 512), {"in_specs": [row(shift)], "out_specs": row(0)}
+    call = pl.pallas_call(kernel, x, grid=(4,), input_output_aliases={0: 0}, **specs)
+    run = jax.jit(call, donate_argnums=0).lower(x).compile()
+    assert (run.memory_analysis().temp_size_in_bytes < x.nbytes) == (not shift and not writes_first)
+    assert_same(run(x), np.roll(x, -shift, 0) + 1)
+
+
 def test_references_are_indexed_as_numpy_arrays_are():
     def parts(x, i):
         return [x[1, ::2, -1], x[i, :, i[::-1]], x[:, i[:, None], i[None]], x[i[0] - 3, 1:4]]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ from jax.interpreters import mlir
 from kermes._jax import private, warn_once
 from kermes._jax.lowerings import GRID
 from kermes._jax.pallas import Unsupported
-from kermes._jax.pallas.order import Usage, parallel_axes
+from kermes._jax.pallas.order import Usage, loses_original, parallel_axes
 from kermes._jax.pallas.step import Step, require_plain
 
 core, func = private("core"), private("lib.mlir.dialects").func
@@ -36,7 +37,9 @@ def _is_for_triton(compiler_params: Any) -> bool:
 class Kernel:
     """A call's arrays are numbered: its operands, then its results, and then its scratch memory."""
 
-    def __init__(self, ctx: Any, jaxpr: Any, grid_mapping: Any, **params: Any) -> None:
+    def __init__(
+        self, ctx: Any, in_place: bool, jaxpr: Any, grid_mapping: Any, **params: Any
+    ) -> None:
         self._jaxpr, self._mapping, self._params = jaxpr, grid_mapping, params["compiler_params"]
         operands = ctx.avals_in[grid_mapping.num_dynamic_grid_bounds :]
         scratch = [variable.aval for variable in jaxpr.invars[grid_mapping.slice_scratch_ops]]
@@ -54,10 +57,13 @@ class Kernel:
         # a TPU and in the interpreter, a step's input does not change as its alias is written.
         self.sources = {i: i for i in range(len(operands))}
         self._homes = list(range(len(self.avals)))
+        self._on_trial = []  # The operands that share their result's array only if none can tell.
         for operand, result in params["input_output_aliases"]:
             self.sources[self.results[result]] = operand
-            if operand in changed or _is_for_triton(self._params):
+            must_share = operand in changed or _is_for_triton(self._params)
+            if must_share or in_place:
                 self._homes[operand] = self.results[result]
+                self._on_trial += [] if must_share else [operand]
         self.written = [*(i for i in changed if self._homes[i] == i), *self.results]
         self.usages: list[Usage] = []
 
@@ -74,7 +80,10 @@ class Kernel:
                 self._homes[count:], self._mapping.block_mappings, strict=False
             )
         ]
-        step.run(self._jaxpr, [*scalars, *blocks, *map(step.whole, self.scratch)])
+        refs = [*scalars, *blocks, *map(step.whole, self.scratch)]
+        for operand in self._on_trial:
+            refs[operand] = replace(refs[operand], wants_original=True)
+        step.run(self._jaxpr, refs)
         self.usages = step.usages
         return [step.arrays[i] for i in [*self.written, *self.scratch]]
 
@@ -85,6 +94,10 @@ class Kernel:
         ids = [core.ShapedArray((), np.int32)] * len(grid)
         jaxpr = jax.make_jaxpr(lambda *args: self.step(grid, *args))(ids, self.avals)
         return lambda _grid, ids, arrays: core.jaxpr_as_fun(jaxpr)(*ids, *arrays)
+
+    def is_changed_by_sharing(self) -> bool:
+        usages = [self.usages[self._homes[operand]] for operand in self._on_trial]
+        return any(loses_original(self._mapping.grid, usage) for usage in usages)
 
     def declared_parallel(self) -> set[int]:
         axes = range(len(self._mapping.grid))
@@ -168,16 +181,21 @@ def _as_grid(ctx: Any, kernel: Kernel, grid: Any, axes: Sequence[int], operands:
 
 
 def _compile(ctx: Any, operands: Any, params: dict[str, Any]) -> Any:
-    kernel, grid = Kernel(ctx, **params), params["grid_mapping"].grid
+    grid = params["grid_mapping"].grid
+    is_fixed = all(isinstance(size, int) for size in grid)
+    kernel = Kernel(ctx, is_fixed, **params)
     if ctx.dim_var_values or not kernel.results:
         raise Unsupported("has no result, or is exported for several platforms or sizes")
-    if not all(isinstance(size, int) for size in grid):
+    if not is_fixed:
         results = _as_loop(ctx, kernel, kernel.step, grid, operands)
         _warn(params["jaxpr"], "has a grid whose size is known only at run time")
         return results
     if 0 in grid:
         raise Unsupported("has an empty grid")
     step = kernel.traced_step
+    if kernel.is_changed_by_sharing():
+        kernel = Kernel(ctx, False, **params)
+        step = kernel.traced_step
     axes = parallel_axes(grid, kernel.usages, kernel.declared_parallel())
     largest = max(math.prod(variable.aval.shape) for variable in params["jaxpr"].invars)
     if all(grid[axis] == 1 for axis in axes) and largest > _LARGEST_LONE_BLOCK:

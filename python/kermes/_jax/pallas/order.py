@@ -25,6 +25,9 @@ class Usage:
     # For each step, whether it overwrites the whole array before anything else touches it.
     starts_afresh: Any = False
     is_touched: Any = False
+    # Whether an aliased input is read, and whether that may follow a write of the same step.
+    is_original_read: bool = False
+    is_original_read_late: bool = False
 
     def note(self, box: list[Span], kind: str, overwritten: Any = False) -> None:
         self.box = [a | b for a, b in zip(self.box or box, box, strict=True)]
@@ -70,6 +73,13 @@ def _keeps_scratch(grid: Sequence[int], usage: Usage, axes: set[int], declared: 
     firsts = tuple(slice(None) if axis in axes else 0 for axis in range(len(grid)))
     has_steps_together = chosen == open_axes[: len(chosen)]
     return bool(not chosen or fresh.all() or (has_steps_together and fresh[firsts].all()))
+
+
+def loses_original(grid: Sequence[int], usage: Usage) -> bool:
+    """Whether a read through an aliased input might see what was written through the result."""
+    if not usage.is_original_read or usage.box is None:
+        return False
+    return usage.is_original_read_late or len(_separates(grid, usage.box)) < len(grid)
 
 
 def parallel_axes(grid: Sequence[int], usages: Sequence[Usage], declared: set[int]) -> list[int]:

@@ -39,6 +39,7 @@ class Ref:
     array: int  # A position in Step.arrays.
     view: View
     block: View  # The view that the kernel was given. It may touch nothing beyond that.
+    wants_original: bool = False  # It is an input that has been given its alias's array.
 
 
 def require_plain(aval: Any) -> None:
@@ -60,6 +61,7 @@ class Step:
         self._user_axes = [axis for axis in range(len(grid)) if axis not in mapping.vmapped_dims]
         self._spans: dict[int, tuple[Any, Span]] = {}  # By id, with the value kept alive.
         self._used: set[int] = set()  # The ids of the variables that something reads.
+        self._open_loops = 0
         self._surely_runs: Any = True  # For each step, whether it reaches the current equation.
         if all(isinstance(size, int) for size in grid):
             for value, positions in zip(ids, np.indices(grid, sparse=True), strict=True):
@@ -107,7 +109,9 @@ class Step:
         if name in _CALLS:
             return self.run(params["jaxpr" if "jaxpr" in params else "call_jaxpr"], operands)
         if rule := getattr(self, f"_on_{name}", None):
+            self._open_loops += name in ("scan", "while")
             results: Sequence[Any] = rule(eqn, *operands, **params)
+            self._open_loops -= name in ("scan", "while")
             return results
         if eqn.effects or any(isinstance(x, Ref) for x in operands):
             raise Unsupported(f"uses {name}")
@@ -166,6 +170,9 @@ class Step:
     def _load(self, ref: Ref) -> Array:
         self._note(ref, "load")
         value, usage = ref.view.load(self.arrays[ref.array]), self.usages[ref.array]
+        if ref.wants_original:
+            usage.is_original_read = True
+            usage.is_original_read_late |= self._open_loops > 0 or usage.kinds != {"load"}
         if not usage.is_written or usage.is_scratch:
             return value
         # Read later, as part of the work that uses it, it would need a copy of the whole array.
