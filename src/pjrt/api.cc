@@ -4,6 +4,7 @@
 
 #include "compiler/machine_code.h"
 #include "import/import.h"
+#include "pjrt/cross_host.h"
 #include "pjrt/layout.h"
 #include "pjrt/padded_api.h"
 #include "pjrt/profiler.h"
@@ -23,14 +24,24 @@ constexpr PJRT_NamedValue attribute(std::string_view name, const Version& versio
           .value_size = version.size()};
 }
 
+constexpr PJRT_NamedValue attribute(std::string_view name, bool value) {
+  return {.struct_size = PJRT_NamedValue_STRUCT_SIZE,
+          .name = name.data(),
+          .name_size = name.size(),
+          .type = PJRT_NamedValue_kBool,
+          .bool_value = value,
+          .value_size = 1};
+}
+
 constexpr PJRT_NamedValue kAttributes[] = {
     attribute("stablehlo_current_version", import::kStablehloVersion),
     attribute("stablehlo_minimum_version", kOldestStablehlo),
+    attribute("supports_cross_host_transfers", true),
 };
 
 PJRT_Api make_api() {
   PJRT_Api api{.struct_size = PJRT_Api_STRUCT_SIZE,
-               .extension_start = layouts_extension(profiler_extension()),
+               .extension_start = cross_host_extension(layouts_extension(profiler_extension())),
                .pjrt_api_version = {.struct_size = PJRT_Api_Version_STRUCT_SIZE,
                                     .major_version = PJRT_API_MAJOR,
                                     .minor_version = PJRT_API_MINOR}};

@@ -65,11 +65,14 @@ runtime::Device& PJRT_Device::local() const {
                    description.process, " can use it or its memory");
 }
 
-runtime::Device& PJRT_Device::host() {
-  std::call_once(host_opened_, [this] {
-    host_ = runtime::Device::open(runtime::host::make_backend(0), {.memory_fraction = 1});
+runtime::Device& PJRT_Device::host(bool is_pinned) {
+  std::call_once(hosts_opened_[is_pinned], [&] {
+    // Pinned memory cannot be swapped out, so the host keeps a quarter.
+    hosts_[is_pinned] =
+        runtime::Device::open(runtime::host::make_backend(0, is_pinned ? runtime : nullptr),
+                              {.memory_fraction = is_pinned ? 0.75 : 1});
   });
-  return *host_;
+  return *hosts_[is_pinned];
 }
 
 namespace kermes::pjrt {

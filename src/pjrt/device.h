@@ -27,7 +27,7 @@ struct PJRT_Device {
 
   kermes::runtime::Device& local() const;  // Throws InvalidArgument if it is another process's.
   kermes::pjrt::Memory& memory(int kind) const { return kermes::pjrt::Memory::of(memories[kind]); }
-  kermes::runtime::Device& host();  // Opened on first use.
+  kermes::runtime::Device& host(bool is_pinned);  // Each is opened on first use.
 
   std::shared_ptr<kermes::runtime::Device> runtime;  // Null if it is another process's.
   PJRT_DeviceDescription description;
@@ -35,6 +35,6 @@ struct PJRT_Device {
 
  private:
   std::deque<kermes::pjrt::Memory> owned_memories_;
-  std::once_flag host_opened_;
-  std::shared_ptr<kermes::runtime::Device> host_;
+  std::array<std::once_flag, 2> hosts_opened_;
+  std::array<std::shared_ptr<kermes::runtime::Device>, 2> hosts_;
 };

@@ -33,7 +33,7 @@ Memory::Memory(PJRT_Device& device, int kind)
 bool Memory::is_off_device() const { return kind != 0 && !device->local().info().is_host; }
 
 runtime::Device& Memory::store() const {
-  return is_off_device() ? device->host() : device->local();
+  return is_off_device() ? device->host(kMemoryKinds[kind] == "pinned_host") : device->local();
 }
 
 int find_memory_kind(std::string_view name) {

@@ -156,10 +156,19 @@ bool Device::reaches(const Device& peer) const {
 
 Buffer Device::copy(const Buffer& buffer) {
   int64_t bytes = buffer.memory->bytes();
-  auto memory = std::make_shared<Memory>(shared_from_this(), bytes);
-  void* to = memory->address();
-  Stream::Length length = length_of_transfer(bytes);
   Device& source = buffer.memory->device();
+  // Between a card and the host's own memory, the bytes need no copy on the way.
+  bool crosses_to_a_card = bytes > 0 && source.info().is_host && !info().is_host;
+  if (crosses_to_a_card && buffer.ready.is_ready() && !buffer.ready.wait()) {
+    Buffer uploaded = upload(buffer.memory->address(), bytes);
+    uploaded.ready.on_ready([held = buffer.memory](const Error*) {});
+    return uploaded;
+  }
+
+  Allocator::Block block = allocator_->allocate(bytes);
+  void* to = block.address;
+  auto memory = std::make_shared<Memory>(shared_from_this(), to, bytes);
+  Stream::Length length = length_of_transfer(bytes);
   if (&source == this && bytes > 0) {
     auto copy = [this, to, from = buffer.memory->address(), bytes] {
       backend_->copy(to, from, bytes);
@@ -187,6 +196,12 @@ Buffer Device::copy(const Buffer& buffer) {
       if (!fetched.is_ready()) fetched.finish();
     });
     return {memory, done};
+  }
+
+  if (info().is_host && block.last_use <= stream_->finished()) {
+    Event downloaded = source.download(buffer, to);
+    downloaded.on_ready([memory](const Error*) {});
+    return {memory, stream_->transfer({downloaded}, length, [] {})};
   }
 
   // Through the host, each half in its own device's order: many cards cannot reach one another.

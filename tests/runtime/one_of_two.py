@@ -144,10 +144,18 @@ def joins_local_data():
     np.testing.assert_array_equal(gram, whole.T @ whole)
 
 
-def refuses_to_copy_between_processes():
-    x = jax.device_put(np.ones(3), jax.devices()[0])
-    with pytest.raises(jax.errors.JaxRuntimeError, match="Cross-host transfers are not supported"):
-        jax.device_put(x, jax.devices()[-1])
+def copies_between_processes():
+    first, second = (jax.local_devices(process_index=index) for index in range(2))
+    there, back = (NamedSharding(Mesh(devices, "x"), ROWS) for devices in (second, first))
+    arrays = [
+        np.arange(6, dtype="int8"),
+        np.arange(600_000, dtype="f4").reshape(2, -1),
+        np.ones((2, 0)),
+    ]
+    moved = jax.device_put([jax.device_put(x, back) for x in arrays], there)
+    returned = jax.device_put(moved, back)
+    for array, expected in zip([returned, moved][INDEX], arrays, strict=True):
+        assert_holds_its_part(array, expected)
 
 
 def train(strategy):

@@ -16,7 +16,13 @@ import pytest
 from fresh_process import fresh
 
 HOST = {"KERMES_HOST_DEVICES": "2"}
-ON_BOTH = ["lists_devices", "no_longer_listens", "runs_collectives", "trains"]
+ON_BOTH = [
+    "lists_devices",
+    "no_longer_listens",
+    "runs_collectives",
+    "copies_between_processes",
+    "trains",
+]
 ON_CARDS = [*ON_BOTH, "has_the_card_that_it_asked_for"]
 ON_HOST = [
     *ON_BOTH,
@@ -26,7 +32,6 @@ ON_HOST = [
     "runs_pmap",
     "serves_multihost_utils",
     "joins_local_data",
-    "refuses_to_copy_between_processes",
     "finishes_its_part_before_it_exits",
 ]
 

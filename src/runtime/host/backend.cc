@@ -3,6 +3,8 @@
 #include <atomic>
 #include <chrono>
 #include <cstring>
+#include <map>
+#include <mutex>
 
 #include "codegen/host/compile.h"
 #include "runtime/command.h"
@@ -38,8 +40,9 @@ struct HostKernel : LoadedKernel {
 
 class HostBackend final : public Backend {
  public:
-  explicit HostBackend(int hardware_id)
-      : info_{.kind = cat("host ", cpu_.name),
+  HostBackend(int hardware_id, std::shared_ptr<Device> card)
+      : card_(std::move(card)),
+        info_{.kind = cat("host ", cpu_.name),
               .target = "host",
               .hardware_id = hardware_id,
               .compute_units = cpu_.threads,
@@ -56,8 +59,22 @@ class HostBackend final : public Backend {
   bool reaches(const Backend& peer) const override { return peer.info().is_host; }
 
   int64_t page_bytes() const override { return page_size(); }
-  void* allocate(int64_t bytes) override { return map_pages(bytes); }
-  void free(void* address, int64_t bytes) override { unmap_pages(address, bytes); }
+
+  void* allocate(int64_t bytes) override try {
+    if (!card_) return map_pages(bytes);
+    std::shared_ptr<void> block = card_->backend().allocate_pinned(bytes);
+    std::lock_guard lock(pinning_);
+    return pinned_.emplace(block.get(), block).first->first;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::ResourceExhausted) throw;
+    return nullptr;
+  }
+
+  void free(void* address, int64_t bytes) override {
+    if (!card_) return unmap_pages(address, bytes);
+    std::lock_guard lock(pinning_);
+    pinned_.erase(address);
+  }
 
   void launch(const LoadedKernel& loaded, std::span<void* const> arguments) override {
     const auto& kernel = static_cast<const HostKernel&>(loaded);
@@ -120,6 +137,9 @@ class HostBackend final : public Backend {
     if (scratch_) unmap_pages(scratch_, scratch_each_ * pool_.threads());
   }
 
+  const std::shared_ptr<Device> card_;
+  std::mutex pinning_;
+  std::map<void*, std::shared_ptr<void>> pinned_;
   const kernel::Cpu& cpu_ = machine().cpu;
   const compiler::Target target_{cpu_};
   ThreadPool& pool_ = machine().pool;
@@ -131,8 +151,8 @@ class HostBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(int hardware_id) {
-  return std::make_unique<HostBackend>(hardware_id);
+std::unique_ptr<Backend> make_backend(int hardware_id, std::shared_ptr<Device> card) {
+  return std::make_unique<HostBackend>(hardware_id, std::move(card));
 }
 
 }  // namespace kermes::runtime::host

@@ -65,6 +65,11 @@ Engines::Section& Engines::section_for(int64_t bytes) {
 
 void Engines::upload(void* to, const void* from_host, int64_t bytes, const SignalPtr& after) {
   queue_.throw_if_stopped();
+  if (is_pinned_for(card_, from_host, bytes)) {
+    SignalPtr copied = start(direct_flags_, to, card_.agent, from_host, card_.host, bytes, {after});
+    queue_.await({&copied, 1});
+    return queue_.throw_if_stopped();
+  }
   for (int64_t offset = 0; offset < bytes; offset += kSectionBytes) {
     int64_t piece = std::min(kSectionBytes, bytes - offset);
     Section& section = section_for(piece);
@@ -85,7 +90,7 @@ SignalPtr Engines::fetch(void* to, const Card& peer, const void* from, int64_t b
                          const Signals& after) {
   share_with(card_, from);
   share_with(peer, to);
-  return start(fetch_flags_, to, card_.agent, from, peer.agent, bytes, after);
+  return start(direct_flags_, to, card_.agent, from, peer.agent, bytes, after);
 }
 
 void Engines::download(void* to_host, const void* from, int64_t bytes, Event::Callback callback) {

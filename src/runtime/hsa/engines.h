@@ -12,6 +12,7 @@ class Engines {
   Engines(const Card& card, Queue& queue) : card_(card), queue_(queue), staging_(card, queue) {}
   ~Engines();
 
+  // Pinned memory is read where it is, so its owner must keep it until the queue has gone past.
   void upload(void* to, const void* from_host, int64_t bytes, const SignalPtr& after);
   SignalPtr fetch(void* to, const Card& peer, const void* from, int64_t bytes,
                   const Signals& after);
@@ -30,7 +31,7 @@ class Engines {
 
   const Card& card_;
   Queue& queue_;
-  FlagPool upload_flags_{FlagPool::Waiter::Host}, fetch_flags_{FlagPool::Waiter::Cards};
+  FlagPool upload_flags_{FlagPool::Waiter::Host}, direct_flags_{FlagPool::Waiter::Cards};
   std::array<Section, 8> ring_;
   size_t section_ = 0;
   Staging staging_;        // For the thread of `downloads_`,

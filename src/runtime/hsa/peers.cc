@@ -26,10 +26,33 @@ bool reaches(const Card& card, const Card& owner) {
   return link.link_type == HSA_AMD_LINK_INFO_TYPE_XGMI || is_informed;
 }
 
+std::vector<hsa_agent_t> with_access_to(const void* address, hsa_amd_pointer_info_t& allocation) {
+  uint32_t count = 0;
+  hsa_agent_t* listed = nullptr;
+  KERMES_HSA(hsa_amd_pointer_info, address, &allocation, std::malloc, &count, &listed);
+  std::vector<hsa_agent_t> agents(listed, listed + count);
+  std::free(listed);
+  return agents;
+}
+
+bool includes(const std::vector<hsa_agent_t>& agents, const Card& card) {
+  return std::ranges::count(agents, card.agent.handle, &hsa_agent_t::handle) > 0;
+}
+
 }  // namespace
 
 bool are_peers(const Card& one, const Card& other) {
   return one.agent.handle == other.agent.handle || (reaches(one, other) && reaches(other, one));
+}
+
+bool is_pinned_for(const Card& card, const void* address, int64_t bytes) {
+  constexpr int64_t kShortest = 64 << 10;
+  if (bytes < kShortest) return false;
+  hsa_amd_pointer_info_t allocation{.size = sizeof allocation};
+  std::vector<hsa_agent_t> agents = with_access_to(address, allocation);
+  auto start = reinterpret_cast<uintptr_t>(allocation.agentBaseAddress);
+  return allocation.type == HSA_EXT_POINTER_TYPE_HSA && includes(agents, card) &&
+         reinterpret_cast<uintptr_t>(address) + bytes <= start + allocation.sizeInBytes;
 }
 
 void share_with(const Card& card, const void* address) {
@@ -37,12 +60,8 @@ void share_with(const Card& card, const void* address) {
   static std::mutex mutex;
   std::lock_guard lock(mutex);
   hsa_amd_pointer_info_t allocation{.size = sizeof allocation};
-  uint32_t count = 0;
-  hsa_agent_t* listed = nullptr;
-  KERMES_HSA(hsa_amd_pointer_info, address, &allocation, std::malloc, &count, &listed);
-  std::vector<hsa_agent_t> agents(listed, listed + count);
-  std::free(listed);
-  if (std::ranges::count(agents, card.agent.handle, &hsa_agent_t::handle) > 0) return;
+  std::vector<hsa_agent_t> agents = with_access_to(address, allocation);
+  if (includes(agents, card)) return;
   agents.push_back(card.agent);
   KERMES_HSA(hsa_amd_agents_allow_access, agents.size(), agents.data(), nullptr,
              allocation.agentBaseAddress);

@@ -13,4 +13,7 @@ bool are_peers(const Card& one, const Card& other);
 // twice.
 void share_with(const Card& card, const void* address);
 
+// Whether the card's engines reach these bytes of the host's. Only long runs are worth the look.
+bool is_pinned_for(const Card& card, const void* address, int64_t bytes);
+
 }  // namespace kermes::runtime::hsa

@@ -9,7 +9,7 @@ namespace kermes::runtime::hsa {
 namespace {
 
 constexpr int64_t kPiece = 4 << 20;
-constexpr int64_t kPeerPiece = 256 << 20;  // A timeout counts from the end of the last one.
+constexpr int64_t kDirectPiece = 256 << 20;  // A timeout counts from the end of the last one.
 
 }  // namespace
 
@@ -35,6 +35,8 @@ void Staging::read(void* to_host, const void* from, int64_t bytes) {
           std::min(kPiece, bytes - offset));
   };
   queue_.throw_if_failed();
+  if (is_pinned_for(card_, to_host, bytes))
+    return copy_directly(to_host, card_.host, from, card_.agent, bytes);
   for (Half& half : std::span(halves_).first(bytes > kPiece ? 2 : 1)) {
     if (half.memory.get()) continue;
     PoolMemory pinned;
@@ -55,12 +57,16 @@ void Staging::read(void* to_host, const void* from, int64_t bytes) {
 void Staging::fetch(void* to, const Card& peer, const void* from, int64_t bytes) {
   share_with(card_, from);
   share_with(peer, to);
+  copy_directly(to, card_.agent, from, peer.agent, bytes);
+}
+
+void Staging::copy_directly(void* to, hsa_agent_t to_agent, const void* from,
+                            hsa_agent_t from_agent, int64_t bytes) {
   Half& half = halves_.front();  // For its signal.
   finish(half);
-  for (int64_t offset = 0; offset < bytes; offset += kPeerPiece) {
-    start(half, static_cast<char*>(to) + offset, card_.agent,
-          static_cast<const char*>(from) + offset, peer.agent,
-          std::min(kPeerPiece, bytes - offset));
+  for (int64_t offset = 0; offset < bytes; offset += kDirectPiece) {
+    start(half, static_cast<char*>(to) + offset, to_agent, static_cast<const char*>(from) + offset,
+          from_agent, std::min(kDirectPiece, bytes - offset));
     finish(half);
   }
 }

@@ -1,7 +1,7 @@
 // Copies by the copy engines that the host waits for. The engines reach only pinned memory of the
 // host's, and the host may not reach the card's at all, so those bytes pass through two pinned
-// halves: the host works on one while an engine works on the other. Bytes from a peer come straight
-// from its memory.
+// halves: the host works on one while an engine works on the other. Bytes from a peer, or for
+// memory that is pinned already, go straight there.
 #pragma once
 
 #include "runtime/hsa/queue.h"
@@ -27,6 +27,8 @@ class Staging {
   Half& half_for(int64_t offset);
   void start(Half& half, void* to, hsa_agent_t to_agent, const void* from, hsa_agent_t from_agent,
              int64_t bytes);
+  void copy_directly(void* to, hsa_agent_t to_agent, const void* from, hsa_agent_t from_agent,
+                     int64_t bytes);
   void finish(Half& half);
 
   const Card& card_;

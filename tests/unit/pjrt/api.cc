@@ -23,7 +23,7 @@ TEST(Api, NewerEntriesAreNull) {
 
 TEST(Api, StatesItsStablehloVersion) {
   auto args = call(api().PJRT_Plugin_Attributes, {});
-  ASSERT_EQ(args.num_attributes, 2);
+  ASSERT_EQ(args.num_attributes, 3);
   const PJRT_NamedValue& version = args.attributes[0];
   EXPECT_EQ(std::string(version.name, version.name_size), "stablehlo_current_version");
   ASSERT_EQ(version.value_size, 3);

@@ -240,7 +240,7 @@ TEST_F(Arguments, OfARunAreEachChecked) {
 // Each size is that of version 0.54 of the header. What lies beyond it is not the plugin's.
 TEST_F(Arguments, MayComeFromAnOlderHeader) {
   auto* const wild = reinterpret_cast<char*>(8);
-  EXPECT_EQ(call(api().PJRT_Plugin_Attributes, {.struct_size = 24}).num_attributes, 2);
+  EXPECT_EQ(call(api().PJRT_Plugin_Attributes, {.struct_size = 24}).num_attributes, 3);
   keep(api().PJRT_Client_Destroy, call(api().PJRT_Client_Create, {.struct_size = 72}).client);
 
   PJRT_Executable* executable = describe(compile(kDouble));
