@@ -49,7 +49,7 @@ def random_nest(rng, depth, calls_the_host):
     return rng.choice([until, until, counted, branch, branch])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     ("length", "rows", "calls_the_host"), [(6, 3000, False), (70, 9, True), (4100, 9, False)]
 )

@@ -1,4 +1,4 @@
-"""Uploads, downloads, donations and collectives in a random order: `python mixed_traffic.py SEED ...`.
+"""Transfers, donations and collectives in a random order: `python mixed_traffic.py SEED ...`.
 
 Each seed has a thread of its own. Nothing is waited for but downloads, and blocks are soon reused.
 """

@@ -74,22 +74,22 @@ def test_a_download_overtakes_later_kernels_and_keeps_its_bytes():
     run_jax(script, cards=f"gfx1100 {RACES}")
 
 
-@pytest.mark.parametrize(("kind", "is_pinned"), [("pinned_host", True), ("unpinned_host", False)])
-def test_host_memory_is_pinned_if_its_kind_says_so(kind, is_pinned):
+def test_host_memory_is_pinned_if_its_kind_says_so():
     script = f"""
     import ctypes
     card = jax.sharding.make_single_device_sharding(jax.devices()[0])
     step = jax.jit(lambda x: x + 1, donate_argnums=0)
-    x = jnp.arange(2**16)
-    for _ in range(3):
-        kept = jax.device_put(step(x), card.with_memory_kind("{kind}"))
-        x = jax.device_put(kept.block_until_ready(), card)
-    np.testing.assert_array_equal(x, np.arange(2**16) + 3)
+    for kind in "pinned_host", "unpinned_host":
+        x = jax.device_put(np.arange(2**16))
+        for _ in range(3):
+            kept = jax.device_put(step(x), card.with_memory_kind(kind))
+            x = jax.device_put(kept.block_until_ready(), card)
+        np.testing.assert_array_equal(x, np.arange(2**16) + 3)
 
-    info = (ctypes.c_uint32 * 32)(56)  # hsa_amd_pointer_info_t: its size, and then the type.
-    address = ctypes.c_void_p(kept.unsafe_buffer_pointer())
-    assert ctypes.CDLL("{BUNDLED}").hsa_amd_pointer_info(address, info, None, None, None) == 0
-    assert (info[1] != 0) == {is_pinned}
+        info = (ctypes.c_uint32 * 32)(56)  # hsa_amd_pointer_info_t: its size, and then the type.
+        address = ctypes.c_void_p(kept.unsafe_buffer_pointer())
+        assert ctypes.CDLL("{BUNDLED}").hsa_amd_pointer_info(address, info, None, None, None) == 0
+        assert (info[1] != 0) == (kind == "pinned_host")
     """
     run_jax(script, cards=f"gfx1100 {RACES}")
 

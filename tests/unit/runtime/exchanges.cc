@@ -50,6 +50,7 @@ TEST(Exchanges, OverlapTheUploadsAndDownloadsOfOtherThreads) {
                                 {.replicas = 2}, /*deterministic=*/false);
   auto other = std::async(std::launch::async, [&] { sum_repeatedly(program, 100); });
   sum_repeatedly(program, 200);
+  other.get();
 }
 
 }  // namespace
