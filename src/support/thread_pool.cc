@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "support/float_modes.h"
+#include "support/processors.h"
 
 namespace kermes {
 namespace {
@@ -52,12 +53,6 @@ std::vector<std::thread> start_threads(int64_t count, const std::function<void(i
     }
   }
   return threads;
-}
-
-int64_t processors() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::thread::hardware_concurrency();
 }
 
 }  // namespace
@@ -138,7 +133,8 @@ void run_jobs(int64_t count, const std::function<void(int64_t)>& job) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
   };
-  std::vector<std::thread> helpers = start_threads(std::min(count, processors()) - 1, work);
+  std::vector<std::thread> helpers =
+      start_threads(std::min<int64_t>(count, usable_processors()) - 1, work);
   work(0);
   for (std::thread& helper : helpers) helper.join();
   if (failure) std::rethrow_exception(failure);

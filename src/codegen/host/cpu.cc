@@ -1,23 +1,14 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/TargetParser/Host.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "codegen/host/compile.h"
+#include "support/processors.h"
 #include "support/text.h"
 
 namespace kermes::codegen::host {
-namespace {
-
-int usable_processors() {
-  std::vector<cpu_set_t> mask(8);  // One cpu_set_t holds only 1024.
-  size_t bytes = mask.size() * sizeof(cpu_set_t);
-  return sched_getaffinity(0, bytes, mask.data()) == 0 ? CPU_COUNT_S(bytes, mask.data()) : 1;
-}
-
-}  // namespace
 
 kernel::Cpu detect_cpu() {
   llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
