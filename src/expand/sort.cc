@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "expand/sort_keys.h"
 #include "ir/rewrite.h"
@@ -20,6 +21,8 @@ namespace {
 
 // In looking for the first k, each round keeps one element in this many.
 constexpr int64_t kThinning = 8;
+// Or else, in a row this long, they are sought only in the k best groups, of at least this size.
+constexpr int64_t kLongRow = 2048, kSmallestGroup = 8;
 constexpr int64_t kChunkSize = 1 << 24;  // In elements: enough to fill any card.
 
 int64_t power_of_two_above(int64_t n) { return std::bit_ceil<uint64_t>(n); }
@@ -104,6 +107,70 @@ class Network {
   int64_t largest_block_;
 };
 
+// Both are [rows, length].
+Values elements_at(Builder& b, const Values& rows, Value positions) {
+  Indexing indexing{.start_dims = {1}, .index_batch_dims = {0}, .operand_batch_dims = {0}};
+  Value indices = b.reshape(positions, joined(positions.dims(), {1}));
+  Values elements;
+  for (Value x : rows) elements.push_back(b.gather(x, indices, indexing, positions.dims()));
+  return elements;
+}
+
+// Of each group, the position and the keys of its first element. A group is every `groups`-th
+// element, which makes this one pass in the order of memory.
+Values first_of_each_group(Builder& b, const Values& arrays, const Region& precedes, int64_t groups,
+                           int64_t group_size) {
+  int64_t rows = arrays[0].dims()[0];
+  Values terms, inits;
+  for (Value x : arrays) {
+    terms.push_back(
+        b.reshape(b.slice(x, {0, 0}, {rows, group_size * groups}), {rows, group_size, groups}));
+    inits.push_back(
+        b.constant(Scalar::of_integer(x.element(), inits.empty() ? kPaddingPosition : 0)));
+  }
+  Builder c;
+  Values pair = c.parameters(types_of(precedes.parameters)), earlier;
+  Term keeps(c, map_scalars(c, precedes, pair)[0]);
+  for (size_t i = 0; i < arrays.size(); ++i)
+    earlier.push_back(keeps.select({c, pair[i]}, {c, pair[arrays.size() + i]}));
+  return b.reduce(terms, inits, {1}, c.finish(earlier));
+}
+
+// The positions of the first `kept` of each row. They lie in the groups whose own first elements
+// come first, or else among the few that are left over.
+Value first_positions_by_groups(Builder& b, const Values& rows, const Region& comparator,
+                                int64_t kept, int64_t group_size, int64_t block_bytes) {
+  int64_t count = rows[0].dims()[0], length = rows[0].dims()[1], groups = length / group_size;
+  auto [keys, precedes] = make_sort_keys(b, rows, comparator);
+  Value all = b.iota({kPosition, {count, length}}, 1);
+  Values firsts = first_of_each_group(b, joined({all}, keys), *precedes, groups, group_size);
+  Term best(b, Network(b, firsts, precedes, block_bytes).first_positions(kept));
+
+  Dims members{count, kept, group_size};
+  Term group(b, b.broadcast(best - best / groups * groups, members, {0, 1}));
+  Value candidates = b.reshape(group + Term(b, b.iota({kPosition, members}, 2)) * groups,
+                               {count, kept * group_size});
+  if (groups * group_size < length) {
+    candidates =
+        b.concatenate({candidates, b.slice(all, {0, groups * group_size}, {count, length})}, 1);
+  }
+  Values own_keys = make_sort_keys(b, elements_at(b, rows, candidates), comparator).keys;
+  return Network(b, joined({candidates}, own_keys), precedes, block_bytes).first_positions(kept);
+}
+
+// The operands are [rows, length].
+Value first_positions(Builder& b, const Values& rows, const Region& comparator, int64_t kept,
+                      int64_t block_bytes) {
+  int64_t length = rows[0].dims()[1];
+  // As many groups as candidates is the least to sort.
+  auto group_size = static_cast<int64_t>(std::bit_floor<uint64_t>(std::sqrt(length / kept)));
+  if (length >= kLongRow && group_size >= kSmallestGroup)
+    return first_positions_by_groups(b, rows, comparator, kept, group_size, block_bytes);
+  auto [keys, precedes] = make_sort_keys(b, rows, comparator);
+  Value all = b.iota({kPosition, rows[0].dims()}, 1);
+  return Network(b, joined({all}, keys), precedes, block_bytes).first_positions(kept);
+}
+
 // The network needs several arrays of its operands' size, so very many rows take turns. A last
 // chunk that would stick out is moved back. Empty if there is no need.
 Values in_chunks(Builder& b, const Values& operands, int64_t dim, const Region& comparator,
@@ -153,12 +220,11 @@ Values sort(Builder& b, const Values& operands, int64_t dim, const Region& compa
   if (auto chunked = in_chunks(b, operands, dim, comparator, kept, block_bytes); !chunked.empty())
     return chunked;
 
-  auto [keys, precedes] = make_sort_keys(b, operands, comparator);
   Dims others = complement({dim}, shape.rank()), order = joined(others, {dim});
   Dims flat{shape.size() / shape.dims[dim], shape.dims[dim]};
-  Values arrays{b.iota({kPosition, flat}, 1)};
-  for (Value key : keys) arrays.push_back(b.reshape(b.transpose(key, order), flat));
-  Value positions = Network(b, arrays, precedes, block_bytes).first_positions(kept);
+  Values rows;
+  for (Value x : operands) rows.push_back(b.reshape(b.transpose(x, order), flat));
+  Value positions = first_positions(b, rows, comparator, kept, block_bytes);
   positions = b.transpose(b.reshape(positions, pick(dims, order)), inverse(order));
 
   Indexing indexing{.start_dims = {dim}, .index_batch_dims = others, .operand_batch_dims = others};

@@ -29,6 +29,21 @@ def test_top_k_of_many(length, k):
     check(lambda x: lax.top_k(x, k), small(3, length))
 
 
+@pytest.mark.parametrize(
+    ("length", "k", "dtype"), [(2048, 1, "float32"), (4099, 13, "bfloat16"), (3001, 40, "int8")]
+)
+def test_top_k_of_long_rows_is_sought_in_the_best_groups(length, k, dtype):
+    """With ties, with the best in the last places, with all equal, and with extremes."""
+    ties, rising = small(length, dtype=dtype), np.linspace(-100, 100, length).astype(dtype)
+    extremes = np.random.default_rng(0).permutation(np.resize(edges(dtype), length))
+    rows = [ties, rising, rising[::-1], np.zeros_like(ties), extremes]
+    rows = np.stack([np.where(x == 0, np.zeros_like(x), x) for x in rows])
+    rows[rows != rows] = 0
+    order = np.argsort(-rows.astype("float64"), stable=True)[:, :k].astype("int32")
+    expected = np.take_along_axis(rows, order, 1), order
+    assert_same(list(run(lambda x: lax.top_k(x, k), rows)), list(expected))
+
+
 @pytest.mark.parametrize("dtype", ["float64", "bfloat16", "int8", "uint32", "bool"])
 def test_types(dtype):
     check(jnp.sort, varied(3, 13, dtype=dtype))
