@@ -148,20 +148,22 @@ kernel::Value widened(Builder& b, kernel::Value x, int lanes) {
   return b.shuffle(x, b.constant(x->type.element, 0, count), picks);
 }
 
+void swap_blocks(Builder& b, kernel::Value& upper, kernel::Value& lower, int block) {
+  int size = upper->type.lanes;
+  std::vector<int> low, high;
+  for (int lane = 0; lane < size; ++lane) {
+    low.push_back(lane & block ? size + lane - block : lane);
+    high.push_back(lane & block ? size + lane : lane + block);
+  }
+  std::tie(upper, lower) = std::pair(b.shuffle(upper, lower, low), b.shuffle(upper, lower, high));
+}
+
 // By swapping ever larger blocks across the diagonal.
 void transpose(Builder& b, kernel::Values& rows) {
   int size = std::ssize(rows);
   for (int block = 1; block < size; block *= 2) {
-    std::vector<int> low, high;
-    for (int lane = 0; lane < size; ++lane) {
-      low.push_back(lane & block ? size + lane - block : lane);
-      high.push_back(lane & block ? size + lane : lane + block);
-    }
     for (int i = 0; i < size; ++i) {
-      if (i & block) continue;
-      kernel::Value upper = rows[i], lower = rows[i + block];
-      rows[i] = b.shuffle(upper, lower, low);
-      rows[i + block] = b.shuffle(upper, lower, high);
+      if (!(i & block)) swap_blocks(b, rows[i], rows[i + block], block);
     }
   }
 }

@@ -6,6 +6,7 @@
 #include "schedule/accumulator.h"
 #include "schedule/host/row_cache.h"
 #include "schedule/host/schedules.h"
+#include "schedule/host/short_rows.h"
 #include "schedule/host/strip.h"
 #include "support/arithmetic.h"
 
@@ -56,12 +57,26 @@ void columns_in_registers(Context& c, const ir::Op& reduce, const Dims& reduced,
   ReductionShape shape(reduce);
   for_runs(c.b, strip, lanes, [&](const Index& first, int count) {
     Index kept = row + first + c.b.lanes(count);
-    Accumulator accumulator(c.b, c.elements, reduce, count, {ir::product(reduced)});
-    for_nest(c.b, reduced, [&](const Index& term) {
-      accumulator.add(shape.input_offset(kept, term));
-      accumulator.end_trip();
+    // Few vectors of results would each wait for their last sums, so the terms take turns at more.
+    int64_t terms = ir::product(reduced), vectors = ceil_div(count, c.lanes);
+    int64_t together = terms > kMaxStreams
+                           ? largest_divisor(reduced.back(), ceil_div(kMaxAccumulators, vectors))
+                           : 1;
+    std::vector<Accumulator> accumulators;
+    for (int64_t i = 0; i < together; ++i)
+      accumulators.emplace_back(c.b, c.elements, reduce, count,
+                                Accumulator::Series{terms / together});
+    Dims visits = reduced;
+    visits.back() /= together;
+    for_nest(c.b, visits, [&](const Index& visit) {
+      for (int64_t i = 0; i < together; ++i)
+        accumulators[i].add(shape.input_offset(kept, visit * together + i));
+      std::ranges::for_each(accumulators, &Accumulator::end_trip);
     });
-    c.elements.bind(reduce, accumulator.finish());
+    Values total = accumulators[0].finish();
+    for (int64_t i = 1; i < together; ++i)
+      total = c.elements.combine(reduce, total, accumulators[i].finish());
+    c.elements.bind(reduce, total);
     c.elements.store_results(kept, reduce.type().size());
   });
 }
@@ -138,6 +153,8 @@ void row_reduction(Context& c) {
   Dims outer = sizes_of(row_axes(c.fusion));
   int64_t width = outer.back();
   outer.pop_back();
+  if (passes.size() == 1 && try_short_rows(c, passes[0], outer, width, groups_for(c, first)))
+    return;
   RowCache cache(c);
   parallel_for(c.b, count, groups_for(c, first), [&](const Index& row) {
     auto visit = [&](size_t pass, const Index& column) {
