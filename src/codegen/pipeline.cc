@@ -131,6 +131,9 @@ bool may_be_lean(const llvm::Module& module) {
       bool is_mul_add = call && (call->getIntrinsicID() == llvm::Intrinsic::fmuladd ||
                                  call->getIntrinsicID() == llvm::Intrinsic::fma);
       if (is_mul_add && llvm::isa<llvm::PHINode>(call->getArgOperand(2))) return false;
+      // The only intrinsics of x86's own are its matrix instructions.
+      const llvm::Function* callee = call ? call->getCalledFunction() : nullptr;
+      if (callee && callee->isTargetIntrinsic()) return false;
     }
   }
   return module.getTargetTriple().isX86();

@@ -4,6 +4,7 @@
 #include "codegen/host/compile.h"
 #include "codegen/nvptx/compile.h"
 #include "compiler/checksum.h"
+#include "compiler/host_trial.h"
 #include "cost/model.h"
 #include "kernel/matrix.h"
 #include "plan/rematerialise.h"
@@ -59,7 +60,8 @@ int Target::choices(const plan::Fusion& fusion) const {
 }
 
 kernel::Kernel Target::schedule(const plan::Fusion& fusion, int choice) const {
-  return gpu() ? schedule::for_gpu(fusion, *gpu(), choice) : schedule::for_host(fusion, cpu());
+  if (gpu()) return schedule::for_gpu(fusion, *gpu(), choice);
+  return schedule::for_host(fusion, with_proven_instructions(cpu(), fusion));
 }
 
 Binary Target::generate(const kernel::Kernel& kernel, const codegen::Dump& dump) const {

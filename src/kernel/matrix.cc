@@ -80,12 +80,19 @@ struct HostRow {
   std::string_view feature, name;
   int vector_bytes;
   ElementType operand, sum;
+  bool is_proven = false;
 };
 
+// The fastest for a type is first. AVX2's own instruction for bytes saturates, so it is not here.
 constexpr HostRow kHostRows[] = {
-    {"sse2", "sse2.pmadd.wd", 16, I16, I32},
-    {"avx2", "avx2.pmadd.wd", 32, I16, I32},
+    {"avx512bf16", "avx512bf16.dpbf16ps.512", 64, BF16, F32},
+    {"avx512vnni", "avx512.vpdpbusd.512", 64, I8, I32},
+    {"avx512vnni", "avx512.vpdpwssd.512", 64, I16, I32},
     {"avx512bw", "avx512.pmaddw.d.512", 64, I16, I32},
+    {"avxvnni", "avx512.vpdpbusd.256", 32, I8, I32},
+    {"avxvnni", "avx512.vpdpwssd.256", 32, I16, I32},
+    {"avx2", "avx2.pmadd.wd", 32, I16, I32, true},
+    {"sse2", "sse2.pmadd.wd", 16, I16, I32, true},
 };
 
 // Whether every value of an integer type is one of `wide` too.
@@ -216,7 +223,10 @@ std::optional<MatrixInstruction> matrix_instruction(const Cpu& cpu, ElementType 
   for (const HostRow& row : kHostRows) {
     if (row.vector_bytes == cpu.vector_bytes && fits_in(operand, row.operand) && sum == row.sum &&
         cpu.has(row.feature)) {
-      return in_words(row.name, row.operand, row.sum, row.vector_bytes);
+      MatrixInstruction x = in_words(row.name, row.operand, row.sum, row.vector_bytes);
+      x.left_is_unsigned = row.operand == I8;
+      if (!row.is_proven) x.unproven_feature = row.feature;
+      return x;
     }
   }
   return std::nullopt;

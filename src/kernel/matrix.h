@@ -45,9 +45,11 @@ struct MatrixInstruction {
   std::string_view name;  // LLVM's intrinsic, less "llvm.TARGET.". Empty for a multiply-add.
   ir::ElementType operand, sum;
   int rows = 1, columns = 1, depth = 1;
-  Layout left;   // Of [rows, depth].
-  Layout right;  // Of [columns, depth], with the same steps along depth as `left`.
-  Layout sums;   // Of [rows, columns].
+  Layout left;                    // Of [rows, depth].
+  Layout right;                   // Of [columns, depth], with the same steps along depth as `left`.
+  Layout sums;                    // Of [rows, columns].
+  bool left_is_unsigned = false;  // Though `operand`, which the right has, is signed.
+  std::string_view unproven_feature;  // The host's that it needs, if no test has run it.
 
   // Whether lanes pool their operands. If not, each multiplies only what it holds.
   bool uses_matrix_core() const { return sums.elements() > 1; }

@@ -15,14 +15,17 @@ using kernel::Values;
 namespace {
 
 constexpr int64_t kLineBytes = 64;
+// For an instruction whose left bytes are unsigned, 128 is added to each. What that adds to a
+// column's sums is what a row of these alone would give.
+constexpr int64_t kBias = 0x80808080;
 
 // A matrix instruction takes several neighbours along k in each 32-bit word. So the operands are
 // packed as such words, and the product is scheduled as one of words, with a shorter sum.
 Gemm in_words(Gemm gemm, int per_word) {
   gemm.depth /= per_word;
   for (Gemm::Walk* walk : {&gemm.left_walks.depth, &gemm.right_walks.depth}) {
-    *walk = walk->run % per_word == 0 ? Gemm::Walk{walk->run / per_word, walk->step * per_word}
-                                      : Gemm::Walk{};
+    int64_t step = walk->step == 1 ? 1 : walk->step * per_word;
+    *walk = walk->run % per_word == 0 ? Gemm::Walk{walk->run / per_word, step} : Gemm::Walk{};
   }
   for (Runs* runs : {&gemm.left_runs, &gemm.right_runs})
     runs->depth = runs->depth % per_word == 0 ? runs->depth / per_word : 1;
@@ -42,9 +45,10 @@ class Contraction {
     if (t_.packs_right) right_.emplace(b_, "right", gemm_.accumulator, t_);
     int64_t lines = t_.left.along_depth ? t_.block_rows : t_.block_depth;
     left_ = b_.shared("left", gemm_.accumulator, lines * left_pitch() + margin());
-    bool is_long = gemm_.is_too_long(t_.block_depth + depth_blocks());
+    bool is_long = gemm_.is_too_long(t_.block_depth * per_word() + depth_blocks());
     sums_ = b_.shared("sums", is_long ? ir::ElementType::F64 : gemm_.accumulator,
                       (depth_blocks() > 1 ? t_.task_rows : t_.block_rows) * t_.task_columns);
+    if (is_biased()) excess_ = b_.shared("excess", gemm_.accumulator, t_.task_columns);
   }
 
   void emit() {
@@ -62,6 +66,7 @@ class Contraction {
         if (right_)
           right_->pack(depth_, columns_,
                        [&](const Index& k, const Index& n) { return right(k, n); });
+        if (is_biased()) find_excess();
         multiply_rows({at[2], t_.task_rows, gemm_.rows});
       });
     });
@@ -70,9 +75,16 @@ class Contraction {
  private:
   int64_t depth_blocks() const { return ceil_div(gemm_.depth, t_.block_depth); }
   int per_word() const { return instruction_ ? instruction_->depth : 1; }
+  // Unrolled, LLVM reorders the additions of integers, and then spills the sums.
+  int unroll() const {
+    return right_ && (!instruction_ || is_float(gemm_.accumulator)) ? Panels::kUnroll : 1;
+  }
+  bool is_biased() const { return instruction_ && instruction_->left_is_unsigned; }
+  Value bias() { return b_.constant(ir::Scalar::of_integer(gemm_.accumulator, kBias)); }
 
   Value left(const Index& m, const Index& k) {
-    return word(k, [&](const Index& i) { return gemm_.left(c_.elements, batch_, m, i); });
+    Value x = word(k, [&](const Index& i) { return gemm_.left(c_.elements, batch_, m, i); });
+    return is_biased() ? b_.math(ir::Opcode::Xor, {x, bias()}) : x;
   }
   Value right(const Index& k, const Index& n) {
     return word(k, [&](const Index& i) { return gemm_.right(c_.elements, batch_, i, n); });
@@ -80,8 +92,13 @@ class Contraction {
 
   Value word(const Index& k, const std::function<Value(const Index&)>& element) {
     using ir::Opcode;
-    ir::ElementType type = gemm_.accumulator;
-    if (!instruction_) return b_.convert(element(k), type);
+    if (!instruction_) return b_.convert(element(k), gemm_.accumulator);
+    if (int lanes = b_.lanes_of(k); lanes > 1) {  // The words' parts are in order already.
+      Value parts = element((k - b_.lanes(lanes)) * per_word() + b_.lanes(lanes * per_word()));
+      return b_.bitcast(b_.splat(b_.convert(parts, instruction_->operand), lanes * per_word()),
+                        gemm_.accumulator);
+    }
+    ir::ElementType type = ir::ElementType::U32;
     int bytes = byte_size(instruction_->operand);
     Value word = b_.constant(type, 0);
     for (int i = 0; i < per_word(); ++i) {
@@ -90,7 +107,33 @@ class Contraction {
       word = b_.math(Opcode::Or,
                      {word, b_.math(Opcode::ShiftLeft, {bits, b_.constant(type, 8 * bytes * i)})});
     }
-    return word;
+    return b_.bitcast(word, gemm_.accumulator);
+  }
+
+  // What the bias adds to each column's sums in this block.
+  void find_excess() {
+    b_.loop(all_steps(b_, columns_, t_.tile_columns), [&](const Index& j) {
+      Indices columns;
+      Values row;
+      for (int first = 0; first < t_.tile_columns; first += t_.lanes) {
+        columns.push_back(j * t_.tile_columns + first + b_.lanes(t_.lanes));
+        row.push_back(b_.variable(b_.constant(gemm_.accumulator, 0, t_.lanes)));
+      }
+      add_products(
+          b_, row, depth_, 1, [&](const Index&, const Index&) { return bias(); },
+          [&](const Index& k) { return right_vectors(k, columns); }, instruction_);
+      for (size_t i = 0; i < row.size(); ++i) b_.store(excess_, columns[i], b_.get(row[i]));
+    });
+  }
+
+  // Both count from the start of the block.
+  Values right_vectors(const Index& k, const Indices& columns) {
+    Values row;
+    for (const Index& column : columns) {
+      row.push_back(right_ ? right_->load(k, column)
+                           : right(depth_.begin() + k, columns_.begin() + column));
+    }
+    return row;
   }
 
   // The left is packed in the order that it is read in, with margins if cover_runs needs them.
@@ -185,7 +228,7 @@ class Contraction {
       }
     }
     // A deep product sums each block from zero, so that its rounding errors do not build.
-    bool is_blocked = gemm_.is_too_long(gemm_.depth);
+    bool is_blocked = gemm_.is_too_long(gemm_.depth * per_word());
     Value is_later = b_.less(0, depth_.number);
     if (!is_blocked) {
       b_.when(is_later, [&] {
@@ -196,19 +239,13 @@ class Contraction {
       return b_.load(left_, left_at(m + row, k));
     };
     add_products(
-        b_, tile, depth_, right_ ? Panels::kUnroll : 1, factor,
-        [&](const Index& k) {
-          Values row;
-          for (const Index& column : columns) {
-            row.push_back(right_ ? right_->load(k, column)
-                                 : right(depth_.begin() + k, columns_.begin() + column));
-          }
-          return row;
-        },
-        instruction_);
+        b_, tile, depth_, unroll(), factor,
+        [&](const Index& k) { return right_vectors(k, columns); }, instruction_);
     auto store = [&](bool adds) {
       for (size_t i = 0; i < tile.size(); ++i) {
         Value sum = b_.convert(b_.get(tile[i]), b_.array(sums_).element);
+        if (is_biased())
+          sum = b_.math(ir::Opcode::Sub, {sum, b_.load(excess_, columns[i % columns.size()])});
         if (adds) sum = b_.math(ir::Opcode::Add, {b_.load(sums_, places[i]), sum});
         b_.store(sums_, places[i], sum);
       }
@@ -223,7 +260,7 @@ class Contraction {
   std::optional<kernel::MatrixInstruction> instruction_;
   Tiling t_;
   std::optional<Panels> right_;
-  kernel::ArrayRef left_, sums_;
+  kernel::ArrayRef left_, sums_, excess_;
   Index batch_, last_block_;
   Part columns_, depth_;
 };
@@ -235,6 +272,8 @@ void contraction(Context& c) {
   if (gemm.is_ragged()) return Contraction(c, gemm).emit();
   if (try_inner_products(c, gemm)) return;
   auto instruction = matrix_instruction(c.cpu, gemm.left_value().element(), gemm.accumulator);
+  if (instruction && instruction->left_is_unsigned && gemm.depth % instruction->depth != 0)
+    instruction = matrix_instruction(c.cpu, ir::ElementType::I16, gemm.accumulator);
   // The instruction takes whole vectors, which only a packed right operand always gives.
   if (instruction && gemm.depth % instruction->depth == 0 && choose_tiling(gemm, c.cpu).packs_right)
     return Contraction(c, in_words(gemm, instruction->depth), instruction).emit();

@@ -19,8 +19,8 @@ struct Row {
 };
 
 template <typename T>
-void check(const Row& row, ElementType type, const ir::Contraction& labels) {
-  const ir::Dims sizes{37, 53, 1030};  // m, n and k.
+void check(const Row& row, ElementType type, const ir::Contraction& labels, int64_t depth = 1030) {
+  const ir::Dims sizes{37, 53, depth};  // m, n and k.
   ir::Builder b;
   ir::Values in =
       b.parameters({{type, ir::pick(sizes, labels.lhs)}, {type, ir::pick(sizes, labels.rhs)}});
@@ -59,6 +59,34 @@ TEST(HostMatrix, MultipliesShortIntegersInPairs) {
     check<uint8_t>(row, U8, {{2, 0}, {1, 2}});
     check<int16_t>(row, I16, {{0, 2}, {1, 2}});
   }
+}
+
+kernel::Cpu with(kernel::Cpu cpu, const char* features) {
+  cpu.features += features;
+  return cpu;
+}
+
+TEST(HostMatrix, UsesVnni) {
+  kernel::Cpu wide = with(avx512(), ",+avx512bw,+avx512vnni"), narrow = with(avx2(), ",+avxvnni");
+  for (auto [cpu, feature] : {std::pair(wide, "avx512vnni"), {narrow, "avxvnni"}}) {
+    check<int8_t>({cpu, feature, "vpdpbusd"}, I8, {{0, 2}, {2, 1}}, 1028);
+    check<int8_t>({cpu, feature, "vpdpbusd"}, I8, {{2, 0}, {1, 2}}, 1028);
+    check<int8_t>({cpu, feature, "vpdpwssd"}, I8, {{0, 2}, {2, 1}});
+    check<uint8_t>({cpu, feature, "vpdpwssd"}, U8, {{2, 0}, {1, 2}});
+  }
+}
+
+TEST(HostMatrix, MultipliesBf16InPairsWithNoSpill) {
+  kernel::Cpu cpu = with(avx512(), ",+avx512bw,+avx512bf16");
+  ir::Builder b;
+  ir::Values in = b.parameters({{BF16, {512, 512}}, {BF16, {512, 512}}});
+  ir::Value dot = b.dot(in[0], in[1], {{0, 2}, {2, 1}}, {BF16, {512, 512}});
+  std::string text = assembly(
+      schedule::for_host(plan::make_plan({"product", b.finish({dot})}).fusions[0], cpu), cpu);
+  size_t first = text.find("vdpbf16ps"), last = text.rfind("vdpbf16ps");
+  ASSERT_NE(first, std::string::npos);
+  EXPECT_EQ(count(text.substr(first, last - first), "%rsp"), 0);
+  EXPECT_EQ(count(text, "vfmadd"), 0);
 }
 
 }  // namespace
