@@ -5,6 +5,7 @@
 #include "cost/counts.h"
 #include "cost/reuse.h"
 #include "cost/work.h"
+#include "schedule/analysis.h"
 #include "schedule/schedule.h"
 
 namespace kermes::compiler {
@@ -13,11 +14,24 @@ namespace {
 // No loop that takes more trips will run to its end, and counts of them would overflow.
 constexpr int64_t kMostTrips = int64_t{1} << 40;
 
+int64_t counted_down_trips(const plan::Fusion& resident) {
+  for (const auto& op : schedule::anchor_of(resident).regions[0]->ops) {
+    if (op->opcode == ir::Opcode::While && !op->get<ir::Trips>().count)
+      return cost::known_trips(*op).value_or(1);
+  }
+  return 1;
+}
+
 struct Tally {
   void walk(const plan::Steps& steps, int64_t times) {
     for (const auto& [action] : steps) {
       if (const auto* launch = std::get_if<plan::Launch>(&action)) {
         launches[launch->fusion] += times;
+        // Each trip of a loop moves its own part of a stack.
+        for (plan::BufferId id : launch->arguments) {
+          if (plan.buffers[id].kind == plan::Buffer::Kind::Offloaded)
+            host_bytes[launch->fusion] += static_cast<double>(plan.buffers[id].bytes);
+        }
       } else if (const auto* copy = std::get_if<plan::Copy>(&action)) {
         copies[plan.buffers[copy->from].bytes] += times;
       } else if (const auto* loop = std::get_if<plan::While>(&action)) {
@@ -37,6 +51,7 @@ struct Tally {
 
   const plan::Plan& plan;
   std::map<int, int64_t> launches;    // By fusion.
+  std::map<int, double> host_bytes;   // The same, over all its launches.
   std::map<int64_t, int64_t> copies;  // By size.
   bool depends_on_data = false, communicates = false, is_endless = false;
 };
@@ -58,8 +73,12 @@ Explanation explain(const plan::Plan& plan, const kernel::Gpu* gpu) {
     Item& item = all.items.emplace_back(index, launches, cost::count_flops(*fusion.body),
                                         bytes_moved[index]);
     if (!gpu) continue;
-    item.work = cost::count_work(schedule::for_gpu(fusion, *gpu), *gpu,
-                                 fusion.anchor == plan::Anchor::Resident ? 0 : item.flops);
+    kernel::Kernel kernel = schedule::for_gpu(fusion, *gpu);
+    item.work = cost::count_work(kernel, *gpu,
+                                 fusion.anchor == plan::Anchor::Resident
+                                     ? counted_down_trips(fusion)
+                                     : cost::guess_trips(kernel, *gpu, item.flops));
+    item.work->host_bytes = std::min(tally.host_bytes[index] / std::max(launches, 1L), item.bytes);
     item.work->cached_bytes = cached[index] * item.bytes;
   }
   for (auto [bytes, launches] : tally.copies) {

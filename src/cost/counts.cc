@@ -31,7 +31,8 @@ double multiply_adds(const Op& dot) {
 }
 
 // How much of a RaggedDot's depth a batch has, on average. Where a sum runs over the rows of
-// groups, they share one depth between them.
+// groups, they share one depth between them. Only such a dot's operand is a Select, which masks
+// other groups' rows.
 double share_of_depth(const Op& ragged_dot) {
   return ragged_dot.operands[0].is(Opcode::Select) ? 1.0 / ragged_dot.operands[2].type().size() : 1;
 }
@@ -56,7 +57,7 @@ double flops_of(const Op& op) {
   }
   if (op.opcode == Opcode::Scatter) return inner * op.operands.back().type().size();
   if (op.opcode == Opcode::Resident) return inner * items_of(op);
-  if (op.opcode == Opcode::While) return inner * op.get<Trips>().count.value_or(1);
+  if (op.opcode == Opcode::While) return inner * known_trips(op).value_or(1);
   bool combines =
       op.opcode == Opcode::Reduce || op.opcode == Opcode::ShortReduce || op.opcode == Opcode::Scan;
   return combines ? inner * op.operands[0].type().size() : inner;
@@ -85,6 +86,22 @@ double element_bytes(const Op& op) {
 }
 
 }  // namespace
+
+std::optional<int64_t> known_trips(const Op& loop) {
+  if (auto count = loop.get<Trips>().count) return count;
+  auto is = [](Value x, int64_t number) {
+    std::optional<Scalar> constant = constant_value(x);
+    return constant && is_integer(x.element()) && constant->as_integer() == number;
+  };
+  const Region &condition = *loop.regions[0], &body = *loop.regions[1];
+  if (body.results.empty()) return std::nullopt;
+  Value goes_on = condition.results[0], next = body.results[0];
+  std::optional<Scalar> first = constant_value(loop.operands[0]);
+  bool counts_down = first && goes_on.is(Opcode::Less) && is(goes_on.operand(0), 0) &&
+                     goes_on.operand(1) == condition.parameters[0] && next.is(Opcode::Sub) &&
+                     next.operand(0) == body.parameters[0] && is(next.operand(1), 1);
+  return counts_down ? std::optional(std::max<int64_t>(first->as_integer(), 0)) : std::nullopt;
+}
 
 double count_flops(const Region& region) {
   double flops = 0;

@@ -5,6 +5,9 @@
 
 namespace kermes::cost {
 
+// A While's, also if it counts them down itself, as a long loop in a Resident does to pause.
+std::optional<int64_t> known_trips(const ir::Op& loop);
+
 // A multiply-add is two, and any other element-wise op one. Attention counts in full, whatever its
 // mask lets it skip. A loop whose trips depend on data counts once.
 double count_flops(const ir::Region& region);

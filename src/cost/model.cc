@@ -8,6 +8,9 @@
 namespace kermes::cost {
 namespace {
 
+// Over 16 lanes of PCIe 4, as rocm-bandwidth-test reports for an RX 7900 XTX.
+constexpr double kHostBytesPerSecond = 28e9;
+
 // Beside f32, where the table has no rate.
 constexpr int kSlowF64 = 32, kMatrixCoreGain = 2;
 
@@ -56,7 +59,7 @@ Estimate estimate(const Work& work, const kernel::Gpu& gpu) {
           .fetching = cycle * groups * work.fetched_bytes / timing.fetch_bytes_per_cycle,
           .waiting = cycle * turns * work.waits * timing.wait_cycles,
           .memory = (work.memory_bytes - work.cached_bytes) / from_memory +
-                    work.cached_bytes / from_cache};
+                    work.cached_bytes / from_cache + work.host_bytes / kHostBytesPerSecond};
 }
 
 double loop_seconds(double bytes, double instructions, const kernel::Gpu& gpu) {

@@ -17,6 +17,7 @@ struct Work {
   double waits = 0;              // For memory, one after another: as a rule, the trips of a loop.
   double memory_bytes = 0;       // Of the whole kernel, if a cache serves all that is read again.
   double cached_bytes = 0;  // Of those, what earlier kernels have left in the last-level cache.
+  double host_bytes = 0;    // And what is offloaded to the host's memory.
 };
 
 // The vendor's figure for one compute unit, or a guess where there is none.

@@ -50,7 +50,11 @@ class Thread {
       if (x->op == Op::Loop || x->op == Op::Repeat) {
         int64_t trips = x->op == Op::Loop ? value(*x, 0).value_or(unknown_trips_) : unknown_trips_;
         values_[x->id] = trips / 2;
+        // Such a loop within another is taken to run once.
+        int64_t outer = unknown_trips_;
+        if (x->op == Op::Repeat) unknown_trips_ = 1;
         if (trips > 0 && walk(x->body, times * trips)) waits += times * trips;
+        unknown_trips_ = outer;
       } else if (x->op == Op::If) {
         loads |= walk(value(*x, 0).value_or(true) ? x->body : x->otherwise, times);
       } else if (x->array >= 0 && kernel_.arrays[x->array].space == kernel::Space::Argument) {
@@ -115,8 +119,8 @@ class Thread {
   std::vector<kernel::MatrixInstruction> instructions_ = matrix_instructions(gpu_);
 };
 
-// Masked attention and grouped products have a loop whose length depends on data. It is given as
-// many trips as the products need.
+}  // namespace
+
 int64_t guess_trips(const kernel::Kernel& kernel, const kernel::Gpu& gpu, double flops) {
   double first = Thread(kernel, gpu, 0, 1).product_flops,
          each = Thread(kernel, gpu, 0, 2).product_flops - first;
@@ -124,10 +128,7 @@ int64_t guess_trips(const kernel::Kernel& kernel, const kernel::Gpu& gpu, double
   return each > 0 && missing > 0 ? 1 + std::llround(missing / each) : 1;
 }
 
-}  // namespace
-
-Work count_work(const kernel::Kernel& kernel, const kernel::Gpu& gpu, double product_flops) {
-  int64_t trips = guess_trips(kernel, gpu, product_flops);
+Work count_work(const kernel::Kernel& kernel, const kernel::Gpu& gpu, int64_t trips) {
   Work work{.groups = kernel.groups, .threads = kernel.threads};
   for (const kernel::Array& array : kernel.arrays) {
     if (array.space == kernel::Space::Shared)

@@ -235,7 +235,7 @@ Roots::Roots(const Region& region, const Options& options, const Values& stored)
       const Op& pad = *behind_views(operand).op;
       if (!options.pads_in_products || !slides(operand) || !pads_only_pixels(pad)) continue;
       is_read_through[pad.id] = true;
-      require(behind_views(pad.operands[0]));
+      if (Value image = behind_views(pad.operands[0]); !is_generated(*image.op)) require(image);
     }
   }
 

@@ -144,7 +144,6 @@ Value Elements::at(ir::Value value, const Indices& indices) {
 }
 
 void Elements::start_loads(ir::Value value, const Indices& indices) {
-  starts_loads_ = true;
   const Op& op = *value.op;
   if (is_elementwise(op.opcode)) {
     for (ir::Value operand : op.operands) start_loads(operand, indices);
@@ -154,6 +153,7 @@ void Elements::start_loads(ir::Value value, const Indices& indices) {
     start_loads(op.operands[0], viewed(op, indices));
   } else if (auto from =
                  op.opcode == Opcode::Pad ? nearest_within(op, indices, nullptr) : std::nullopt) {
+    clamped_pads_.insert(&op);
     start_loads(op.operands[0], *from);
   } else {
     at(value, indices);
@@ -258,7 +258,8 @@ std::optional<Indices> Elements::nearest_within(const Op& pad, const Indices& in
 
 Value Elements::padded(const Op& op, const Indices& indices) {
   Value inside = nullptr;
-  if (auto from = starts_loads_ ? nearest_within(op, indices, &inside) : std::nullopt) {
+  if (auto from =
+          clamped_pads_.contains(&op) ? nearest_within(op, indices, &inside) : std::nullopt) {
     Value x = at(op.operands[0], *from);
     return inside ? b_.math(Opcode::Select, {inside, x, at(op.operands[1], Indices{})}) : x;
   }

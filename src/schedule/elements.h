@@ -4,6 +4,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "kernel/builder.h"
 #include "plan/plan.h"
@@ -39,7 +40,8 @@ class Elements {
   // A copy that only prefetches what it would read, so its elements mean nothing.
   Elements prefetching() const;
 
-  // Gives an anchor's result its value for the element or row being worked on.
+  // Gives a value its element for the place being worked on. It is then that at any index, so
+  // nothing may read the value elsewhere.
   void bind(ir::Value value, kernel::Value element) { bound_[value] = element; }
   void bind(const ir::Op& op, const kernel::Values& elements);
 
@@ -110,7 +112,8 @@ class Elements {
   std::unordered_map<ir::Value, kernel::Value> bound_;
   std::unordered_map<ir::Value, std::unordered_map<Index, Known>> known_;
   bool prefetches_ = false;
-  bool starts_loads_ = false;     // If so, a Pad does not branch, since that would wait for them.
+  // Those whose loads were started early. They do not branch, which would wait for the loads.
+  std::unordered_set<const ir::Op*> clamped_pads_;
   kernel::Value mask_ = nullptr;  // The lanes that matter; others' indices may be out of range.
 };
 

@@ -85,6 +85,24 @@ def test_loops(explain):
     assert open_ended["depends_on_data"]
 
 
+def test_a_long_loop_within_one_kernel_counts_every_trip(explain):
+    def report(trips):
+        return explain(lambda x: lax.fori_loop(0, trips, lambda _, x: jnp.sin(x), x), shaped(1024))
+
+    short, long = report(1000), report(10**7)
+    assert long["flops"] == pytest.approx(10**4 * short["flops"], rel=0.01)
+    assert 1 / 2 < long["estimated_seconds"] / (10**4 * short["estimated_seconds"]) < 10
+
+
+def test_offloaded_arrays_move_at_the_speed_of_the_bus(explain):
+    def there_and_back(x):
+        there = jax.device_put(x + 1, jax.memory.Space.Host)
+        return jax.device_put(there, jax.memory.Space.Device) * 2
+
+    seconds = explain(there_and_back, shaped(2**28))["estimated_seconds"]
+    assert 2**31 / 32e9 < seconds < 2**31 / 16e9
+
+
 def test_an_endless_loop_is_said_to_be_cut_short(explain):
     def nest(depth, x):
         return lax.fori_loop(0, 2**30, lambda _, x: nest(depth - 1, x), x) if depth else layer(x, x)

@@ -1,5 +1,6 @@
 import functools
 
+import jax
 import numpy as np
 import pytest
 from harness import Roundings, assert_same, check, check_in_float64, run, run_on_cpu, with_gradients
@@ -118,6 +119,14 @@ def test_an_infinite_edge_does_not_leak_into_the_padding(dtype):
     taps = [(i, j) for i in range(3) for j in range(3)]
     expected = sum(wide[:, i : i + 7, j : j + 4] @ w[i, j].astype("float64") for i, j in taps)
     assert_same(run(functools.partial(convolve, padding=padding), x, w), expected.astype(dtype))
+
+
+def test_an_input_that_is_a_constant_or_an_iota():
+    def program(x, w):
+        counted = lax.broadcasted_iota(x.dtype, x.shape, 2)
+        return jax.grad(lambda x: convolve(x, w).sum())(x), convolve(counted, w)
+
+    check(program, small(2, 5, 6, 8), small(3, 3, 8, 4))
 
 
 def test_a_transposed_convolution_spreads_infinity_only_as_far_as_its_filter():

@@ -138,3 +138,14 @@ def test_work_that_only_a_barrier_reads_is_dropped():
         return lax.optimization_barrier((jnp.sin(x) + jnp.sin(x).T, y))[1] + 1
 
     check(function, small(40, 40), small(7))
+
+
+def test_a_loop_carries_an_array_through_the_hosts_memory():
+    def step(_, state):
+        a, b = state
+        there = jax.device_put(b, jax.memory.Space.Host)
+        return jax.device_put(there, jax.memory.Space.Device), a[::-1] + 1
+
+    x = small(6, 900)
+    result = run(lambda x: lax.fori_loop(0, 3, step, (x, x + 1)), x)
+    assert_same(list(result), [x[::-1] + 2, x + 2])

@@ -63,8 +63,6 @@ CUresult transfer(const Call& call, CUdeviceptr device, const void* host, size_t
 
 CUresult copy(const Call& call, CUdeviceptr to, ptx::GlobalMemory& target, CUdeviceptr from,
               const ptx::GlobalMemory& source, size_t bytes, CUstream stream) {
-  call.require(target.holds(to, bytes) && source.holds(from, bytes),
-               "each side must lie in one allocation");
   call.require(to + bytes <= from || from + bytes <= to, "the two sides must not overlap");
   return call.enqueue(stream, [=, &target, &source] {
     std::vector<char> passing(bytes);
@@ -155,8 +153,14 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
                   [=](ptx::GlobalMemory& memory) { memory.read(from, to, bytes); });
 }
 
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+// With unified addressing, the pointers say whose memory they are in.
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   Call call;
+  for (CUdeviceptr side : {to, from}) {
+    call.require(call.context().memory.holds(side, bytes) ||
+                     is_pinned(call.context(), reinterpret_cast<void*>(side), bytes),
+                 "each side must lie in one allocation");
+  }
   return copy(call, to, call.context().memory, from, call.context().memory, bytes, stream);
 }
 
@@ -168,5 +172,7 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext target, CUdeviceptr from, C
   call.require(target && source && target->peers.contains(source) && source->peers.contains(target),
                "the contexts must have access to each other");
   if (source->fault != CUDA_SUCCESS) return source->fault;
+  call.require(target->memory.holds(to, bytes) && source->memory.holds(from, bytes),
+               "each side must lie in one allocation");
   return copy(call, to, target->memory, from, source->memory, bytes, stream);
 }

@@ -86,9 +86,10 @@ class CardBackend final : public Backend {
     });
   }
 
+  // Either side may be an offloaded array, in the host's pinned memory.
   void copy(void* to, const void* from, int64_t bytes) override {
     queue_.submit([&](CUstream stream) {
-      KERMES_CUDA(context_, cuMemcpyDtoDAsync, on_card(to), on_card(from), bytes, stream);
+      KERMES_CUDA(context_, cuMemcpyAsync, on_card(to), on_card(from), bytes, stream);
     });
   }
 

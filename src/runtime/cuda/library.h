@@ -32,7 +32,7 @@ namespace kermes::runtime::cuda {
   X(cuMemFreeHost)                  \
   X(cuMemcpyHtoDAsync)              \
   X(cuMemcpyDtoHAsync)              \
-  X(cuMemcpyDtoDAsync)              \
+  X(cuMemcpyAsync)                  \
   X(cuMemcpyPeerAsync)              \
   X(cuLinkCreate)                   \
   X(cuLinkAddData)                  \

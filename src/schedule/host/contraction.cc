@@ -75,10 +75,8 @@ class Contraction {
  private:
   int64_t depth_blocks() const { return ceil_div(gemm_.depth, t_.block_depth); }
   int per_word() const { return instruction_ ? instruction_->depth : 1; }
-  // Unrolled, LLVM reorders the additions of integers, and then spills the sums.
-  int unroll() const {
-    return right_ && (!instruction_ || is_float(gemm_.accumulator)) ? Panels::kUnroll : 1;
-  }
+  // With an instruction, LLVM reorders an unrolled loop until it spills the sums.
+  int unroll() const { return right_ && !instruction_ ? Panels::kUnroll : 1; }
   bool is_biased() const { return instruction_ && instruction_->left_is_unsigned; }
   Value bias() { return b_.constant(ir::Scalar::of_integer(gemm_.accumulator, kBias)); }
 
