@@ -48,6 +48,10 @@ constexpr std::pair<std::string_view, std::string_view> kProperties[] = {
      "accumulation_type allow_imprecise_accumulation lhs_batching_dimensions lhs_component_count "
      "lhs_contracting_dimensions lhs_precision_type num_primitive_operations precision_config "
      "rhs_batching_dimensions rhs_component_count rhs_contracting_dimensions"},
+    {"dot_general_v3",
+     "accumulation_type allow_imprecise_accumulation block_scaling_config lhs_batching_dimensions "
+     "lhs_component_count lhs_contracting_dimensions lhs_precision_type num_primitive_operations "
+     "precision_config rhs_batching_dimensions rhs_component_count rhs_contracting_dimensions"},
     {"dynamic_broadcast_in_dim_v1", "broadcast_dimensions"},
     {"dynamic_conv_v2",
      "batch_group_count feature_group_count input_batch_dimension input_feature_dimension "

@@ -119,6 +119,7 @@ Values contract(Site& site, const DotDims& lhs, const DotDims& rhs) {
 }
 
 Values dot_general(Site& site) {
+  if (site.operands.size() > 2) site.unsupported("block scaling or sparsity");
   return contract(site,
                   {site.dims("lhs_batching_dimensions"), site.dims("lhs_contracting_dimensions")},
                   {site.dims("rhs_batching_dimensions"), site.dims("rhs_contracting_dimensions")});
