@@ -5,6 +5,7 @@
 #include "cost/counts.h"
 #include "cost/reuse.h"
 #include "cost/work.h"
+#include "plan/guards.h"
 #include "schedule/analysis.h"
 #include "schedule/schedule.h"
 
@@ -70,6 +71,7 @@ Explanation explain(const plan::Plan& plan, const kernel::Gpu* gpu) {
   if (gpu) cached = cost::cached_shares(plan, bytes_moved, *gpu);
   for (auto [index, launches] : tally.launches) {
     const plan::Fusion& fusion = plan.fusions[index];
+    all.depends_on_data |= plan::guard_of(fusion).has_value();
     Item& item = all.items.emplace_back(index, launches, cost::count_flops(*fusion.body),
                                         bytes_moved[index]);
     if (!gpu) continue;
