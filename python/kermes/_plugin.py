@@ -9,7 +9,7 @@ import sys
 import jax
 
 from kermes import _NATIVE, _frameworks, _linalg, _processes
-from kermes._jax import PLATFORM, dlpack, ffi, is_card, lowerings, naming, registration
+from kermes._jax import PLATFORM, dlpack, ffi, is_card, lowerings, naming, registration, transfers
 
 logger = logging.getLogger("kermes")
 
@@ -51,6 +51,7 @@ def initialize() -> None:
     lowerings.allow_export([*_linalg.TARGETS, lowerings.FMA, lowerings.GRID])
     ffi.run_handlers_on_the_host()
     dlpack.export_through_the_host()
+    transfers.keep_in_order()
     cancel_on_interrupt()
     fail_in_forked_children()
     if requested:

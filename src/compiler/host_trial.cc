@@ -77,7 +77,9 @@ kernel::Cpu with_proven_instructions(kernel::Cpu cpu, const plan::Fusion& fusion
   static std::mutex mutex;
   static auto& verdicts = *new std::map<ElementType, bool>;  // A process has one processor.
   std::lock_guard lock(mutex);
-  if (!verdicts.contains(operand) && !(verdicts[operand] = multiplies_rightly(cpu, operand))) {
+  bool is_new = !verdicts.contains(operand);
+  if (is_new) verdicts[operand] = multiplies_rightly(cpu, operand);
+  if (is_new && !verdicts[operand]) {
     log(LogLevel::Warning, instruction->name,
         " gave a wrong product, and is not used. Please report this");
   }

@@ -67,7 +67,7 @@ runtime::Device& PJRT_Device::local() const {
 
 runtime::Device& PJRT_Device::host(bool is_pinned) {
   std::call_once(hosts_opened_[is_pinned], [&] {
-    // Pinned memory cannot be swapped out, so the host keeps a quarter.
+    // Pinned memory cannot be swapped out, so no card may take all of it.
     hosts_[is_pinned] =
         runtime::Device::open(runtime::host::make_backend(0, is_pinned ? runtime : nullptr),
                               {.memory_fraction = is_pinned ? 0.75 : 1});

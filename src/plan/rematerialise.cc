@@ -127,7 +127,7 @@ RegionPtr with_repeats(const Region& region, const std::vector<bool>& repeats) {
 
 }  // namespace
 
-Plan make_plan_within(int64_t memory_bytes, const Program& program, Options options) {
+Plan make_plan_within(int64_t memory_bytes, const Program& program, const Options& options) {
   Plan best = make_plan(program, options);
   if (footprint(best) <= memory_bytes) return best;
   Lives lives(*program.main, options);

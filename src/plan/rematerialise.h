@@ -8,6 +8,6 @@
 namespace kermes::plan {
 
 // The first plan that needs at most `memory_bytes`, or else the one that needs least.
-Plan make_plan_within(int64_t memory_bytes, const ir::Program& program, Options options);
+Plan make_plan_within(int64_t memory_bytes, const ir::Program& program, const Options& options);
 
 }  // namespace kermes::plan

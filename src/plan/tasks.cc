@@ -102,7 +102,7 @@ Task control_task(const Op& op) {
 }  // namespace
 
 std::vector<Task> make_tasks(const Unbarred& program, const Overwrites& overwrites,
-                             Options options) {
+                             const Options& options) {
   const Region& region = *program.region;
   std::vector<Group> groups = ordered(make_groups(program, options), region, overwrites);
   if (options.bundle_small_loops) groups = bundled(std::move(groups), region);

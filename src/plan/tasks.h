@@ -19,6 +19,6 @@ struct Task {
 
 // In an order that they can run in.
 std::vector<Task> make_tasks(const Unbarred& program, const Overwrites& overwrites,
-                             Options options);
+                             const Options& options);
 
 }  // namespace kermes::plan

@@ -19,8 +19,8 @@ int64_t Transfers::quiet_since() {
 Buffer Transfers::upload(const void* data, int64_t bytes) {
   Stream& stream = device_.stream();
   bool is_large = bytes > Allocator::kLargestSmall;
-  Allocator::Block block =
-      device_.allocator().allocate(bytes, is_large ? quiet_since() : INT64_MAX);
+  // A small upload that waited for the latest run would hold up a large one behind it.
+  Allocator::Block block = device_.allocator().allocate(bytes, quiet_since());
   auto memory = std::make_shared<Memory>(device_.shared_from_this(), block.address, bytes);
   Event ready = stream.transfer({}, Stream::Length::Long, [=, this, &stream] {
     Trace::Scope traced(device_.info(), Trace::Kind::Upload, bytes);

@@ -157,6 +157,19 @@ def copies_between_processes():
     for array, expected in zip([returned, moved][INDEX], arrays, strict=True):
         assert_holds_its_part(array, expected)
 
+    # One call with several pairs of shardings, in both directions. Each order has many chances.
+    one_there, one_back = (
+        NamedSharding(Mesh(devices[:1], "x"), ROWS) for devices in (second, first)
+    )
+    arrays = [np.full(size, i, "f4") for i, size in enumerate([8, 4, 8])]
+    for _ in range(12):
+        sources = [
+            jax.device_put(*pair) for pair in zip(arrays, [back, one_back, there], strict=True)
+        ]
+        moved = jax.device_put(sources, [there, one_there, back])
+        for i in [[2], [0, 1]][INDEX]:
+            assert_holds_its_part(moved[i], arrays[i])
+
 
 def train(strategy):
     """Prints the losses on a line of their own."""
