@@ -68,7 +68,7 @@ kernel::Cpu with(kernel::Cpu cpu, const char* features) {
 
 TEST(HostMatrix, UsesVnni) {
   kernel::Cpu wide = with(avx512(), ",+avx512bw,+avx512vnni"), narrow = with(avx2(), ",+avxvnni");
-  for (auto [cpu, feature] : {std::pair(wide, "avx512vnni"), {narrow, "avxvnni"}}) {
+  for (const auto& [cpu, feature] : {std::pair(wide, "avx512vnni"), {narrow, "avxvnni"}}) {
     check<int8_t>({cpu, feature, "vpdpbusd"}, I8, {{0, 2}, {2, 1}}, 1028);
     check<int8_t>({cpu, feature, "vpdpbusd"}, I8, {{2, 0}, {1, 2}}, 1028);
     check<int8_t>({cpu, feature, "vpdpwssd"}, I8, {{0, 2}, {2, 1}});
