@@ -43,6 +43,7 @@ def initialize() -> None:
     registration.drop_experimental_warning()
     naming.report_usual_platforms()
     naming.answer_to_usual_platforms()
+    naming.take_platforms_back()
     lowerings.enable_callbacks()
     lowerings.borrow_lowerings()
     lowerings.lower_linear_algebra(_linalg.RULES)

@@ -15,8 +15,10 @@ namespace {
 // Half of a GPU's shared memory, or a core's L1 cache.
 constexpr int64_t kLocalBytes = 32 << 10;
 constexpr int64_t kVectorBytes = 16;
-// Enough to fill any card. It bounds the workspaces of a grid, which may have millions of items.
-constexpr int64_t kMostSpillingGroups = 2048;
+// These bound the workspaces of a grid, which may have millions of items. The most groups fill any
+// card, and the fewest keep a host's cores busy however large their blocks are.
+constexpr int64_t kMostSpillingGroups = 2048, kFewestSpillingGroups = 16;
+constexpr int64_t kSpilledBytes = 256 << 20;
 
 ir::Program body_of(const ir::Op& resident) {
   ir::Program body{.main = resident.regions[0]};
@@ -81,7 +83,12 @@ ResidentPlan::ResidentPlan(const ir::Op& resident)
   }
   if (is_grid(resident)) {
     concurrency = concurrency_of(plan);
-    if (!spilled.empty()) groups = ceil_div(count, ceil_div(count, kMostSpillingGroups));
+    int64_t bytes = 0;
+    for (BufferId id : spilled) bytes += plan.buffers[id].bytes;
+    if (bytes > 0) {
+      int64_t most = std::clamp(kSpilledBytes / bytes, kFewestSpillingGroups, kMostSpillingGroups);
+      groups = ceil_div(count, ceil_div(count, most));
+    }
     if (concurrency == Concurrency::None) groups = 1;
   }
   // A result that a loop builds up stays in the group's own memory until the end, if there is room.

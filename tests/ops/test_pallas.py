@@ -60,6 +60,53 @@ def test_ragged_and_squeezed_blocks():
     assert_same(call(x, y), x * y[:, None] + (np.arange(21, dtype="f4") // 8 * 3)[:, None])
 
 
+@pytest.mark.parametrize("aliases", [{}, {0: 0}])
+def test_a_block_that_sticks_out_keeps_what_was_stored_in_it(aliases):
+    def kernel(x, out):
+        out[...] = jnp.where(8 * pl.program_id(0) + jnp.arange(8) < 13, x[...], 0)
+        out[...] += out[...].sum()
+
+    x, block = whole(13), pl.BlockSpec((8,), lambda i: i)
+    specs = {"in_specs": [block], "out_specs": block, "input_output_aliases": aliases}
+    sums = np.repeat([x[:8].sum(), x[8:].sum()], [8, 5])
+    assert_same(pl.pallas_call(kernel, x, grid=(2,), **specs)(x), x + sums)
+
+
+def test_items_of_vmap_keep_their_order_if_they_write_one_operand():
+    def kernel(x, total, out):
+        total[...] += x[...]
+        out[...] = total[...]
+
+    x = whole(3, 8)
+    call = jax.vmap(pl.pallas_call(kernel, x[0]), (0, None))
+    assert workgroups(call, x, x[0]) == 1
+    assert_same(call(x, x[0]), x[0] + x.cumsum(0))
+
+
+def test_index_maps_see_the_original_of_an_aliased_scalar():
+    def kernel(_, x, counts, out):
+        counts[...] = jnp.zeros_like(counts)
+        out[...] = x[...]
+
+    rows, x = np.int32([2, 3, 1]), whole(4, 8)
+    blocks = [pl.BlockSpec((None, 8), lambda i, rows: (rows[i], 0))]
+    results = [pl.BlockSpec(), pl.BlockSpec((None, 8), lambda i, _: (i, 0))]
+    spec = pltpu.PrefetchScalarGridSpec(1, (3,), blocks, results)
+    call = pl.pallas_call(kernel, [rows, x[rows]], grid_spec=spec, input_output_aliases={0: 0})
+    assert_same(call(rows, x), (0 * rows, x[rows]))
+
+
+def test_workspaces_of_large_blocks_are_bounded():
+    def kernel(x, out):
+        out[...] = (jnp.tanh(x[...] @ x[...].T) @ x[...]).sum(0)
+
+    spec = {"in_specs": [pl.BlockSpec((None, 1024, 16), lambda i: (i, 0, 0))]}
+    spec["out_specs"] = pl.BlockSpec((None, 16), lambda i: (i, 0))
+    call = pl.pallas_call(kernel, like(2048, 16), grid=(2048,), **spec)
+    compiled = jax.jit(call).lower(like(2048, 1024, 16)).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes <= 257 << 20
+
+
 def test_steps_that_index_a_whole_array_are_parallel_unless_they_meet():
     def doubled(stride):
         def kernel(x, out):
@@ -227,6 +274,29 @@ def test_atomics_whose_results_are_used_give_each_a_ticket(plgpu):
     options = {"input_output_aliases": {0: 0}, "compiler_params": plgpu.CompilerParams()}
     counter, tickets = pl.pallas_call(kernel, results, grid=(3,), **options)(np.int32([0]))
     assert (counter.tolist(), sorted(tickets.ravel().tolist())) == ([12], list(range(12)))
+
+
+@for_triton
+def test_atomics_at_a_broadcast_ramp_take_turns(plgpu):
+    def kernel(_, counter, tickets):
+        at = jnp.broadcast_to(jnp.arange(2)[None], (4, 2))
+        tickets[...] = plgpu.atomic_add(counter, (at,), jnp.ones_like(at))
+
+    results = [like(2, dtype="int32"), like(4, 2, dtype="int32")]
+    call = pl.pallas_call(kernel, results, grid=(1,), input_output_aliases={0: 0})
+    counter, tickets = call(np.int32([0, 0]))
+    assert (counter.tolist(), np.sort(tickets, 0).T.tolist()) == ([4, 4], [[0, 1, 2, 3]] * 2)
+
+
+@for_triton
+def test_many_float_atomics_of_one_step_are_compiled(plgpu, capfd):
+    def kernel(bins, _, counts):
+        plgpu.atomic_add(counts, (bins[pl.program_id(0)],), jnp.ones(512, "float32"))
+
+    bins, start = whole(2, 512, dtype="int32") + 4, np.zeros(9, "float32")
+    call = pl.pallas_call(kernel, start, grid=(2,), input_output_aliases={1: 0})
+    assert_same(call(bins, start), np.bincount(bins.ravel()).astype("float32"))
+    assert "one step after the other" not in capfd.readouterr().err
 
 
 def test_what_cannot_be_compiled_is_interpreted_with_one_warning(caplog, capsys):

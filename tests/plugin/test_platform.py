@@ -33,6 +33,14 @@ def test_an_amd_card_is_a_gpu():
     draw = jax.jit(lambda: jnp.linalg.cholesky(jnp.eye(2)))
     assert jax.export.export(draw)().platforms == ("kermes",)
     assert jax.export.export(jax.jit(jnp.sin), platforms=["rocm"])(x).platforms == ("rocm",)
+    named = jax.export.export(jax.jit(jnp.negative), platforms=[jax.default_backend()])(x)
+    assert named.platforms == ("kermes",) and named.call(x)[0, 0] == -0.5
+    from jax.extend.core import Primitive
+    from jax.interpreters import mlir
+    same = Primitive("same")
+    same.def_abstract_eval(lambda x: x)
+    mlir.register_lowering(same, lambda _, x: [x], platform=card.platform)
+    assert jax.jit(same.bind)(x)[0, 0] == 0.5
     assert jax.jit(lambda x: jax.pure_callback(np.negative, x, x))(x)[0, 0] == -0.5
     """
     assert run_jax(script, cards="gfx1100").stderr == ""

@@ -79,3 +79,22 @@ def answer_to_usual_platforms() -> None:
 
     bridge.canonicalize_platform = canonicalize_platform
     bridge._get_backend_uncached = get_backend_uncached
+
+
+@feature("a device's platform cannot be given to register_lowering or to jax.export")
+def take_platforms_back() -> None:
+    bridge, exporting = private("xla_bridge"), private("export._export")
+    expand, export = bridge.expand_platform_alias, exporting._export_internal
+
+    # Other devices of that name are meant too: the caller cannot tell them apart.
+    def expand_platform_alias(platform: str) -> Any:
+        return [*expand(platform), *([PLATFORM] if isinstance(platform, _Platform) else [])]
+
+    def export_internal(*arguments: Any, platforms: Any = None, **options: Any) -> Any:
+        ours = platforms and [PLATFORM if isinstance(x, _Platform) else x for x in platforms]
+        return export(*arguments, platforms=ours, **options)
+
+    bridge.expand_platform_alias, exporting._export_internal = (
+        expand_platform_alias,
+        export_internal,
+    )

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "ir/grid.h"
 #include "ir/rewrite.h"
 #include "ir/sums.h"
 #include "ir/term.h"
@@ -104,8 +105,13 @@ bool needs_blocks(const Op& op) {
 }
 
 RegionPtr block_scatters(const Region& region) {
-  return rewrite_nested(region, [](Builder& b, Op op) {
-    return needs_blocks(op) ? Values{add_in_blocks(b, op)} : keep(b, std::move(op));
+  return rewrite(region, [](Builder& b, Op op) {
+    if (needs_blocks(op)) return Values{add_in_blocks(b, op)};
+    // A grid's scatters are the atomics that its author wrote, and no workgroup can run blocks.
+    if (kind(op.opcode) == OpKind::Control && !is_grid(op)) {
+      for (RegionPtr& inner : op.regions) inner = block_scatters(*inner);
+    }
+    return keep(b, std::move(op));
   });
 }
 

@@ -17,7 +17,8 @@ from kermes._jax import private, warn_once
 from kermes._jax.lowerings import GRID
 from kermes._jax.pallas import Unsupported
 from kermes._jax.pallas.order import Usage, loses_original, parallel_axes
-from kermes._jax.pallas.step import Step, require_plain
+from kermes._jax.pallas.padding import padded_shapes, resized
+from kermes._jax.pallas.step import Ref, Step, require_plain
 
 core, func = private("core"), private("lib.mlir.dialects").func
 
@@ -73,17 +74,16 @@ class Kernel:
             usage.is_scratch = i in self.scratch
             usage.is_written = usage.is_scratch or i in self.written
         count = self._mapping.num_index_operands
-        scalars = list(map(step.whole, self._homes[:count]))
+
+        def marked(i: int, ref: Ref) -> Ref:
+            return replace(ref, wants_original=i in self._on_trial)
+
+        scalars = [marked(i, step.whole(self._homes[i])) for i in range(count)]
         blocks = [
-            step.block(home, mapping, scalars)
-            for home, mapping in zip(
-                self._homes[count:], self._mapping.block_mappings, strict=False
-            )
+            marked(i, step.block(self._homes[i], mapping, scalars))
+            for i, mapping in enumerate(self._mapping.block_mappings, count)
         ]
-        refs = [*scalars, *blocks, *map(step.whole, self.scratch)]
-        for operand in self._on_trial:
-            refs[operand] = replace(refs[operand], wants_original=True)
-        step.run(self._jaxpr, refs)
+        step.run(self._jaxpr, [*scalars, *blocks, *map(step.whole, self.scratch)])
         self.usages = step.usages
         return [step.arrays[i] for i in [*self.written, *self.scratch]]
 
@@ -100,15 +100,17 @@ class Kernel:
         return any(loses_original(self._mapping.grid, usage) for usage in usages)
 
     def declared_parallel(self) -> set[int]:
-        axes = range(len(self._mapping.grid))
+        mapped = self._mapping.vmapped_dims
+        own = [axis for axis in range(len(self._mapping.grid)) if axis not in mapped]
+        if self.written[0] not in self.results:
+            mapped = ()  # `vmap` gives each item results of its own, but they may share an operand.
         if _is_for_triton(self._params):
-            return set(axes)
-        own = [axis for axis in axes if axis not in self._mapping.vmapped_dims]
+            return {*own, *mapped}
         semantics = getattr(self._params, "dimension_semantics", None) or ()
         said = [
             axis for axis, x in zip(own, semantics, strict=False) if "parallel" in str(x).lower()
         ]
-        return {*said, *self._mapping.vmapped_dims}
+        return {*said, *mapped}
 
     def sweep(self, step: Any, grid: Any, fixed: dict[int, Any], given: dict[int, Array]) -> Any:
         """Runs in order the steps with the `fixed` ids. Arrays that are not given start as 0."""
@@ -203,6 +205,26 @@ def _compile(ctx: Any, operands: Any, params: dict[str, Any]) -> Any:
     return _as_grid(ctx, kernel, grid, axes, operands)
 
 
+def _with_whole_blocks(ctx: Any, operands: Any, params: dict[str, Any]) -> Any:
+    given = [*ctx.avals_in, *ctx.avals_out]
+    shapes = {} if _is_for_triton(params["compiler_params"]) else padded_shapes(given, **params)
+    if not shapes:
+        return _compile(ctx, operands, params)
+    padded = [core.ShapedArray(shapes.get(i, x.shape), x.dtype) for i, x in enumerate(given)]
+    wide = ctx.replace(avals_in=padded[: len(operands)], avals_out=padded[len(operands) :])
+
+    def resize(avals_in: Any, avals_out: Any, values: Any) -> Any:
+        def run(*arrays: Array) -> list[Array]:
+            return [resized(x, y.shape) for x, y in zip(arrays, avals_out, strict=True)]
+
+        return _lower(ctx.replace(), run, list(map(_plain, avals_in)), avals_out, values)
+
+    results = _compile(wide, resize(ctx.avals_in, wide.avals_in, operands), params)
+    results = resize(wide.avals_out, ctx.avals_out, results)
+    ctx.set_tokens_out(ctx.tokens_in)
+    return results
+
+
 def _warn(jaxpr: Any, reason: object) -> None:
     warn_once(
         f"Kermes interprets the Pallas kernel {jaxpr.debug_info.func_src_info}, because it "
@@ -228,7 +250,7 @@ def lower_pallas_call(rule: Any, ctx: Any, *operands: Any, **params: Any) -> Any
         return rule(ctx, *operands, **params)
     try:
         with private("config")._check_vma(False):
-            return _compile(ctx, operands, params)
+            return _with_whole_blocks(ctx, operands, params)
     except Unsupported as reason:
         return _interpret(rule, ctx, operands, params, params["jaxpr"], reason)
     except (AttributeError, KeyError, TypeError) as error:

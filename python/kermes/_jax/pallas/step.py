@@ -230,7 +230,7 @@ class Step:
         ref, transforms, value, mask = args_tree.unflatten(operands)
         ref = self._through(ref, transforms)
         old = self._old_value(eqn, ref)
-        if old is not None and any(c.table is not None for c in ref.view.coordinates):
+        if old is not None and ref.view.may_repeat():
             return [self._one_by_one(ref, value, mask, atomic_type.value)]
         self._store(ref, value, mask, atomic_type.value)
         # Narrower floats are summed in f32 and then written back, which is not atomic.

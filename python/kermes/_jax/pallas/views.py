@@ -51,6 +51,13 @@ class View:
         span = c.start_span + c.table_span if c.table_span else c.start_span
         return span if c.axis is None else span + Span(0, (self.shape[c.axis] - 1) * c.stride)
 
+    def may_repeat(self) -> bool:
+        """Whether two of its elements may be the same one of the array."""
+        moving = {c.axis for c in self.coordinates}
+        return any(c.table is not None for c in self.coordinates) or any(
+            size > 1 and axis not in moving for axis, size in enumerate(self.shape)
+        )
+
     def transformed(self, transform: Any, span_of: SpanOf) -> "View":
         match type(transform).__name__:
             case "NDIndexer" if not transform.is_dynamic_size:
@@ -167,7 +174,7 @@ class View:
             value,
             lax.ScatterDimensionNumbers(*self._dimension_numbers(windows)),
             combine,
-            unique=not combine and all(c.table is None for c in self.coordinates),
+            unique=not combine and not self.may_repeat(),
         )
 
 
