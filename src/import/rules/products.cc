@@ -75,7 +75,8 @@ Value split_into_groups(Site& site, Value x, int64_t ragged, Dims outer, Value s
 
 // One dense product for each group, as in CHLO's own decomposition.
 Values ragged_dot(Site& site) {
-  Value lhs = site.operand(0);
+  Value lhs = site.operand(0), sizes = site.operand(2);
+  site.operands.resize(2);
   Dims batch = site.dims("lhs_batching_dimensions"), ragged = site.dims("lhs_ragged_dimensions");
   Dims summed = site.dims("lhs_contracting_dimensions");
   site.require(ragged.size() == 1 && ragged[0] >= 0 && ragged[0] < lhs.rank(),
@@ -86,8 +87,7 @@ Values ragged_dot(Site& site) {
   bool is_summed = ir::contains(summed, ragged[0]);
   Dims before = is_summed ? summed : free;
   before.resize(ir::position(before, ragged[0]));
-  Value grouped =
-      split_into_groups(site, lhs, ragged[0], ir::joined(batch, before), site.operand(2));
+  Value grouped = split_into_groups(site, lhs, ragged[0], ir::joined(batch, before), sizes);
   site.operands[0] = grouped;
   if (!is_summed) {
     site.set_dims("lhs_contracting_dimensions", ir::joined(summed, {lhs.rank()}));
