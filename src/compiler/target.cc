@@ -50,6 +50,9 @@ plan::Plan Target::plan(const ir::Program& optimized) const {
   options.loop_seconds = [this](double bytes, double instructions) {
     return cost::loop_seconds(bytes, instructions, *gpu());
   };
+  options.stays_in_registers = [this](const ir::Op& resident) {
+    return schedule::stays_in_registers(resident, *gpu());
+  };
   if (gpu()->memory_gib == 0) return plan::make_plan(optimized, options);
   // The driver and the program's caller need some too.
   return plan::make_plan_within((int64_t{gpu()->memory_gib} << 30) / 20 * 19, optimized, options);

@@ -107,6 +107,8 @@ struct Options {
   // A card's cost model: the seconds of a loop that moves so many bytes and does so many simple
   // instructions, with its launch. Without it, fusion follows fixed budgets.
   std::function<double(double bytes, double instructions)> loop_seconds;
+  // Whether a card runs a Resident with no plan of its own, and so with no workspace.
+  std::function<bool(const ir::Op& resident)> stays_in_registers;
 };
 
 Plan make_plan(const ir::Program& program, Options options = {});

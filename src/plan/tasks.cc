@@ -81,7 +81,7 @@ Task fusion_task(const Group& group, const std::unordered_set<Value>& in_memory)
   return task;
 }
 
-Task control_task(const Op& op) {
+Task control_task(const Op& op, const Options& options) {
   Task task{.control = &op, .outputs = op.results()};
   for (Value operand : op.operands) task.inputs.push_back(storage_of(operand));
   if (op.opcode != Opcode::Resident) return task;
@@ -94,6 +94,7 @@ Task control_task(const Op& op) {
                  .reused = std::vector<std::optional<int>>(op.types.size()),
                  .location = op.location};
   for (size_t i = 0; i < targets_of(op); ++i) task.fusion.reused[i] = i;
+  if (options.stays_in_registers && options.stays_in_registers(op)) return task;
   task.resident = std::make_shared<const ResidentPlan>(op);
   task.workspaces = task.resident->workspaces();
   return task;
@@ -113,7 +114,8 @@ std::vector<Task> make_tasks(const Unbarred& program, const Overwrites& overwrit
   }
   std::vector<Task> tasks;
   for (const Group& group : groups) {
-    tasks.push_back(group.anchor ? fusion_task(group, in_memory) : control_task(*group.roots[0]));
+    tasks.push_back(group.anchor ? fusion_task(group, in_memory)
+                                 : control_task(*group.roots[0], options));
   }
   return tasks;
 }

@@ -17,12 +17,6 @@ using kernel::Values;
 
 namespace {
 
-Value apply(kernel::Builder& b, const Op& op, Values operands) {
-  if (op.opcode == Opcode::Convert) return b.convert(operands[0], op.type().element);
-  if (op.opcode == Opcode::Bitcast) return b.bitcast(operands[0], op.type().element);
-  return element_op(b, op.opcode, std::move(operands));
-}
-
 // Where a Reshape that only splits a view's dimensions finds an element. Going by way of the offset
 // would mix them, and the divisions that part them again do not always simplify.
 std::optional<Indices> unsplit(const Op& reshape, const Indices& indices) {
@@ -78,6 +72,12 @@ Indices viewed(const Op& op, const Indices& indices) {
 }
 
 }  // namespace
+
+Value apply(kernel::Builder& b, const Op& op, Values operands) {
+  if (op.opcode == Opcode::Convert) return b.convert(operands[0], op.type().element);
+  if (op.opcode == Opcode::Bitcast) return b.bitcast(operands[0], op.type().element);
+  return element_op(b, op.opcode, std::move(operands));
+}
 
 Arguments declare_arguments(kernel::Builder& b, const plan::Fusion& fusion) {
   Arguments arguments;
@@ -163,6 +163,8 @@ void Elements::start_loads(ir::Value value, const Indices& indices) {
 Value Elements::compute(ir::Value value, const Indices& indices, const Index& offset) {
   const Op& op = *value.op;
   const ir::Values& in = op.operands;
+  if (auto source = sources_.find(value); source != sources_.end())
+    return source->second(offset, mask_);
   if (is_elementwise(op.opcode)) {
     Values operands;
     for (ir::Value operand : in) operands.push_back(at(operand, indices));
@@ -394,13 +396,17 @@ Values Elements::evaluate(const ir::Region& region, const Values& arguments) {
   return look_up(region.results);
 }
 
+Index Elements::patched(const Op& update, const Index& offset) {
+  const Dims& dims = update.operands[1].dims();
+  return ir::linearize(shifted(update, 2, dims, ir::delinearize(offset, dims)), update.type().dims);
+}
+
 void Elements::store_patches(const Index& offset, int64_t size) {
   for (size_t i = 0; i < results_.size(); ++i) {
     const Op& update = *body_.results[i].op;
     if (update.opcode != Opcode::Update) continue;
-    ir::Value patch = update.operands[1];
-    Indices to = shifted(update, 2, patch.dims(), ir::delinearize(offset, patch.dims()));
-    b_.store(results_[i], traced(ir::linearize(to, update.type().dims)), at(patch, offset));
+    Index to = traced(patched(update, offset));
+    b_.store(results_[i], to, at(update.operands[1], offset));
   }
   store_results(offset, size);
 }

@@ -21,9 +21,18 @@ using Arguments = std::vector<kernel::ArrayRef>;
 // Declares them as the kernel's own, so it comes before any shared array.
 Arguments declare_arguments(kernel::Builder& b, const plan::Fusion& fusion);
 
+// An element-wise op, on elements of its operands.
+kernel::Value apply(kernel::Builder& b, const ir::Op& op, kernel::Values operands);
+
 class Elements {
  public:
   Elements(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& arguments);
+  // For a region whose parameters and anchors will all be supplied.
+  Elements(kernel::Builder& b, const ir::Region& region) : b_(b), body_(region) {}
+
+  // Gives the elements at some offsets, which are out of range only where the mask is false.
+  using Source = std::function<kernel::Value(const Index& offset, kernel::Value mask)>;
+  void supply(ir::Value value, Source source) { sources_[value] = std::move(source); }
 
   // The element at a row-major offset. It may be a scalar if all lanes would be equal.
   kernel::Value at(ir::Value value, const Index& offset);
@@ -58,6 +67,8 @@ class Elements {
   kernel::Values combine(const ir::Op& op, const kernel::Values& current,
                          const kernel::Values& next);
 
+  // Where an element of an Update's patch goes.
+  Index patched(const ir::Op& update, const Index& offset);
   // Stores one element of each Update's patch in its place, and of each result of the same size.
   void store_patches(const Index& offset, int64_t size);
 
@@ -110,6 +121,7 @@ class Elements {
   const ir::Region& body_;
   std::vector<kernel::ArrayRef> parameters_, results_;
   std::unordered_map<ir::Value, kernel::Value> bound_;
+  std::unordered_map<ir::Value, Source> sources_;
   std::unordered_map<ir::Value, std::unordered_map<Index, Known>> known_;
   bool prefetches_ = false;
   // Those whose loads were started early. They do not branch, which would wait for the loads.

@@ -22,4 +22,7 @@ int64_t parallel_results(const kernel::Gpu& gpu);
 double product_seconds(const ir::ProductSizes& sizes, int64_t parts, const kernel::Gpu& gpu);
 ir::Fit attention_fit(const ir::AttentionSizes& sizes, const kernel::Gpu& gpu);
 
+// And that of plan::Options::stays_in_registers.
+bool stays_in_registers(const ir::Op& resident, const kernel::Gpu& gpu);
+
 }  // namespace kermes::schedule

@@ -16,24 +16,6 @@ Value bits_differ(kernel::Builder& b, Value x, Value y) {
   return b.math(ir::Opcode::NotEqual, {b.bitcast(x, type), b.bitcast(y, type)});
 }
 
-void apply_atomically(Context& c, const ir::Op& op, const Index& offset) {
-  kernel::ArrayRef target = c.elements.result(0);
-  Elements::Scattered to = c.elements.scattered(op, offset);
-  bool has_instruction =
-      ir::binary_opcode(*op.regions[0]) == ir::Opcode::Add && byte_size(op.type().element) >= 4;
-  c.b.when(to.inside, [&] {
-    if (has_instruction) return c.b.atomic_add(target, to.offset, to.updates[0]);
-    Value seen = c.b.variable(c.b.load(target, to.offset));
-    c.b.repeat([&] {
-      Value expected = c.b.get(seen);
-      Value combined = c.elements.combine(op, {expected}, to.updates)[0];
-      Value found = c.b.compare_exchange(target, to.offset, expected, combined);
-      c.b.set(seen, found);
-      return bits_differ(c.b, found, expected);
-    });
-  });
-}
-
 void add_in_blocks(Context& c, const ir::Op& op, const Index& offset) {
   kernel::Builder& b = c.b;
   kernel::ArrayRef target = c.elements.result(0);
@@ -69,13 +51,29 @@ void scatter_in_order(Context& c, const ir::Op& op) {
   });
 }
 
-// Whether the combiner ignores what was there, so that whichever update lands last may stay.
-bool overwrites(const ir::Op& op) {
-  const ir::Region& combiner = *op.regions[0];
+}  // namespace
+
+bool overwrites(const ir::Op& scatter) {
+  const ir::Region& combiner = *scatter.regions[0];
   return combiner.results == ir::Values{combiner.parameters[1]};
 }
 
-}  // namespace
+void scatter_atomically(kernel::Builder& b, Elements& elements, const ir::Op& op,
+                        const kernel::ArrayRef& target, const Elements::Scattered& to) {
+  bool has_instruction =
+      ir::binary_opcode(*op.regions[0]) == ir::Opcode::Add && byte_size(op.type().element) >= 4;
+  b.when(to.inside, [&] {
+    if (has_instruction) return b.atomic_add(target, to.offset, to.updates[0]);
+    Value seen = b.variable(b.load(target, to.offset));
+    b.repeat([&] {
+      Value expected = b.get(seen);
+      Value combined = elements.combine(op, {expected}, to.updates)[0];
+      Value found = b.compare_exchange(target, to.offset, expected, combined);
+      b.set(seen, found);
+      return bits_differ(b, found, expected);
+    });
+  });
+}
 
 void scatter(Context& c) {
   const ir::Op& op = anchor_of(c.fusion);
@@ -90,7 +88,10 @@ void scatter(Context& c) {
       c.elements.store_scattered(op, vector * lanes + c.b.lanes(lanes));
     });
   } else if (op.types.size() == 1) {
-    for_threads(c, updates.size(), [&](const Index& offset) { apply_atomically(c, op, offset); });
+    for_threads(c, updates.size(), [&](const Index& offset) {
+      scatter_atomically(c.b, c.elements, op, c.elements.result(0),
+                         c.elements.scattered(op, offset));
+    });
   } else {
     scatter_in_order(c, op);
   }

@@ -2,6 +2,7 @@
 
 #include "ir/grid.h"
 #include "plan/guards.h"
+#include "schedule/gpu/block/block.h"
 #include "schedule/gpu/grid_resources.h"
 #include "schedule/resident.h"
 #include "schedule/schedule.h"
@@ -63,13 +64,15 @@ kernel::Kernel write_kernel(const plan::Fusion& fusion, const kernel::Gpu& gpu, 
   kernel::Builder b(fusion.name, index_type);
   Arguments arguments = declare_arguments(b, fusion);
   std::optional<size_t> guard = plan::guard_of(fusion);
+  bool is_resident = fusion.anchor == plan::Anchor::Resident;
+  auto in_blocks = is_resident ? block::choose(anchor_of(fusion), gpu) : std::nullopt;
   b.when(guard ? b.load(arguments[*guard], 0) : nullptr, [&] {
-    if (fusion.anchor == plan::Anchor::Resident) return resident(b, fusion, arguments, gpu);
+    if (in_blocks) return block::write(b, fusion, arguments, gpu, *in_blocks);
+    if (is_resident) return resident(b, fusion, arguments, gpu);
     write({b, fusion, arguments, gpu}, choice);
   });
   kernel::Kernel kernel = b.finish();
-  if (fusion.anchor == plan::Anchor::Resident && is_grid(anchor_of(fusion)))
-    reuse_shared_arrays(kernel);
+  if (is_resident && !in_blocks && is_grid(anchor_of(fusion))) reuse_shared_arrays(kernel);
   return kernel;
 }
 

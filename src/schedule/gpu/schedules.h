@@ -21,4 +21,10 @@ int contraction_choices(const plan::Fusion& fusion, const kernel::Gpu& gpu);
 // The most that it can use within a Resident.
 int contraction_threads(const plan::Fusion& fusion, const kernel::Gpu& gpu);
 
+// Whether a Scatter's combiner ignores what was there, so that whichever update lands last may
+// stay.
+bool overwrites(const ir::Op& scatter);
+void scatter_atomically(kernel::Builder& b, Elements& elements, const ir::Op& op,
+                        const kernel::ArrayRef& target, const Elements::Scattered& to);
+
 }  // namespace kermes::schedule::gpu
