@@ -24,11 +24,17 @@ def check_attention(stats):
     assert forward["matrix_instructions"] >= 2 * product
     assert backward["matrix_instructions"] >= 7 * product
 
+    q = np.ones((1, 512, 1, 64), "float16")
+    jax.block_until_ready(mha(q, q, q, None))
+    kernel = stats.total()
+    jax.block_until_ready(jax.jit(jax.nn.dot_product_attention)(q, q, q))
+    assert kernel["instructions"] <= 1.5 * stats.total()["instructions"]
+
 
 @pytest.mark.skipif(
     not importlib.util.find_spec("jax.experimental.pallas.triton"), reason="this JAX has none"
 )
-def test_jaxs_attention_is_a_launch_for_each_call_on_matrix_cores(tmp_path):
+def test_jaxs_attention_is_a_launch_for_each_call_in_registers(tmp_path):
     stats = tmp_path / "stats.json"
     sim = [KERMES, "sim", "gfx1100", "--stats", stats, "--"]
     done = run_fresh(*sim, sys.executable, __file__, stats)

@@ -168,7 +168,7 @@ def copies_between_processes():
         ]
         moved = jax.device_put(sources, [there, one_there, back])
         for i in [[2], [0, 1]][INDEX]:
-            assert_holds_its_part(moved[i], arrays[i])
+            np.testing.assert_array_equal(moved[i], arrays[i])
 
 
 def train(strategy):

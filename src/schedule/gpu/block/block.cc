@@ -93,11 +93,13 @@ std::optional<Choice> draft(const ir::Op& grid, const kernel::Gpu& gpu, int thre
 
 std::optional<Choice> choose(const ir::Op& resident, const kernel::Gpu& gpu) {
   if (!is_grid(resident)) return std::nullopt;
+  std::optional<Choice> best;
   for (int threads = fewest_threads(*resident.regions[0], gpu); threads <= kGroupThreads;
        threads *= 2) {
-    if (std::optional<Choice> choice = draft(resident, gpu, threads)) return choice;
+    if (std::optional<Choice> choice = draft(resident, gpu, threads)) best = std::move(choice);
+    if (best && !best->findings.is_crowded) break;
   }
-  return std::nullopt;
+  return best;
 }
 
 void write(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& arguments,

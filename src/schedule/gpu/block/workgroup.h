@@ -25,6 +25,7 @@ struct Findings {
   std::unordered_set<ir::Value> indexed;  // Held values that are read at arbitrary places.
   std::set<int> revisited;                // Written arrays that are also read, or written again.
   std::map<ir::ElementType, int64_t> staged;  // The most elements that change threads at once.
+  bool is_crowded = false;  // Some loop reads an invariant again, for want of registers.
   bool operator==(const Findings&) const = default;
 };
 

@@ -11,6 +11,8 @@ using kernel::Value;
 
 namespace {
 
+constexpr int kHoistingRegisters = 112;  // With the carries. The rest are for a trip's own work.
+
 // A result of a While or a Case: a written array, or else a block in variables.
 struct Carry {
   ir::Value result;
@@ -99,25 +101,30 @@ class Writer {
     arrays_.alias(parameter, operand);
   }
 
-  // Computes ahead of a loop what it would compute on each trip, and returns the registers taken.
-  int hoist_invariants(Scope& scope, const ir::Op& op) {
-    int taken = 0;
+  // Computes ahead of a loop what it would compute on each trip, as far as registers allow.
+  void hoist_invariants(Scope& scope, const ir::Op& op) {
     for (size_t i = op.types.size(); i < op.operands.size(); ++i) {
       auto read = group_.known.invariants.find(op.regions[1]->parameters[i]);
       if (read == group_.known.invariants.end()) continue;
-      for (const Layout& layout : read->second)
-        taken += registers(layout, scope.at(op.operands[i], layout).element());
+      for (const Layout& layout : read->second) {
+        int needed = registers(layout, op.operands[i].element());
+        if (group_.lasting_registers + needed > kHoistingRegisters) {
+          group_.found.is_crowded = true;
+          continue;
+        }
+        scope.at(op.operands[i], layout);
+        group_.lasting_registers += needed;
+      }
     }
-    return taken;
   }
 
   void loop(Scope& scope, const ir::Op& op) {
     Carries carries;
-    int lasting = hoist_invariants(scope, op);
+    int before = group_.lasting_registers, carried = 0;
     for (ir::Value x : op.results()) {
       const Carry& carry =
           carries.emplace_back(declare(scope, x, arrays_.find(x.operand(x.index))));
-      if (!carry.array) lasting += registers(carry.variables.layout, x.element());
+      if (!carry.array) carried += registers(carry.variables.layout, x.element());
     }
     assign(scope, carries, op.operands);
 
@@ -131,7 +138,8 @@ class Writer {
     };
     const ir::Region &condition = *op.regions[0], &body = *op.regions[1];
     auto trip = [&] { enter(body, [&](Scope& inner) { assign(inner, carries, body.results); }); };
-    group_.lasting_registers += lasting;
+    group_.lasting_registers += carried;
+    hoist_invariants(scope, op);
     ++arrays_.open_loops;
     if (std::optional<int64_t> count = op.get<ir::Trips>().count) {
       b_.loop(*count, [&](const Index&) { trip(); });
@@ -151,7 +159,7 @@ class Writer {
       });
     }
     --arrays_.open_loops;
-    group_.lasting_registers -= lasting;
+    group_.lasting_registers = before;
     take(scope, carries, op.results());
   }
 
