@@ -58,10 +58,21 @@ ONE_PASS = {
 }
 
 
+def leapfrog(a, b):
+    def step(state):
+        i, before, now = state
+        return i + 1, now, 2 * now - before
+
+    return jax.lax.while_loop(lambda state: state[0] < 41 * a[0], step, (0, a, b))
+
+
+LOOPS = {"leapfrog": (leapfrog, [(5000,), (5000,)])}
+
+
 def measure(stats):
     """Runs under the simulator, and gives each program's counts."""
     counts = {}
-    for name, (function, shapes, *_) in (PROGRAMS | UNALIGNED | ONE_PASS).items():
+    for name, (function, shapes, *_) in (PROGRAMS | UNALIGNED | ONE_PASS | LOOPS).items():
         jax.block_until_ready(jax.jit(function)(*(np.ones(shape, "float32") for shape in shapes)))
         counts[name] = stats.total()
     return counts
@@ -84,6 +95,10 @@ def test_memory_is_passed_over_once(measured, name):
     counts = Counter(measured[name])
     assert least <= counts["bytes_read"] + counts["bytes_written"] <= 1.05 * least
     assert (counts["launches"], counts["scratch_bytes"]) == (1, 0)
+
+
+def test_arrays_that_change_places_in_a_loop_with_no_count_are_not_copied(measured):
+    assert 41 <= measured["leapfrog"]["bytes_written"] / (4 * 5000) <= 41 + 7
 
 
 def test_accesses_are_coalesced_and_free_of_conflicts(measured):

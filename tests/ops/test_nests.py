@@ -115,3 +115,19 @@ def test_large_carries_that_take_turns(trips):
         }
 
     check(program, *(varied(4100, dtype="int32", seed=seed) for seed in range(3)))
+
+
+def test_large_carries_take_turns_in_a_loop_with_no_count():
+    def program(trips, a, b, c):
+        def loop(step):
+            return lax.fori_loop(0, trips, lambda i, s: step(i, *s), (a, b, c))
+
+        return {
+            "leapfrog": loop(lambda i, a, b, c: (jnp.roll(a, 1) * 2 - b + i, a, c)),
+            "rotated": loop(lambda i, a, b, c: (b, c, a + i)),
+            "used twice": loop(lambda i, a, b, c: (b + c + i, a, a)),
+        }
+
+    arrays = [varied(4100, dtype="int32", seed=seed) for seed in range(3)]
+    for trips in range(5):
+        check(program, np.int32(trips), *arrays)
