@@ -25,7 +25,7 @@ def wrapped(x):
 
 
 class Program:
-    """Its steps take a block, a way to read others, and a number that differs among items and trips."""
+    """Its steps take a block, a way to read others, and a number for the item and the trip."""
 
     def __init__(self, seed):
         self.random = random.Random(seed)
