@@ -96,6 +96,18 @@ def test_index_maps_see_the_original_of_an_aliased_scalar():
     assert_same(call(rows, x), (0 * rows, x[rows]))
 
 
+def test_a_prefetched_scalar_is_not_padded_with_its_alias(caplog):
+    def kernel(scalars, out):
+        out[...] = jnp.full(out.shape, scalars[...].min())
+        out[...] += 1
+
+    x, spec = np.full(20, 5, "int32"), pl.BlockSpec((8,), lambda i, _: i)
+    grid = pltpu.PrefetchScalarGridSpec(1, (3,), [], spec)
+    assert_same(pl.pallas_call(kernel, x, grid_spec=grid, input_output_aliases={0: 0})(x), x + 1)
+    assert "prefetched" in caplog.text
+    caplog.clear()
+
+
 def test_workspaces_of_large_blocks_are_bounded():
     def kernel(x, out):
         out[...] = (jnp.tanh(x[...] @ x[...].T) @ x[...]).sum(0)

@@ -114,3 +114,22 @@ def test_a_random_kernel(seed):
     block = pl.BlockSpec((None, *expected.shape[1:]), lambda i: (i, 0, 0))
     shape = jax.ShapeDtypeStruct(expected.shape, expected.dtype)
     assert_same(pl.pallas_call(kernel, shape, grid=(3,), out_specs=block)(x), expected)
+
+
+def long_chain(x):
+    for i in range(1500):
+        x = (x + i) ^ 5
+    return x
+
+
+@pytest.mark.parametrize("body", [long_chain, lambda x: lax.associative_scan(jnp.add, x, axis=1)])
+def test_a_kernel_that_is_too_long_to_unroll(body):
+    def kernel(x, out):
+        out[...] = body(x[...])
+
+    x, row = (
+        np.arange(2048, dtype="int32").reshape(2, -1),
+        pl.BlockSpec((1, 1024), lambda i: (i, 0)),
+    )
+    call = pl.pallas_call(kernel, x, grid=(2,), in_specs=[row], out_specs=row)
+    assert_same(call(x), np.asarray(body(x)))

@@ -32,6 +32,8 @@ def padded_shapes(
     for operand, result in input_output_aliases:
         pair = bounds + operand, len(avals) - grid_mapping.num_outputs + result
         if shapes.keys() & pair:
+            if operand < grid_mapping.num_index_operands:
+                raise Unsupported("reads back a ragged block of a prefetched scalar's alias")
             both = (shapes.get(i, avals[i].shape) for i in pair)
             shapes |= dict.fromkeys(pair, tuple(map(max, *both)))
     return shapes

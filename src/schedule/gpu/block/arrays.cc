@@ -17,9 +17,9 @@ ir::Value origin_of(ir::Value x) {
     if (x.is(Opcode::While) || x.is(Opcode::Reshape) || x.is(Opcode::Update) ||
         x.is(Opcode::Scatter)) {
       x = x.operand(x.index);
-    } else if (ir::Value inner =
-                   x.is(Opcode::Case) ? origin_of(x.op->regions[0]->results[x.index]) : x;
-               inner != x && inner.is(Opcode::Parameter)) {
+    } else if (x.is(Opcode::Case)) {
+      ir::Value inner = origin_of(x.op->regions[0]->results[x.index]);
+      if (!inner.is(Opcode::Parameter)) return x;
       x = x.operand(1 + static_cast<int>(inner.op->get<ir::Position>().index));
     } else {
       return x;
@@ -60,7 +60,7 @@ void Arrays::alias(ir::Value value, ir::Value original) {
   if (find(original)) {
     values_[value] = values_.at(original);
   } else {
-    values_.erase(value);  // Two ops may have one region.
+    forget(value);
   }
 }
 
@@ -69,6 +69,9 @@ void Arrays::write(Scope& scope, const ir::Op& op) {
   if (!array || op.types.size() > 1) throw Unfit();
   ir::Value values = op.operands[op.opcode == Opcode::Update ? 1 : 2];
   Share share = scope.at(values, scope.natural_layout(values));
+  constexpr int kCostOfPlace = 8;
+  if (op.opcode == Opcode::Scatter)
+    group_.spend(int64_t{share.layout.size()} * (kCostOfPlace + scope.facts(op.operands[1]).cost));
   require_newest(op.operands[0], *array);
   // First, so that the places cannot come from the array while it changes.
   renew(scope, op.result(), *array);

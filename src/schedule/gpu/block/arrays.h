@@ -18,6 +18,7 @@ class Arrays {
 
   void renew(Scope& scope, ir::Value value, int array);
   void alias(ir::Value value, ir::Value original);
+  void forget(ir::Value value) { values_.erase(value); }  // Two ops may have one region.
 
   void write(Scope& scope, const ir::Op& update_or_scatter);
 

@@ -17,7 +17,8 @@ namespace gpu::block {
 namespace {
 
 constexpr int kMostDrafts = 12;
-constexpr int kMostInstructions = 40'000;  // All is unrolled, so this bounds the time to compile.
+// For a thread. Only sums that stay in registers between products are worth a long compilation.
+constexpr int64_t kInstructionsWithProducts = 12'000, kInstructions = 2'500;
 constexpr int64_t kSharedBytes = 64 << 10;
 constexpr int kElementsPerThread = 16;
 
@@ -41,10 +42,8 @@ void measure(const ir::Region& region, Sizes& sizes) {
 }
 
 // Each wave reads all of one operand of a product, so it should have two fragments of the other.
-int fewest_threads(const ir::Region& body, const kernel::Gpu& gpu) {
+int fewest_threads(const Sizes& sizes, const kernel::Gpu& gpu) {
   constexpr int kRowsPerWave = 32;
-  Sizes sizes;
-  measure(body, sizes);
   int64_t wanted = sizes.shortest_side ? *sizes.shortest_side / kRowsPerWave * gpu.wave_size
                                        : sizes.largest / kElementsPerThread;
   return std::max(power_of_two(wanted, kGroupThreads), gpu.wave_size);
@@ -54,7 +53,7 @@ Findings write(kernel::Builder& b, const ir::Op& grid, const Arguments& arrays,
                const kernel::Gpu& gpu, const Choice& choice) {
   Findings found;
   launch_groups(b, ir::items_of(grid), choice.threads, [&](const Index& item, const Index& thread) {
-    Workgroup group(b, gpu, thread, choice.findings);
+    Workgroup group(b, gpu, thread, choice.findings, choice.budget);
     write_item(group, *grid.regions[0], arrays, item);
     found = std::move(group.found);
   });
@@ -67,12 +66,10 @@ bool fits(const kernel::Kernel& kernel, const kernel::Gpu& gpu) {
     if (array.space == kernel::Space::Shared)
       bytes += round_up(array.size * byte_size(array.element), kernel::kArrayAlignment);
   }
-  return bytes <= std::min<int64_t>(gpu.shared_bytes, kSharedBytes) &&
-         kernel.instruction_count <= kMostInstructions;
+  return bytes <= std::min<int64_t>(gpu.shared_bytes, kSharedBytes);
 }
 
-std::optional<Choice> draft(const ir::Op& grid, const kernel::Gpu& gpu, int threads) try {
-  Choice choice{threads};
+std::optional<Choice> draft(const ir::Op& grid, const kernel::Gpu& gpu, Choice choice) try {
   const ir::Values& parameters = grid.regions[0]->parameters;
   for (int i = 0; i < kMostDrafts; ++i) {
     kernel::Builder b("draft", ir::ElementType::I64);
@@ -93,10 +90,13 @@ std::optional<Choice> draft(const ir::Op& grid, const kernel::Gpu& gpu, int thre
 
 std::optional<Choice> choose(const ir::Op& resident, const kernel::Gpu& gpu) {
   if (!is_grid(resident)) return std::nullopt;
+  Sizes sizes;
+  measure(*resident.regions[0], sizes);
+  int64_t budget = sizes.shortest_side ? kInstructionsWithProducts : kInstructions;
   std::optional<Choice> best;
-  for (int threads = fewest_threads(*resident.regions[0], gpu); threads <= kGroupThreads;
-       threads *= 2) {
-    if (std::optional<Choice> choice = draft(resident, gpu, threads)) best = std::move(choice);
+  for (int threads = fewest_threads(sizes, gpu); threads <= kGroupThreads; threads *= 2) {
+    if (std::optional<Choice> choice = draft(resident, gpu, {threads, budget}))
+      best = std::move(choice);
     if (best && !best->findings.is_crowded) break;
   }
   return best;
@@ -105,12 +105,14 @@ std::optional<Choice> choose(const ir::Op& resident, const kernel::Gpu& gpu) {
 void write(kernel::Builder& b, const plan::Fusion& fusion, const Arguments& arguments,
            const kernel::Gpu& gpu, const Choice& choice) {
   const ir::Op& grid = anchor_of(fusion);
-  auto targets = arguments.begin() + static_cast<int>(targets_of(grid));
-  Arguments arrays(arguments.begin(), targets);
-  arrays.insert(arrays.end(), arguments.begin() + std::ssize(fusion.body->parameters),
-                arguments.end());
-  arrays.insert(arrays.end(), targets, arguments.begin() + std::ssize(grid.operands) - 1);
-  write(b, grid, arrays, gpu, choice);
+  size_t targets = targets_of(grid), inputs = fusion.body->parameters.size();
+  KERMES_CHECK(arguments.size() == inputs + grid.types.size() - targets);  // It has no workspace.
+  auto some = [&](size_t first, size_t end) {
+    return ir::pick(arguments, ir::sequence(first, end));
+  };
+  Arguments results = ir::joined(some(0, targets), some(inputs, arguments.size()));
+  Arguments read = some(targets, grid.operands.size() - 1);
+  KERMES_CHECK(write(b, grid, ir::joined(results, read), gpu, choice) == choice.findings);
 }
 
 }  // namespace gpu::block

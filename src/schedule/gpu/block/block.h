@@ -9,6 +9,7 @@ namespace kermes::schedule::gpu::block {
 
 struct Choice {
   int threads;
+  int64_t budget;
   Findings findings;
 };
 

@@ -64,6 +64,7 @@ class Product {
   Share write() {
     Layout sums = sums_layout(), held = operand_layout(true), staged = operand_layout(false);
     require_room(group_, sums, x_.sum);
+    group_.spend(int64_t{sums.size() / x_.sums.elements()} * (1 << held_.depth.size()) / x_.depth);
     Share own = held_operand(held).changed([&](Value v) { return b_.convert(v, x_.operand); });
     Layout loaded =
         scope_.facts(staged_.value)
@@ -139,7 +140,10 @@ class Product {
       if (ir::contains(held_.depth, step) && !ir::contains(rest, step)) rest.push_back(step);
     }
     Steps depth(held_.depth.size());
-    auto take = [&](int64_t& place, int64_t step) { rest = without(rest, {place = step}); };
+    auto take = [&](int64_t& place, int64_t step) {
+      place = step;
+      std::erase(rest, step);
+    };
     for (size_t bit = 0; Step step : operand.lane_bits) {
       int64_t had = facts.home ? facts.home->threads[bit++] : 0;
       if (step.column && ir::contains(rest, had)) take(depth[bit_of(step.column)], had);

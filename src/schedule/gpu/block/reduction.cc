@@ -39,9 +39,12 @@ Share reduction(Workgroup& group, Scope& scope, const ir::Op& reduce) {
   ir::Value terms = reduce.operands[0];
   const Dims& dims = reduce.get<ir::ReducedDims>().dims;
   Steps reduced = steps_of(terms.dims(), dims);
-  Share share = within_threads(b, scope.at(terms, scope.natural_layout(terms)), reduced, combine);
+  Share share = scope.at(terms, scope.natural_layout(terms));
+  group.spend(share.layout.size());
+  share = within_threads(b, share, reduced, combine);
   for (int bit = 0; 1 << bit < group.gpu.wave_size; ++bit) {
     if (!ir::contains(reduced, share.layout.threads[bit])) continue;
+    group.spend(2L * share.layout.size());
     share = share.changed([&](Value x) { return combine(x, b.exchange_lanes(x, 1 << bit)); });
     share.layout.threads[bit] = 0;
   }

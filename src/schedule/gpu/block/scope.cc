@@ -18,6 +18,8 @@ namespace {
 // Of a thread's 256, the most that one value may take, and with it all that loops keep.
 constexpr int kRegistersOfValue = 128, kRegisters = 208;
 constexpr size_t kMostElementBits = 8;
+constexpr int kMostDepth = 200, kMostCostOfLoad = 256;
+constexpr int kCostOfFunction = 16;
 
 bool is_block(const ir::Type& type) { return std::has_single_bit<uint64_t>(type.size()); }
 
@@ -65,6 +67,13 @@ void Scope::define(const ir::Op& op) {
   Entry& entry = entries_[op.result()];
   entry.is_invariant =
       std::ranges::all_of(op.operands, [&](ir::Value x) { return facts(x).is_invariant; });
+  for (ir::Value operand : op.operands) {
+    entry.depth = std::max(entry.depth, facts(operand).depth + 1);
+    if (operand.type().size() > 1) entry.cost += facts(operand).cost;
+  }
+  entry.cost = std::min(entry.cost, kMostCostOfLoad + 1);
+  bool is_load = !is_elementwise(op.opcode) && !(is_block(op.type()) && renaming_of(op));
+  if (entry.depth > kMostDepth || (is_load && entry.cost > kMostCostOfLoad)) throw Unfit();
   if (!is_block(op.type())) return;
   entry.order = steps_of(op.type().dims);
   if (is_elementwise(op.opcode)) {
@@ -88,11 +97,18 @@ void Scope::supply(ir::Value value, Elements::Source source) {
 }
 
 void Scope::hold(ir::Value value, const Share& share) {
-  hold_freely(value, share);
+  keep(value, share);
   entries_[value].home = share.layout;
 }
 
 void Scope::hold_freely(ir::Value value, const Share& share, ir::Value like) {
+  keep(value, share);
+  Entry& entry = entries_[value];
+  entry.like = like ? like : value;
+  if (group_.known.layouts.contains(entry.like)) entry.home = share.layout;
+}
+
+void Scope::keep(ir::Value value, const Share& share) {
   if (value.type().size() == 1) {
     supply(value, [x = share.vectors[0]](const Index&, Value) { return x; });
   } else if (group_.known.indexed.contains(value)) {
@@ -115,8 +131,6 @@ void Scope::hold_freely(ir::Value value, const Share& share, ir::Value like) {
   Entry& entry = entries_[value];
   entry.is_held = true;
   entry.shares = {share};
-  entry.like = like ? like : value;
-  if (group_.known.layouts.contains(entry.like)) entry.home = share.layout;
 }
 
 void Scope::forward(ir::Value parameter, Scope& outer, ir::Value operand, bool is_in_loop) {
@@ -180,8 +194,10 @@ Share Scope::compute(const ir::Op& op, const Layout& wanted) {
     return operand.renamed(renaming->inverse()).arranged(b_, wanted);
   }
   if (!is_elementwise(op.opcode)) return load(op.result(), wanted);
-  if (ir::Value x = exponent_of_two(op))
-    return at(x, wanted).changed([&](Value vector) { return b_.exp2(vector); });
+  ir::Value exponent = exponent_of_two(op);
+  bool is_long = op.opcode == Opcode::Div || (kind(op.opcode) == ir::OpKind::Function && !exponent);
+  group_.spend(int64_t{wanted.size()} * (is_long ? kCostOfFunction : 1));
+  if (exponent) return at(exponent, wanted).changed([&](Value x) { return b_.exp2(x); });
   std::vector<Share> operands;
   for (ir::Value operand : op.operands) operands.push_back(at(operand, wanted));
   return Share::of(b_, wanted, [&](int64_t offset, const Steps& steps) {
@@ -192,6 +208,7 @@ Share Scope::compute(const ir::Op& op, const Layout& wanted) {
 }
 
 Share Scope::load(ir::Value value, const Layout& wanted) {
+  if (!value.is(Opcode::Constant)) group_.spend(int64_t{wanted.size()} * facts(value).cost);
   // A vector stays within the last dimension that has more than one element.
   Dims dims = value.dims();
   std::erase(dims, 1);

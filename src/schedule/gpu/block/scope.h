@@ -15,6 +15,9 @@ class Scope {
   struct Facts {
     // The layout that costs nothing, if there is one: that of what it is made from.
     std::optional<Layout> home;
+    // Of the ops that compute it from what is held or loaded: the longest chain, and how many there
+    // are if none is shared, as none is when a view reads at several places.
+    int depth = 0, cost = 1;
     Steps order;                // Its steps, from the one that is contiguous in memory.
     bool is_invariant = false;  // The innermost loop does not change it.
   };
@@ -46,6 +49,7 @@ class Scope {
     ir::Value like;
   };
 
+  void keep(ir::Value value, const Share& share);
   Share make(ir::Value value, const Layout& wanted);
   Share compute(const ir::Op& op, const Layout& wanted);
   Share load(ir::Value value, const Layout& wanted);

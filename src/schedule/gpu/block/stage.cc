@@ -7,6 +7,8 @@
 
 namespace kermes::schedule::gpu::block {
 
+constexpr int kCostOfAddresses = 32;
+
 Stage::Stage(Workgroup& group, const Share& share, const Layout& readers)
     : group_(group),
       readers_(readers),
@@ -28,6 +30,7 @@ Stage::Stage(Workgroup& group, const Share& share, const Layout& readers)
   }
   array_ = array;
 
+  group.spend(share.layout.size() + readers.size() / 4 + kCostOfAddresses);
   b.barrier();
   group.once(share.layout, [&] {
     const auto& [layout, bits] = writers_;

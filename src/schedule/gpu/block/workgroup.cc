@@ -5,8 +5,18 @@
 namespace kermes::schedule::gpu::block {
 
 Workgroup::Workgroup(kernel::Builder& b, const kernel::Gpu& gpu, ir::Index thread,
-                     const Findings& known)
-    : b(b), gpu(gpu), thread(std::move(thread)), known(known), found{.layouts = known.layouts} {}
+                     const Findings& known, int64_t budget)
+    : b(b),
+      gpu(gpu),
+      thread(std::move(thread)),
+      known(known),
+      found{.layouts = known.layouts},
+      budget(budget) {}
+
+void Workgroup::spend(int64_t instructions) {
+  budget -= instructions;
+  if (budget < 0) throw Unfit();
+}
 
 Layout Workgroup::coalesced(const ir::Type& type) const {
   return Layout::coalesced(steps_of(type.dims), threads(), byte_size(type.element));

@@ -30,9 +30,12 @@ struct Findings {
 };
 
 struct Workgroup {
-  Workgroup(kernel::Builder& b, const kernel::Gpu& gpu, ir::Index thread, const Findings& known);
+  Workgroup(kernel::Builder& b, const kernel::Gpu& gpu, ir::Index thread, const Findings& known,
+            int64_t budget);
 
   int threads() const { return static_cast<int>(thread.max()) + 1; }
+  // All is unrolled, so the time to compile is bounded by a rough count of instructions.
+  void spend(int64_t instructions);
   Layout coalesced(const ir::Type& type) const;
 
   // Runs `body` in one of each set of threads that hold the same elements.
@@ -47,6 +50,7 @@ struct Workgroup {
   const Findings& known;
   Findings found;
   std::map<ir::ElementType, kernel::ArrayRef> stages;
+  int64_t budget;
   int lasting_registers = 0;  // That the open loops take.
 };
 

@@ -90,7 +90,7 @@ class Writer {
       if (array) {
         arrays_.renew(scope, value, *array);
       } else {
-        arrays_.alias(value, {});
+        arrays_.forget(value);
         scope.hold_freely(value, variables.changed([&](Value x) { return b_.get(x); }), result);
       }
     }
