@@ -35,8 +35,11 @@ test-unit:
 test-product:
 	$(PYTEST) tests/plugin tests/cli tests/runtime tests/counts tests/sim
 
+# The second run is of the algorithms that cards use, at sizes that only the host has time for.
 test-host:
 	KERMES_BACKEND=host $(PYTEST) tests/ops --device-kind=host
+	KERMES_BACKEND=host KERMES_LAPACK=off $(PYTEST) --device-kind=host -m "large and not lapack" \
+	  $(patsubst %,tests/ops/test_%.py,linalg hard_matrices)
 
 # With the platform allocator each buffer is an allocation, so the simulator sees every overrun. Only
 # a scatter's equal indices may race.

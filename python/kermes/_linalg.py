@@ -1,11 +1,15 @@
 """How JAX's linear algebra primitives reach Kermes, where JAX has no rule or only a slow one.
 
 Each rule is an ordinary JAX function. Most end in a custom call that the plugin expands into
-kernels (src/import/rules/linalg.cc); `eig` and `schur` run on the host, in SciPy.
+kernels or calls to LAPACK (src/import/rules/linalg.cc); `eig` and `schur` run on the host, in
+SciPy.
 """
 
 import math
+import os
 from collections.abc import Callable, Sequence
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from typing import Any
 
 import jax
@@ -26,6 +30,16 @@ TARGETS = [
     "kermes.svd",
     "kermes.tridiagonal_solve",
 ]
+
+
+def create_options() -> dict[str, str]:
+    """Offers the host the LAPACK that SciPy links, without the cost of importing SciPy."""
+    scipy = find_spec("scipy")
+    if os.environ.get("KERMES_LAPACK") or not scipy:
+        return {}
+    folders = [f"{root}/linalg" for root in scipy.submodule_search_locations or []]
+    module = PathFinder.find_spec("cython_lapack", folders)
+    return {"lapack": module.origin} if module and module.origin else {}
 
 
 def _call(

@@ -38,7 +38,8 @@ def initialize() -> None:
     # Whoever asks for a GPU must not get the host.
     insistence = {"backend": next(iter(backends.values()))} if backends else {}
     priority = DEFAULT if requested else ON_REQUEST
-    registration.register(LIBRARY, priority, lambda: _processes.create_options() | insistence)
+    options = insistence | _linalg.create_options()
+    registration.register(LIBRARY, priority, lambda: _processes.create_options() | options)
     registration.enable_donation()
     registration.drop_experimental_warning()
     naming.report_usual_platforms()

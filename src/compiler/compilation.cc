@@ -58,7 +58,7 @@ class Compilation {
     if (dump_) dump_.write_stage("input.mlir", bytes);
     ir::Program program = import::read_program(bytes, device_config);
     if (program.devices == 1) return run(std::move(program));
-    program = passes::expand_composites(std::move(program), target_.pass_options(deterministic_));
+    program = passes::expand_composites(std::move(program), pass_options());
     if (dump_) dump_.write_stage("whole.ir", to_string(program));
     return run(partition::partition(program, device_config.machines));
   }
@@ -87,8 +87,14 @@ class Compilation {
   }
 
  private:
-  ir::Program optimize(const ir::Program& program) {
+  passes::Options pass_options() const {
     passes::Options options = target_.pass_options(deterministic_);
+    if (loader_) options.has_lapack = [this] { return loader_->has_lapack(); };
+    return options;
+  }
+
+  ir::Program optimize(const ir::Program& program) {
+    passes::Options options = pass_options();
     std::string last;
     if (dump_) {
       options.observe = [&](std::string_view pass, const ir::Program& result) {
@@ -123,7 +129,11 @@ class Compilation {
   KernelCodePtr make_kernel(const plan::Fusion& fusion, const std::string& signature,
                             const DiskCache& disk) try {
     KernelCodePtr kernel;
-    if (!dump_) kernel = known_.contains(signature) ? known_.at(signature) : disk.find(signature);
+    if (fusion.anchor == plan::Anchor::Lapack) {
+      kernel = std::make_shared<const KernelCode>(signature, Binary{.name = fusion.name});
+    } else if (!dump_) {
+      kernel = known_.contains(signature) ? known_.at(signature) : disk.find(signature);
+    }
     if (!kernel) {
       ++generated_;
       std::optional<Binary> best = generate_best(fusion);
@@ -132,7 +142,7 @@ class Compilation {
                                                   is_best ? *std::move(best) : generate(fusion, 0));
       if (is_best) disk.insert(kernel);
     }
-    if (loader_) loader_->load(kernel);
+    if (loader_) loader_->load(fusion, kernel);
     return kernel;
   } catch (const Error& error) {
     fail(error.code(), error.what(), " (in kernel ", fusion.name,

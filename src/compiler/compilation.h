@@ -20,7 +20,9 @@ class Loader {
   // A kernel that the device has loaded before, or null.
   virtual KernelCodePtr find(std::string_view signature) = 0;
   // Receives each kernel that `find` did not give, as soon as it is ready.
-  virtual void load(const KernelCodePtr& kernel) = 0;
+  virtual void load(const plan::Fusion& fusion, const KernelCodePtr& kernel) = 0;
+  // Whether it can load a fusion that calls LAPACK, whose kernel has no code.
+  virtual bool has_lapack() = 0;
   // Autotuning: the position of the fastest, or nothing if they cannot be timed now.
   virtual std::optional<int> fastest(const plan::Fusion& fusion,
                                      std::span<const Binary> choices) = 0;

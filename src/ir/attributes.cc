@@ -97,6 +97,8 @@ std::string describe(const Routine& a) {
       return "pivoted_qr";
     case Hessenberg:
       return "hessenberg";
+    case FormQ:
+      return "form_q";
     case MultiplyByQ:
       return "multiply_by_q";
     case MultiplyByAdjointOfQ:
@@ -109,6 +111,11 @@ std::string describe(const Routine& a) {
       return "svd";
   }
   return "";
+}
+
+std::string describe(const LapackCall& a) {
+  return cat(describe(a.routine), a.triangle_by_rows ? " triangle by rows" : "",
+             a.sides_by_rows ? " sides by rows" : "");
 }
 
 }  // namespace

@@ -173,6 +173,7 @@ struct Routine {
     Qr,
     PivotedQr,
     Hessenberg,
+    FormQ,
     MultiplyByQ,
     MultiplyByAdjointOfQ,
     Eigh,
@@ -182,6 +183,14 @@ struct Routine {
   Name name = Name::Cholesky;
   int64_t size = 0;  // The length of a permutation, or the columns of an SVD's u.
   bool operator==(const Routine&) const = default;
+};
+
+// A Routine that the host's LAPACK does: see linear_algebra.h.
+struct LapackCall {
+  Routine routine;
+  // A solve may take its triangle by rows, and so its right-hand side and the solution.
+  bool triangle_by_rows = false, sides_by_rows = false;
+  bool operator==(const LapackCall&) const = default;
 };
 
 // A function outside the program.
@@ -225,8 +234,8 @@ struct ShardGroupId {
 using Attribute =
     std::variant<None, Position, Scalar, Bytes, Along, Broadcasting, Permutation, Reversal, Slicing,
                  Padding, Windowing, Indexing, ReducedDims, Contraction, AttentionRoles, ScoreSums,
-                 Scanning, BitonicStage, ConvolutionPtr, Sorting, Routine, Callee, Placement, Trips,
-                 Channel, SizedDims, ShardingPtr, ShardGroupId, RoutingPtr>;
+                 Scanning, BitonicStage, ConvolutionPtr, Sorting, Routine, LapackCall, Callee,
+                 Placement, Trips, Channel, SizedDims, ShardingPtr, ShardGroupId, RoutingPtr>;
 
 // Ops that print alike share a kernel, so this must show all that a schedule reads.
 std::string to_string(const Attribute& attribute);

@@ -20,6 +20,7 @@ std::vector<Type> result_types(Routine routine, const std::vector<Type>& operand
     using enum Routine::Name;
     case Cholesky:
     case CholeskyUpdate:
+    case FormQ:
       return {{number, a.dims}};
     case SolveLower:
     case SolveUpper:

@@ -10,10 +10,14 @@
 //   PivotsToPermutation   pivots                    permutation
 //   Qr, Hessenberg        a                         factors, taus
 //   PivotedQr             a                         factors, taus, order of columns
+//   FormQ                 factors, taus             as many columns of Q as the factors have
 //   MultiplyBy...         factors, taus, c          the product
 //   Eigh                  a                         vectors, values
 //   SingularValues        a                         values
 //   Svd                   a                         values, u, v
+//
+// The Lapack op has the same arrays as LAPACK stores them: each is [batch, columns, rows], with a
+// last dimension for the two parts of a complex number.
 #pragma once
 
 #include "ir/builder.h"

@@ -57,7 +57,8 @@ bool only_moves(Opcode opcode) {
 }
 
 bool is_step(Opcode opcode) {
-  return kind(opcode) == OpKind::Control || kind(opcode) == OpKind::Communication;
+  OpKind of = kind(opcode);
+  return of == OpKind::Call || of == OpKind::Control || of == OpKind::Communication;
 }
 
 bool may_be_resident(Opcode opcode) {

@@ -88,6 +88,7 @@ namespace kermes::ir {
   X(Sort, "sort", Composite, -1, Sorting) \
   X(LinearAlgebra, "linear_algebra", Composite, -1, Routine) \
   X(CustomCall, "custom_call", Composite, -1, Callee) \
+  X(Lapack, "lapack", Call, -1, LapackCall, .anchor = Lapack) \
   X(Barrier, "barrier", Control, -1, Placement, .resident = true) \
   X(Resident, "resident", Control, -1, None, .anchor = Resident) \
   X(While, "while", Control, -1, Trips, .resident = true) \
@@ -118,6 +119,7 @@ enum class OpKind {
   Movement,       // Reads at several indices, or at one that depends on a condition or on data.
   Anchor,         // Needs a loop nest of its own.
   Composite,      // Stays whole until passes/expand_composites.h, which knows the target.
+  Call,           // A library does it, on whole arrays in memory.
   Control,        // Runs regions, or orders other ops.
   Communication,  // With the host or with other devices.
   Annotation,     // Lasts only through import, or until partitioning.
@@ -139,7 +141,8 @@ enum class OpKind {
   X(Fourier, "fourier")         /* One Fourier, with an epilogue. */ \
   X(Update, "update")           /* Updates in place, and Loops of their patches' size. */ \
   X(Scatter, "scatter")         /* One Scatter or BlockedScatter, in place. */ \
-  X(Resident, "resident")       /* One Resident: see plan/resident.h. */
+  X(Resident, "resident")       /* One Resident: see plan/resident.h. */ \
+  X(Lapack, "lapack")           /* One Lapack op, on the host. It has no schedule, and no code. */
 // clang-format on
 
 enum class Anchor {

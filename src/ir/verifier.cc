@@ -123,6 +123,12 @@ class Verifier {
       case Opcode::LinearAlgebra:
         return require(op_.types == result_types(op_.get<Routine>(), types_of(op_.operands)),
                        "these are not the routine's results");
+      case Opcode::Lapack:
+        for (const Type& type : joined(types_of(op_.operands), op_.types)) {
+          require(type.rank() >= 3 && type.dims[0] == out().dims[0] && type.size() > 0,
+                  "each array must have a matrix for each item");
+        }
+        return;
       // Nothing can be wrong with these but their count of operands.
       case Opcode::Parameter:
       case Opcode::Constant:

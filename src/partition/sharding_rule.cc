@@ -69,6 +69,9 @@ class RuleMaker {
       case Opcode::Resident:
         if (!is_grid(op_)) resident();
         break;
+      case Opcode::Lapack:
+        along(0, Parallel);
+        break;
       case Opcode::Exchange:
         exchange();
         break;

@@ -1,5 +1,6 @@
 #include "passes/expand_composites.h"
 
+#include "expand/linalg/lapack.h"
 #include "expand/linalg/routines.h"
 #include "expand/sort.h"
 #include "expand/windows.h"
@@ -30,6 +31,8 @@ Values expanded(Builder& b, const Op& op, const Options& options) {
       return expand::sort(b, op.operands, dim, *op.regions[0], kept, options.sort_block_bytes);
     }
     case Opcode::LinearAlgebra:
+      if (expand::linalg::suits_lapack(op) && options.has_lapack && options.has_lapack())
+        return expand::linalg::call_lapack(b, op);
       return expand::linalg::run_routine(b, op, options.launches_are_costly);
     case Opcode::CustomCall:
       unimplemented("custom_call: the target ", op.get<Callee>().target, " is not supported",

@@ -33,7 +33,7 @@ bool equal(const Op& a, const Op& b) {
 RegionPtr merge_duplicates(const Region& region) {
   std::unordered_multimap<size_t, const Op*> seen;
   return rewrite(region, [&](Builder& b, Op op) {
-    if (is_step(op.opcode)) {
+    if (is_step(op.opcode) && kind(op.opcode) != OpKind::Call) {
       for (RegionPtr& inner : op.regions) inner = merge_duplicates(*inner);
       return keep(b, std::move(op));
     }

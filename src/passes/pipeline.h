@@ -19,6 +19,8 @@ struct Options {
   int64_t sort_block_bytes = ir::kMaxSortBytes;
   // Whether a launch costs so much that factorisations should take their steps in larger blocks.
   bool launches_are_costly = false;
+  // Whether the device can call LAPACK. Only a program that needs it asks, since that loads it.
+  std::function<bool()> has_lapack;
   // Whether a Scatter's updates are atomics, which wait for each other where they meet.
   bool scatters_contend = false;
   // Whether no two updates of a Scatter may meet where their order would show.

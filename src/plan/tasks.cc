@@ -84,15 +84,16 @@ Task fusion_task(const Group& group, const std::unordered_set<Value>& in_memory)
 Task control_task(const Op& op, const Options& options) {
   Task task{.control = &op, .outputs = op.results()};
   for (Value operand : op.operands) task.inputs.push_back(storage_of(operand));
-  if (op.opcode != Opcode::Resident) return task;
+  if (op.opcode != Opcode::Resident && op.opcode != Opcode::Lapack) return task;
   task.control = nullptr;
   task.overwritable.resize(task.inputs.size());
   Builder b;
-  Op inner{op.opcode, b.parameters(types_of(op.operands)), op.types, {}, op.regions};
-  task.fusion = {.anchor = Anchor::Resident,
+  Op inner{op.opcode, b.parameters(types_of(op.operands)), op.types, op.attribute, op.regions};
+  task.fusion = {.anchor = traits(op.opcode).anchor,
                  .body = b.finish(b.add(std::move(inner)).results()),
                  .reused = std::vector<std::optional<int>>(op.types.size()),
                  .location = op.location};
+  if (op.opcode == Opcode::Lapack) return task;
   for (size_t i = 0; i < targets_of(op); ++i) task.fusion.reused[i] = i;
   if (options.stays_in_registers && options.stays_in_registers(op)) return task;
   task.resident = std::make_shared<const ResidentPlan>(op);

@@ -43,6 +43,12 @@ class Backend {
   virtual const compiler::Target& target() const = 0;
   virtual Ratings ratings() const { return {}; }
   virtual KernelPtr load(const compiler::Binary& binary) = 0;
+  // If it can use that library, `load_call` takes a Lapack op, whose operands and results are
+  // then the arguments of a launch.
+  virtual bool opens_lapack(const std::string& /*path*/) { return false; }
+  virtual KernelPtr load_call(const ir::Op& /*op*/) {
+    internal_error("a call to LAPACK on a device that has none");
+  }
 
   // Whether `fetch` can take from that device. The answer never changes.
   virtual bool reaches(const Backend& /*peer*/) const { return false; }

@@ -211,6 +211,12 @@ constexpr OptionInfo kOptions[] = {
      }},
     {"hsa_library", "a path", "", "The `libhsa-runtime64.so` to load in place of the bundled one.",
      [](Text text, Options& options) { return parse_path(text, options.hsa_library); }},
+    {"lapack", "a path, or off", "",
+     "OpenBLAS, or a library that links it, for the host's [larger "
+     "factorisations](compiler.md#lapack-on-the-host). Under JAX, the default is SciPy's.",
+     [](Text text, Options& options) {
+       return parse_path(text == "off" ? "" : text, options.lapack);
+     }},
     {"timeout", "a number of seconds", "0",
      "Give up on a card that finishes no kernel or copy for this long. 0 waits for ever.",
      [](Text text, Options& options) { return parse_number(text, 0.0, 1e9, options.timeout); }},

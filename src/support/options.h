@@ -34,7 +34,8 @@ struct Options {
   std::string profile_dir;
   LogLevel log{};
   std::string hsa_library;
-  double timeout{};  // In seconds; 0 for none.
+  std::string lapack;  // Empty for none.
+  double timeout{};    // In seconds; 0 for none.
   bool autotune{};
   bool deterministic{};
   bool synchronous{};  // A run has ended when the call that starts it returns.

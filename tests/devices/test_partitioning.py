@@ -161,6 +161,18 @@ def test_an_op_cut_along_each_dimension(name):
             assert "all-gather" not in collectives_of(compiled), f"cut along {dim}"
 
 
+@pytest.mark.large
+def test_a_batch_of_factorisations_stays_cut():
+    """They are large enough for the host's LAPACK."""
+    x = small(N, 12, 12)
+    x = x + x.mT
+    for spec in ["x"], [None, None, None]:
+        blocks = put(x, line(), *spec)
+        compiled = jax.jit(jnp.linalg.eigvalsh).lower(blocks).compile()
+        np.testing.assert_allclose(compiled(blocks), np.linalg.eigvalsh(x.astype("f8")), atol=1e-4)
+        assert not collectives_of(compiled)
+
+
 def test_every_layout_through_a_reshape_that_shares_few_factors():
     x = np.arange(3 * N * N, dtype="int32").reshape(3 * N, N)
     afters = list(specs_of((3, N, N), grid()))

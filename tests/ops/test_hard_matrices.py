@@ -6,9 +6,10 @@ import matrices
 import numpy as np
 import pytest
 from harness import run
+from jax import lax
 
 # Shapes lie either side of the sizes at which a method changes: 32 for Jacobi's method and for
-# applying reflections one by one, and 64 for blocks.
+# applying reflections one by one, and 64 for blocks and for the host's LAPACK.
 SMALL = [
     (f.Svd, 8, 8, "float32"),
     (f.Svd, 3, 4, "complex128"),
@@ -84,6 +85,35 @@ def test_hard_matrices(factorisation, m, n, dtype):
         elif all(np.isfinite(x).all() for x in results):
             wrong.append(f"{name}: the results are finite")
     assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.large
+@pytest.mark.lapack
+@pytest.mark.parametrize(
+    ("factorisation", "m", "n", "dtype"),
+    [
+        (f.Svd, 130, 70, "complex64"),
+        (f.Eigh, 100, 100, "complex64"),
+        (f.Qr, 100, 150, "float32"),
+        (f.ProductWithQ, 100, 42, "float32"),
+        (f.PivotedQr, 60, 70, "complex64"),
+        (f.PivotedQr, 70, 60, "float32"),
+        (f.Hessenberg, 65, 65, "float32"),
+        (f.Lu, 150, 100, "complex64"),
+        (f.Lu, 100, 150, "float32"),
+        (f.Cholesky, 100, 100, "complex64"),
+        (f.TriangularSolve, 70, 70, "float32"),
+        (f.TriangularSolve, 70, 1, "complex64"),
+    ],
+)
+def test_hard_matrices_one_at_a_time(factorisation, m, n, dtype):
+    """So that the host's threads share each matrix, where they would share a batch."""
+
+    class InTurn(factorisation):
+        def compute(self, *batches):
+            return lax.map(lambda each: factorisation.compute(self, *each), batches)
+
+    test_hard_matrices(InTurn, m, n, dtype)
 
 
 @pytest.mark.large

@@ -1,5 +1,7 @@
 """Factorisations, checked by multiplying them back together in double precision."""
 
+import itertools
+
 import jax.numpy as jnp
 import jax.scipy.linalg as jsl
 import numpy as np
@@ -96,6 +98,24 @@ def test_triangular_solve(n, k, dtype, flags):
     t = t.mT if "transpose_a" in flags else t
     t = t.conj() if "conjugate_a" in flags else t
     assert_near(t @ x if "left_side" in flags else x @ t, b, dtype, 4)
+
+
+@LARGE
+@pytest.mark.lapack
+def test_triangular_solves_in_every_layout():
+    a, b = positive_definite(70), random(70, 70)
+    forms = list(itertools.product([False, True], repeat=3))
+
+    def solve(a, b):
+        return [
+            lax.linalg.triangular_solve(a, b, left_side=left, lower=lower, transpose_a=turned)
+            for left, lower, turned in forms
+        ]
+
+    for (left, lower, turned), x in zip(forms, compute(solve, a, b), strict=True):
+        t = np.tril(a) if lower else np.triu(a)
+        t = t.T if turned else t
+        assert_near(t @ x if left else x @ t, b, "float32", 4)
 
 
 @pytest.mark.parametrize(
@@ -311,6 +331,15 @@ def test_spectra_just_beyond_the_sizes_for_jacobi():
     assert_near(u * s @ vh, a, "float32")
     for columns in vectors, u, vh:
         assert_orthonormal(columns, "float32")
+
+
+@LARGE
+@pytest.mark.lapack
+def test_a_spectrum_large_enough_for_the_threads_of_lapack():
+    a = positive_definite(770)
+    values, vectors = compute(jnp.linalg.eigh, a)
+    assert_near(vectors * values, a @ vectors, "float32")
+    assert_orthonormal(vectors, "float32")
 
 
 @LARGE

@@ -3,6 +3,7 @@
 #include "expand/linalg/control.h"
 #include "expand/linalg/householder.h"
 #include "expand/linalg/lu.h"
+#include "expand/linalg/matrix.h"
 #include "expand/linalg/spectral.h"
 #include "expand/linalg/triangular.h"
 
@@ -41,6 +42,8 @@ std::vector<Array> results_of(ir::Routine routine, const std::vector<Array>& in)
       auto [reflected, order] = pivoted_qr(in[0]);
       return {reflected.factors, reflected.taus, order};
     }
+    case FormQ:
+      return {multiply(Product::Q, {in[0], in[1]}, identity_like(in[0]))};
     case MultiplyByQ:
       return {multiply(Product::Q, {in[0], in[1]}, in[2])};
     case MultiplyByAdjointOfQ:

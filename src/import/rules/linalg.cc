@@ -189,13 +189,14 @@ Values multiply_by(Site& site, Batch& batch, Name product, Array c) {
   site.require(taus.height() <= std::min(factors.height(), factors.width()) &&
                    factors.height() == c.height(),
                "the sizes must agree");
-  return batch.results(
-      {is_empty(taus) || is_empty(c) ? c : batch.call(product, {factors, taus, c})[0]});
+  if (is_empty(taus) || is_empty(c)) return batch.results({c});
+  if (product == Name::FormQ) return batch.results(batch.call(product, {factors, taus}));
+  return batch.results(batch.call(product, {factors, taus, c}));
 }
 
 Values householder_product(Site& site) {
   Batch batch(site);
-  return multiply_by(site, batch, Name::MultiplyByQ, identity_like(batch.matrix(0)));
+  return multiply_by(site, batch, Name::FormQ, identity_like(batch.matrix(0)));
 }
 
 template <Name product>

@@ -20,8 +20,12 @@ class DeviceLoader final : public compiler::Loader {
     return kernel ? kernel->code : nullptr;
   }
 
-  void load(const KernelCodePtr& code) override {
-    ReadyKernel kernel{code, load(code->binary)};
+  bool has_lapack() override { return device_.backend().opens_lapack(device_.options().lapack); }
+
+  void load(const plan::Fusion& fusion, const KernelCodePtr& code) override {
+    ReadyKernel kernel{code, fusion.anchor == plan::Anchor::Lapack
+                                 ? device_.backend().load_call(*fusion.body->results[0].op)
+                                 : load(code->binary)};
     device_.kernels().insert(kernel);
     hold(kernel);
   }
@@ -82,7 +86,7 @@ LoadedProgram load(Device& device, compiler::Compiled compiled) {
   DeviceLoader loader(device);
   const std::vector<KernelCodePtr>& kernels = compiled.code.kernels;
   run_jobs(std::ssize(kernels), [&](int64_t i) {
-    if (!loader.find(kernels[i]->signature)) loader.load(kernels[i]);
+    if (!loader.find(kernels[i]->signature)) loader.load(compiled.plan.fusions[i], kernels[i]);
   });
   return loader.finish(std::move(compiled));
 }

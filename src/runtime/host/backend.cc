@@ -8,6 +8,7 @@
 
 #include "codegen/host/compile.h"
 #include "runtime/command.h"
+#include "runtime/host/lapack/call.h"
 #include "runtime/host/pages.h"
 #include "support/arithmetic.h"
 #include "support/thread_pool.h"
@@ -30,12 +31,14 @@ Machine& machine() {
 
 struct HostKernel : LoadedKernel {
   explicit HostKernel(const compiler::Binary& binary)
-      : function(binary.code, binary.name),
+      : function(std::in_place, binary.code, binary.name),
         groups(binary.groups),
         scratch_bytes(binary.scratch_bytes) {}
+  explicit HostKernel(const ir::Op& op) : call(op) {}
 
-  codegen::host::Function function;
-  int64_t groups, scratch_bytes;
+  std::optional<codegen::host::Function> function;
+  std::optional<lapack::Call> call;  // In place of a function.
+  int64_t groups = 1, scratch_bytes = 0;
 };
 
 class HostBackend final : public Backend {
@@ -56,6 +59,8 @@ class HostBackend final : public Backend {
   KernelPtr load(const compiler::Binary& binary) override {
     return std::make_shared<HostKernel>(binary);
   }
+  bool opens_lapack(const std::string& path) override { return lapack::open(path); }
+  KernelPtr load_call(const ir::Op& op) override { return std::make_shared<HostKernel>(op); }
   bool reaches(const Backend& peer) const override { return peer.info().is_host; }
 
   int64_t page_bytes() const override { return page_size(); }
@@ -78,9 +83,10 @@ class HostBackend final : public Backend {
 
   void launch(const LoadedKernel& loaded, std::span<void* const> arguments) override {
     const auto& kernel = static_cast<const HostKernel&>(loaded);
+    if (kernel.call) return kernel.call->run(arguments, pool_, abandoned_);
     if (kernel.scratch_bytes > scratch_each_) grow_scratch(kernel.scratch_bytes);
-    if (kernel.groups == 1) return kernel.function.entry(arguments.data(), 0, scratch_);
-    pool_.run(kernel.groups, [entry = kernel.function.entry, table = arguments.data(), this](
+    if (kernel.groups == 1) return kernel.function->entry(arguments.data(), 0, scratch_);
+    pool_.run(kernel.groups, [entry = kernel.function->entry, table = arguments.data(), this](
                                  int64_t begin, int64_t end, int thread) {
       char* scratch = scratch_ + thread * scratch_each_;
       for (int64_t group = begin; group < end && !abandoned_; ++group) entry(table, group, scratch);

@@ -39,6 +39,8 @@ void write(Context c, int choice = 0) {
       return update(c);
     case plan::Anchor::Scatter:
       return scatter(c);
+    case plan::Anchor::Lapack:
+      internal_error("only the host calls LAPACK");
     case plan::Anchor::Resident:
       internal_error("a Resident within a Resident");
   }

@@ -35,6 +35,8 @@ void write(Context c) {
       return scatter(c);
     case plan::Anchor::Bundle:
       internal_error("a launch costs the host too little to plan Bundles for it");
+    case plan::Anchor::Lapack:
+      internal_error("a call to LAPACK has no kernel");
     case plan::Anchor::Resident:
       internal_error("a Resident within a Resident");
   }
