@@ -166,10 +166,15 @@ fuzz: $(VENV)/.installed
 	$(VENV)/bin/python tools/fuzz.py
 
 # On the host, beside XLA:CPU. The machine should be doing nothing else.
+# PyTorch is a second peer if this environment has it, or `make test-libraries` has installed it.
+BESIDE = KERMES_BACKEND=host $1/bin/python bench/beside.py --programs $2 --peer $3 --save build/bench/$2-$3.json
+WITH_PYTORCH = $(firstword $(foreach env,$(VENV) $(LIBRARIES), \
+  $(shell $(env)/bin/python -c 'import jax, torch' 2>/dev/null && echo $(env))))
 bench: build
-	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --chart build/speed.svg
-	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs models
-	KERMES_BACKEND=host $(VENV)/bin/python bench/beside.py --programs numerics
+	rm -rf build/bench && mkdir build/bench
+	for file in programs models everyday layers numerics; do $(call BESIDE,$(VENV),$$file,cpu) || exit; done
+	$(foreach env,$(WITH_PYTORCH),$(call BESIDE,$(env),layers,pytorch))
+	$(VENV)/bin/python bench/chart.py build/speed.svg build/bench/*.json
 	$(VENV)/bin/python bench/limits.py
 	$(VENV)/bin/python bench/growth.py
 

@@ -2,29 +2,31 @@
 
 Each program has a fresh process for each platform, and the two take turns. No cache is used,
 products are in full precision on both sides, and the first run's extra time counts as compiling.
-The peer may also be "numpy", for programs that NumPy can run.
+The peer may also be "numpy", for programs that NumPy can run, or "pytorch", for those of layers.py.
 Memory is the process's peak, so it leaves out a card's. The status is 1 if a result differs.
 """
 
 import argparse
 import importlib
+import json
 import multiprocessing
 import os
 import statistics
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-FILES = ["programs", "models", "products", "convolutions", "numerics"]
+FILES = ["programs", "models", "everyday", "layers", "products", "convolutions", "numerics"]
 ROUNDS = 4
-# After a call, OpenBLAS's threads keep the cores busy for a while, which would slow our turn.
-OPENBLAS_SPIN_SECONDS = 0.15
+# After a call, the threads of OpenBLAS and OpenMP keep the cores busy for a while, which would slow
+# the other side's turn. XLA calls OpenBLAS too.
+SPIN_SECONDS = 0.25
 ROUND_SECONDS = 0.05
 ROUNDINGS = {
     2: 4e-2,
@@ -39,6 +41,9 @@ def start(platform: str) -> str:
     if platform == "numpy":
         os.environ.update(JAX_PLATFORMS="cpu")
         return str(np.show_config("dicts")["Build Dependencies"]["blas"]["name"])
+    if platform == "pytorch":
+        os.environ.update(JAX_PLATFORMS="cpu")
+        return str(importlib.import_module("torch").__version__)
     os.environ.update(
         JAX_PLATFORMS=platform,
         JAX_DEFAULT_MATMUL_PRECISION="highest",
@@ -57,14 +62,28 @@ def list_programs(module: str) -> list[str]:
     return list(importlib.import_module(module).PROGRAMS)
 
 
+def to_pytorch(x: NDArray[Any]) -> Any:
+    import torch
+
+    return torch.from_numpy(x.view(np.uint8)).view(getattr(torch, x.dtype.name))
+
+
+def to_numpy(x: Any) -> NDArray[Any]:
+    if not hasattr(x, "detach"):
+        return np.asarray(x)
+    return np.asarray(x.detach().double()).astype(str(x.dtype).removeprefix("torch."))
+
+
 def prepare(platform: str, module: str, name: str, scale: int) -> tuple[float, list[NDArray[Any]]]:
     """The time to compile the program and run it once, and its results."""
     import jax
 
-    make = importlib.import_module(module).PROGRAMS[name]
-    function, arguments = make(np.random.default_rng(0), scale)
+    programs = importlib.import_module(module)
+    function, arguments = programs.PROGRAMS[name](np.random.default_rng(0), scale)
     lowered = None
-    if platform != "numpy":
+    if platform == "pytorch":
+        function, arguments = programs.IN_PYTORCH[name](*map(to_pytorch, arguments)), ()
+    elif platform != "numpy":
         arguments = jax.block_until_ready(jax.device_put(arguments))  # type: ignore[no-untyped-call]
         lowered = jax.jit(function).lower(*arguments)
     began = time.perf_counter()
@@ -72,18 +91,18 @@ def prepare(platform: str, module: str, name: str, scale: int) -> tuple[float, l
     run()
     seconds = time.perf_counter() - began
     # The results of a second run, since a back end may replay that one differently.
-    return seconds, [np.asarray(result) for result in run()]
+    return seconds, [to_numpy(result) for result in run()]
 
 
 def run() -> list[Any]:
     import jax
 
     leaves = jax.tree.leaves(_prepared[0](*_prepared[1:]))
-    return [leaf if isinstance(leaf, np.ndarray) else leaf.block_until_ready() for leaf in leaves]
+    return [leaf.block_until_ready() if isinstance(leaf, jax.Array) else leaf for leaf in leaves]
 
 
 def time_round() -> float:
-    time.sleep(0.02)  # Until the other side's threads have stopped spinning.
+    time.sleep(SPIN_SECONDS)
     times: list[float] = []
     while sum(times) < ROUND_SECONDS:
         began = time.perf_counter()
@@ -134,11 +153,7 @@ def compare(peer: str, module: str, name: str, scale: int) -> Comparison:
             side.submit(prepare, platform, module, name, scale).result()
             for side, platform in zip(sides, platforms, strict=True)
         ]
-        rounds = []
-        for _ in range(ROUNDS):
-            if peer == "numpy":
-                time.sleep(OPENBLAS_SPIN_SECONDS)
-            rounds.append([side.submit(time_round).result() for side in sides])
+        rounds = [[side.submit(time_round).result() for side in sides] for _ in range(ROUNDS)]
         peaks = [side.submit(peak_mib).result() for side in sides]
     firsts, results = zip(*prepared, strict=True)
     runs = [statistics.median(times) for times in zip(*rounds, strict=True)]
@@ -147,37 +162,14 @@ def compare(peer: str, module: str, name: str, scale: int) -> Comparison:
     return Comparison(agrees, compiles, runs, peaks)
 
 
-def draw(found: dict[str, Comparison], peer: str, path: Path) -> None:
-    from matplotlib import pyplot
-
-    names = sorted(found, key=lambda name: found[name].speed)
-    with pyplot.rc_context({"svg.fonttype": "none"}):
-        figure, panels = pyplot.subplots(1, 2, sharey=True, figsize=(9, 4), layout="constrained")
-        speeds = [found[name].speed for name in names]
-        compiling = [1 / found[name].compile_cost for name in names]
-        for axes, title, ratios in zip(
-            panels, ["Run", "Compile"], [speeds, compiling], strict=True
-        ):
-            axes.bar_label(
-                axes.barh(names, np.subtract(ratios, 1), left=1),
-                [f"{r:.1f}" for r in ratios],
-                padding=2,
-            )
-            axes.axvline(1, color="black", linewidth=0.8)
-            axes.set(title=title, xscale="log", xlim=(0.2, 40), xlabel=f"Times as fast as {peer}")
-            axes.set_xticks([0.25, 1, 4, 16], ["0.25", "1", "4", "16"])
-            axes.minorticks_off()
-        figure.savefig(path, metadata={"Date": None})
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--peer", default="cpu", help="the other platform, such as cpu, cuda or numpy"
+        "--peer", default="cpu", help="the other platform, such as cpu, cuda, numpy or pytorch"
     )
     parser.add_argument("--scale", type=int, default=4, help="1 for a large GPU; more is smaller")
     parser.add_argument("--programs", default="programs", choices=FILES)
-    parser.add_argument("--chart", type=Path, help="a file to draw the ratios in")
+    parser.add_argument("--save", type=Path, help="a file for the figures, which chart.py draws")
     parser.add_argument("names", nargs="*", help="the programs to run; all if none is given")
     options = parser.parse_args()
 
@@ -211,8 +203,9 @@ def main() -> int:
         speed = statistics.geometric_mean(found.speed for found in right.values())
         cost = statistics.geometric_mean(found.compile_cost for found in right.values())
         print(f"Geometric means: {speed:.2f} of the peer's speed, {cost:.2f} of its compile time")
-    if options.chart:
-        draw(right, "XLA:CPU" if options.peer == "cpu" else options.peer, options.chart)
+    if options.save:
+        rows = [{"name": name, "peer": options.peer, **asdict(x)} for name, x in right.items()]
+        options.save.write_text(json.dumps(rows))
     return 0 if len(right) == len(names) else 1
 
 

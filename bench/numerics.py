@@ -15,6 +15,9 @@ from jax import Array
 from numpy.random import Generator
 from programs import Program, noise
 
+# The side of one matrix, or the count and side of many.
+ONE, LARGE, BATCH, BATCH_OF_32 = (2048,), (8192,), (4096, 16), (1024, 32)
+
 jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
 
 
@@ -41,10 +44,10 @@ def triangular_solve(a: Array, _: Array) -> Any:
 
 
 def on_matrices(
-    function: Callable[..., Any], dtype: str, is_batched: bool, rng: Generator, scale: int
+    function: Callable[..., Any], dtype: str, sizes: tuple[int, ...], rng: Generator, scale: int
 ) -> Program:
-    """One large positive definite matrix, or many small ones, and a column for each."""
-    shape = (4096 // scale, 16) if is_batched else (2048 // scale,)
+    """Positive definite matrices, and a column for each. The first of `sizes` is scaled."""
+    shape = sizes[0] // scale, *sizes[1:]
     x = noise(rng, *shape, shape[-1], dtype=dtype)
     a = x @ x.mT / shape[-1] + np.eye(shape[-1], dtype=dtype)
     return function, (a, noise(rng, *shape, 1, dtype=dtype))
@@ -71,16 +74,19 @@ def on_elements(function: Callable[..., Any], dtype: str, rng: Generator, scale:
 
 
 PROGRAMS: dict[str, Callable[[Generator, int], Program]] = {
-    "eigh_f32": partial(on_matrices, eigh, "float32", False),
-    "eigh_f64": partial(on_matrices, eigh, "float64", False),
-    "eigh_batched": partial(on_matrices, eigh, "float32", True),
-    "svd_f32": partial(on_matrices, svd, "float32", False),
-    "svd_batched": partial(on_matrices, svd, "float32", True),
-    "qr": partial(on_matrices, qr, "float32", False),
-    "cholesky_solve": partial(on_matrices, cholesky_solve, "float32", False),
-    "lu_solve": partial(on_matrices, jnp.linalg.solve, "float32", False),
-    "lu_solve_batched": partial(on_matrices, jnp.linalg.solve, "float32", True),
-    "triangular_solve": partial(on_matrices, triangular_solve, "float32", False),
+    "eigh_f32": partial(on_matrices, eigh, "float32", ONE),
+    "eigh_f64": partial(on_matrices, eigh, "float64", ONE),
+    "eigh_batched": partial(on_matrices, eigh, "float32", BATCH),
+    "eigh_batched_32": partial(on_matrices, eigh, "float32", BATCH_OF_32),
+    "svd_f32": partial(on_matrices, svd, "float32", ONE),
+    "svd_batched": partial(on_matrices, svd, "float32", BATCH),
+    "svd_batched_32": partial(on_matrices, svd, "float32", BATCH_OF_32),
+    "qr": partial(on_matrices, qr, "float32", ONE),
+    "cholesky_solve": partial(on_matrices, cholesky_solve, "float32", ONE),
+    "lu_solve": partial(on_matrices, jnp.linalg.solve, "float32", ONE),
+    "lu_solve_large": partial(on_matrices, jnp.linalg.solve, "float32", LARGE),
+    "lu_solve_batched": partial(on_matrices, jnp.linalg.solve, "float32", BATCH),
+    "triangular_solve": partial(on_matrices, triangular_solve, "float32", ONE),
     "mixture_density_f64": partial(on_elements, mixture_density, "float64"),
     "rotation_f64": partial(on_elements, rotation, "float64"),
     "power_law_f64": partial(on_elements, power_law, "float64"),
