@@ -1,5 +1,8 @@
 #include "codegen/arithmetic.h"
 
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
 #include <cmath>
 
 #include "support/error.h"
@@ -121,6 +124,8 @@ class Arithmetic {
     if (from == to) return x;
     if (from == ElementType::F16) return convert(from_f16(x), ElementType::F32, to);
     if (from == ElementType::BF16) return convert(from_bf16(x), ElementType::F32, to);
+    if (to == ElementType::BF16 && is_integer(from) && byte_size(from) == 1)
+      return upper_half(as_bits(convert(x, from, ElementType::F32)));  // It is exact.
     if (to == ElementType::F16 || to == ElementType::BF16) {
       x = from == ElementType::F64 ? round_to_odd(x) : convert(x, from, ElementType::F32);
       return to == ElementType::F16 ? to_f16(x) : to_bf16(x);
@@ -132,6 +137,11 @@ class Arithmetic {
     if (to == ElementType::Bool) return b_.CreateIsNotNull(x);
     if (!is_float(to)) return b_.CreateIntCast(x, type(to), is_signed(from));
     return is_signed(from) ? b_.CreateSIToFP(x, type(to)) : b_.CreateUIToFP(x, type(to));
+  }
+
+  // For an F32 that, if it is a NaN, has no bits in its lower half, and so stays one.
+  Value* plainly_to_bf16(Value* x) {
+    return b_.CreateTrunc(drop_bits(as_bits(x), 16), type(ElementType::U16));
   }
 
  private:
@@ -219,6 +229,10 @@ class Arithmetic {
     return as_f32(b_.CreateShl(b_.CreateZExt(x, type(ElementType::U32)), 16));
   }
 
+  Value* upper_half(Value* bits) {
+    return b_.CreateTrunc(b_.CreateLShr(bits, 16), type(ElementType::U16));
+  }
+
   Value* to_bf16(Value* x) {
     Value* rounded = drop_bits(as_bits(x), 16);
     Value* quiet = b_.CreateOr(b_.CreateLShr(as_bits(x), 16), 0x40);
@@ -286,6 +300,21 @@ class Arithmetic {
   int lanes_;
 };
 
+// Whether it is one step of arithmetic on BF16 numbers. On x86 a NaN is then one of those, or the
+// default.
+bool is_of_bf16(const kernel::Instruction& x) {
+  auto is_widened = [](kernel::Value y) {
+    return y->op == kernel::Op::Math && y->math == Opcode::Convert &&
+           y->operands[0]->type.element == ElementType::BF16;
+  };
+  bool is_arithmetic = x.math == Opcode::Add || x.math == Opcode::Sub || x.math == Opcode::Mul ||
+                       x.math == Opcode::Div;
+  return x.op == kernel::Op::Math && is_arithmetic && x.type.element == ElementType::F32 &&
+         std::ranges::all_of(x.operands, [&](kernel::Value y) {
+           return is_widened(y->op == kernel::Op::Splat ? y->operands[0] : y);
+         });
+}
+
 }  // namespace
 
 Value* emit_math(LlvmBuilder& b, TargetLowering& target, const kernel::Instruction& math,
@@ -298,6 +327,10 @@ Value* emit_math(LlvmBuilder& b, TargetLowering& target, const kernel::Instructi
     case Opcode::Bitcast:
       return b.CreateBitCast(in[0], register_type(b, math.type));
     case Opcode::Convert:
+      if (math.type.element == ElementType::BF16 && is_of_bf16(*math.operands[0]) &&
+          b.GetInsertBlock()->getModule()->getTargetTriple().isX86()) {
+        return arithmetic.plainly_to_bf16(in[0]);
+      }
       return arithmetic.convert(in[0], element, math.type.element);
     default:
       return is_float(element) ? arithmetic.float_op(math.math, in)

@@ -12,10 +12,12 @@
 #include "passes/attention/fuse_attention.h"
 #include "passes/attention/unstack_scores.h"
 #include "passes/expand_composites.h"
+#include "passes/expand_powers.h"
 #include "passes/expand_thin_dots.h"
 #include "passes/finish_grids.h"
 #include "passes/fold_transposes.h"
 #include "passes/group_products.h"
+#include "passes/hoist_invariants.h"
 #include "passes/keep_loops_resident.h"
 #include "passes/merge_duplicates.h"
 #include "passes/merge_reductions.h"
@@ -71,6 +73,7 @@ Program optimize(Program program, const Options& options) {
   };
   // Every pass copies the program, so most run only if it has an op for them.
   auto has = [&](const Test& test) { return any_op(*program.main, test); };
+  const bool is_card = bool(options.product_seconds);
 
   program = expand_composites(std::move(program), options);
   if (has(gives([](const Type& type) { return is_complex(type.element); })))
@@ -107,8 +110,8 @@ Program optimize(Program program, const Options& options) {
     run("simplify", simplify);
     run("merge_duplicates", merge_duplicates);  // Layers share a mask's bounds.
   }
-  if (options.product_seconds && has(allows_less))
-    run("apply_dot_algorithms", apply_dot_algorithms, options);
+  if (is_card && has(allows_less)) run("apply_dot_algorithms", apply_dot_algorithms, options);
+  if (!is_card && has(is_simple_power)) run("expand_powers", expand_powers);
   // After fold_scatters, which finds the scatters that add only once to each element.
   if (has([](const Op& op) { return wider_accumulator(op).has_value(); }))
     run("widen_sums", widen_sums);
@@ -119,9 +122,10 @@ Program optimize(Program program, const Options& options) {
   }
   // After the passes that match a loop's body as the program wrote it.
   if (has(swaps_carries)) run("unroll_swaps", unroll_swaps);
+  // On a card, what left a resident loop would be a launch of its own.
+  if (!is_card && has(is(Opcode::While))) run("hoist_invariants", hoist_invariants);
   // Before expand_thin_dots, which rewrites every dot that has come to be in a Resident.
-  if (has(is_control))
-    run("keep_loops_resident", keep_loops_resident, bool(options.product_seconds));
+  if (has(is_control)) run("keep_loops_resident", keep_loops_resident, is_card);
   if (has(is(Opcode::Resident)) ||
       has([](const Op& op) { return op.opcode == Opcode::Dot && is_thin(op); }))
     run("expand_thin_dots", expand_thin_dots);

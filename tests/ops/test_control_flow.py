@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from harness import check, with_gradients
+from harness import check, compiled, with_gradients
 from inputs import between, small, varied
 from jax import lax
 
@@ -164,3 +164,20 @@ def test_a_small_loop_with_a_long_body():
         return x
 
     check(lambda x: lax.fori_loop(0, 4, body, x), np.arange(24, dtype="int32"))
+
+
+@pytest.mark.parametrize("trips", [0, 3])
+def test_loops_with_work_that_no_trip_changes(trips, tmp_path):
+    def iterate(x, y, w, trips):
+        def outer(i, w):
+            def inner(_, v):
+                return (v + y @ x + (x @ w) @ x + jnp.exp(0 * y).sum()) % 5
+
+            return lax.fori_loop(0, 2, inner, w + i)
+
+        return lax.fori_loop(0, trips, outer, w)
+
+    arguments = small(100, 5), small(100, seed=1), small(5, seed=2), np.int32(trips)
+    check(iterate, *arguments)
+    before_loops = compiled(iterate, arguments, tmp_path).split(" while ")[0]
+    assert " exp " in before_loops and "f32[5, 100]" in before_loops

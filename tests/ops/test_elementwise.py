@@ -219,3 +219,28 @@ def test_every_length_around_the_vector_and_workgroup_sizes():
         return [x * x + 1 for x in arrays]
 
     assert_same(run(program, arrays), program(arrays))
+
+
+def test_constant_powers():
+    x = np.concatenate(
+        [edges("float32"), np.exp(20 * normal(100)), -normal(30), [4, 9]], dtype="f4"
+    )
+    exponents = [0.5, -0.5, -1.5, 3.0, -2.0, 5.5]
+    with np.errstate(all="ignore"):
+        # An array of exponents, since NumPy takes a square root for a plain 0.5.
+        expected = [(x.astype("f8") ** np.full(len(x), y)).astype("f4") for y in exponents]
+    assert_same(run(lambda x: [x**y for y in exponents], x), expected, Ulps(1))
+
+
+def test_bf16_arithmetic_keeps_every_nan():
+    nans = np.array([0x7F81, 0x7FC0, 0x7FFF, 0xFFFF] * 4, "uint16").view("bfloat16")
+    y = small(16, dtype="bfloat16")
+    for result in run(lambda x, y: [x + y, y - x, x * x, y / x, (y - y) / (y - y)], nans, y):
+        assert np.isnan(np.asarray(result, "float32")).all()
+
+
+@pytest.mark.large
+def test_a_long_chain_of_functions_on_a_large_array():
+    """The host takes several vectors at a time, and the size is no multiple of them."""
+    x = normal(70_013)
+    check_in_float64(lambda x: jnp.tanh(jnp.log1p(jnp.exp(x))), x, within=Roundings(4))

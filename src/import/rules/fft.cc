@@ -41,7 +41,9 @@ Values fft(Site& site) {
       type == "IFFT" || to_real ? expand::Direction::Inverse : expand::Direction::Forward;
   if (!to_real)
     x = from_real ? expand::real_transform(x) : expand::fourier_transform(x, last, direction);
-  for (int64_t dim = first; dim < last; ++dim) x = expand::fourier_transform(x, dim, direction);
+  // The transform of the last dimension is fused with its neighbour's, whose rows are its own.
+  for (int64_t i = 0; i < last - first; ++i)
+    x = expand::fourier_transform(x, to_real ? first + i : last - 1 - i, direction);
   return {to_real ? expand::real_inverse_transform(x, lengths.back()) : x};
 }
 

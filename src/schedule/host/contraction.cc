@@ -61,11 +61,15 @@ class Contraction {
       if (right_) right_->clear_padding(columns_);
       if (gemm_.rows < t_.block_rows) clear(b_, left_, 0, b_.array(left_).size, t_.lanes);
       last_block_ = gemm_.last_block(b_, c_.elements, batch_, t_.block_depth);
+      if (gemm_.is_ragged()) {
+        Value depth = c_.elements.at(anchor_of(c_.fusion).operands[2], batch_);
+        has_terms_ = b_.math(ir::Opcode::Less, {b_.constant(depth->type.element, 0), depth});
+      }
       b_.loop(last_block_ + 1, [&](const Index& block) {
         depth_ = {block, t_.block_depth, gemm_.depth};
-        if (right_)
-          right_->pack(depth_, columns_,
-                       [&](const Index& k, const Index& n) { return right(k, n); });
+        b_.when(has_terms_, [&] {
+          if (right_) right_->pack(depth_, columns_, std::bind_front(&Contraction::right, this));
+        });
         if (is_biased()) find_excess();
         multiply_rows({at[2], t_.task_rows, gemm_.rows});
       });
@@ -192,7 +196,7 @@ class Contraction {
     b_.loop(all_steps(b_, task, t_.block_rows), [&](const Index& block) {
       Part rows{task.number * (t_.task_rows / t_.block_rows) + block, t_.block_rows, gemm_.rows};
       Index sums = depth_blocks() > 1 ? block * (t_.block_rows * t_.task_columns) : 0;
-      pack_left(rows);
+      b_.when(has_terms_, [&] { pack_left(rows); });
       auto multiply_strip = [&](const Index& n, int width) {
         b_.loop(all_steps(b_, rows, t_.tile_rows),
                 [&](const Index& i) { multiply_tile(i * t_.tile_rows, n, width, sums); });
@@ -236,9 +240,11 @@ class Contraction {
     auto factor = [&](const Index& row, const Index& k) {
       return b_.load(left_, left_at(m + row, k));
     };
-    add_products(
-        b_, tile, depth_, unroll(), factor,
-        [&](const Index& k) { return right_vectors(k, columns); }, instruction_);
+    b_.when(has_terms_, [&] {
+      add_products(
+          b_, tile, depth_, unroll(), factor,
+          [&](const Index& k) { return right_vectors(k, columns); }, instruction_);
+    });
     auto store = [&](bool adds) {
       for (size_t i = 0; i < tile.size(); ++i) {
         Value sum = b_.convert(b_.get(tile[i]), b_.array(sums_).element);
@@ -260,6 +266,7 @@ class Contraction {
   std::optional<Panels> right_;
   kernel::ArrayRef left_, sums_, excess_;
   Index batch_, last_block_;
+  Value has_terms_ = nullptr;  // Only a ragged product has batches with none.
   Part columns_, depth_;
 };
 

@@ -78,10 +78,11 @@ void for_all(Context& c, const ir::Values& values, const std::vector<Probe::Axis
     return for_squares(c, *transposition, groups, visit);
   }
   // Rows are cut only if there are too few to go round.
-  int64_t part_size = round_up(ceil_div(width, ceil_div(groups, rows)), c.lanes);
+  int lanes = c.interleaved_lanes;
+  int64_t part_size = round_up(ceil_div(width, ceil_div(groups, rows)), lanes);
   int64_t parts = ceil_div(width, part_size);
   parallel_for(c.b, rows * parts, groups, [&](const Index& item) {
-    for_vectors(c.b, {item % parts, part_size, width}, c.lanes,
+    for_vectors(c.b, {item % parts, part_size, width}, lanes,
                 [&](const Index& column) { visit(c.elements, item / parts * width + column); });
   });
 }

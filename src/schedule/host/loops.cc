@@ -16,10 +16,41 @@ constexpr int64_t kWorkPerGroup = 12'000;
 constexpr int64_t kGroupsPerThread = 4;
 
 int vector_lanes(const plan::Fusion& fusion, const kernel::Cpu& cpu) {
-  bool is_double = std::ranges::any_of(fusion.body->ops, [](const auto& op) {
-    return op->type().element == ir::ElementType::F64 && op->type().size() > 1;
+  bool is_double = std::ranges::any_of(fusion.body->ops, [&](const auto& op) {
+    bool is_kept = !is_elementwise(op->opcode) && op->opcode != ir::Opcode::Constant;
+    return op->type().element == ir::ElementType::F64 && op->type().size() > 1 &&
+           (is_kept || std::ranges::count(fusion.body->results, op->result()) > 0);
   });
   return cpu.vector_bytes / (is_double ? 8 : 4);
+}
+
+// Roughly the cycles of the longest chain of steps in an element's work.
+int64_t latency_of(const plan::Fusion& fusion) {
+  constexpr int kFunction = 48, kDivision = 12, kFloatOp = 3;
+  std::vector<int64_t> ready;
+  for (const auto& op : fusion.body->ops) {
+    int64_t& own = ready.emplace_back(0);
+    if (kind(op->opcode) == ir::OpKind::Anchor || op->type().size() == 1) continue;
+    for (ir::Value x : op->operands) own = std::max(own, ready[x.op->id]);
+    if (!is_elementwise(op->opcode)) continue;
+    bool divides = op->opcode == ir::Opcode::Div || op->opcode == ir::Opcode::Sqrt ||
+                   op->opcode == ir::Opcode::Rsqrt;
+    own += divides                                    ? kDivision
+           : kind(op->opcode) == ir::OpKind::Function ? kFunction
+           : is_float(op->type().element)             ? kFloatOp
+                                                      : 1;
+  }
+  return std::ranges::max(ready);
+}
+
+// A processor looks too short a way ahead to overlap one vector's long chain with the next one's.
+// More at once take longer to compile, which only a large array repays.
+int vectors_to_interleave(const plan::Fusion& fusion) {
+  constexpr int64_t kLongChain = 48, kMaxInstructions = 1200, kLargeArray = 1 << 16;
+  int64_t latency = latency_of(fusion), cost = cost_of(fusion);
+  if (latency < kLongChain || 2 * cost > kMaxInstructions) return 1;
+  bool is_large = fusion.body->results[0].type().size() >= kLargeArray;
+  return is_large && latency >= 3 * kLongChain && 4 * cost <= kMaxInstructions ? 4 : 2;
 }
 
 // The smaller of a part's own count and what is left of `in_all`.
@@ -59,7 +90,8 @@ Context::Context(Builder& b, const plan::Fusion& fusion, const Arguments& argume
       cpu(cpu),
       b(b),
       elements(b, fusion, arguments),
-      lanes(vector_lanes(fusion, cpu)) {}
+      lanes(vector_lanes(fusion, cpu)),
+      interleaved_lanes(lanes * vectors_to_interleave(fusion)) {}
 
 Index whole_steps(Builder& b, const Part& part, int64_t step) {
   return steps(b, part, part.size / step, part.total / step);

@@ -15,7 +15,9 @@ struct Context {
   const kernel::Cpu& cpu;
   kernel::Builder& b;
   Elements elements;
-  int lanes;  // Of one vector register, for the fusion's widest float or else for 32 bits.
+  int lanes;  // Of one vector register, for the widest float that it keeps or else for 32 bits.
+  // For element-wise work: several registers', if each step of one would wait for the last.
+  int interleaved_lanes;
 };
 
 // One of the equal parts that [0, total) is cut into. The last may be shorter.

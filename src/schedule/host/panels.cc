@@ -125,6 +125,9 @@ void add_products(kernel::Builder& b, const Values& tile, const Part& depth, int
 void finish_block(Context& c, const Gemm& gemm, const Index& batch, const Part& rows,
                   const Part& columns, const Panels::Element& sum) {
   int lanes = c.cpu.vector_bytes / byte_size(gemm.accumulator);
+  if (int wide = lanes * c.interleaved_lanes / c.lanes;
+      gemm.result_run % wide == 0 && columns.size % wide == 0)
+    lanes = wide;
   for_each(c.b, rows, [&](const Index& m) {
     for_vectors_in_runs(c.b, columns, gemm.result_run, lanes, [&](const Index& n) {
       gemm.finish(c.b, c.elements, batch, m, n, sum(m - rows.begin(), n - columns.begin()));

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/dot.h"
 #include "schedule/accumulator.h"
 #include "schedule/host/row_cache.h"
 #include "schedule/host/schedules.h"
@@ -131,13 +132,39 @@ void reduce_columns(Context& c, const ir::Op& reduce, const Dims& reduced, int64
   for_strips(c, rows, width, groups, [&](const Index& number, const Part& strip) {
     Index row = number * width;
     if (ir::product(reduced) <= kMaxStreams) {
-      columns_in_registers(c, reduce, reduced, row, strip, c.lanes);
+      // Each sum is a chain, so several go side by side.
+      int wide = kMaxAccumulators * c.lanes;
+      bool interleaves = ir::product(reduced) > kMaxAccumulators && reduce.types.size() == 1 &&
+                         !slides(reduce.operands[0]) &&
+                         (strip.size >= strip.total || strip.size % wide == 0);
+      columns_in_registers(c, reduce, reduced, row, strip, interleaves ? wide : c.lanes);
     } else if (strip.size <= kMaxAccumulators * c.lanes) {
       columns_in_registers(c, reduce, reduced, row, strip, strip.size);
     } else {
       columns_in_cache(c, reduce, reduced, row, strip);
     }
   });
+}
+
+// While a later pass works in the cache, the next row and this one's results can be on their way.
+void prefetch_rows(Context& c, const Index& row, const Index& columns) {
+  constexpr int kLineBytes = 64;
+  const ir::Region& body = *c.fusion.body;
+  const int64_t length = c.fusion.row_length, size = anchor_of(c.fusion).operands[0].type().size();
+  const int lanes = c.b.lanes_of(columns);
+  auto for_lines = [&](ir::Value x, const Body& visit) {
+    int64_t bytes = byte_size(x.element());
+    if (x.type().size() != size || size * bytes <= c.cpu.l2_bytes ||
+        length * bytes > c.cpu.l1_bytes)
+      return;
+    for (int64_t i = 0; i < lanes; i += kLineBytes / bytes)
+      visit(row * length + columns - c.b.lanes(lanes) + i);
+  };
+  Elements ahead = c.elements.prefetching();
+  for (ir::Value x : body.parameters)
+    for_lines(x, [&](const Index& offset) { ahead.at(x, offset + length); });
+  for (int i = 0; i < std::ssize(body.results); ++i)
+    for_lines(body.results[i], [&](const Index& at) { c.b.prefetch(c.elements.result(i), at); });
 }
 
 int64_t groups_for(const Context& c, const ir::Op& reduce) {
@@ -162,8 +189,10 @@ void row_reduction(Context& c) {
       return row * length + column;
     };
     for (size_t pass = 0; pass < passes.size(); ++pass) {
-      reduce_across_lanes(c, passes[pass], outer, width,
-                          [&](const Index& column) { return visit(pass, column); });
+      reduce_across_lanes(c, passes[pass], outer, width, [&](const Index& column) {
+        if (pass > 0 && pass + 1 == passes.size()) prefetch_rows(c, row, column);
+        return visit(pass, column);
+      });
     }
     c.elements.store_results(row, count);
     for_nest(c.b, outer, [&](const Index& run) {

@@ -55,10 +55,12 @@ bool try_short_rows(Context& c, const std::vector<const ir::Op*>& reduces, const
     return false;
   }
 
-  std::unordered_map<ir::Value, kernel::ArrayRef> waiting;
+  std::unordered_map<ir::Value, kernel::ArrayRef> waiting, folded;
   for (const ir::Op* reduce : reduces) {
-    for (ir::Value x : reduce->results())
+    for (ir::Value x : reduce->results()) {
       waiting[x] = c.b.shared("lanes", x.element(), kBlock * lanes);
+      folded[x] = c.b.shared("totals", x.element(), kBlock);
+    }
   }
   parallel_for(c.b, ceil_div(count, kBlock), groups, [&](const Index& number) {
     Part rows{number, kBlock, count};
@@ -69,18 +71,31 @@ bool try_short_rows(Context& c, const std::vector<const ir::Op*>& reduces, const
           c.b.store(waiting.at(reduce->result(i++)), place(row), x);
       }
     });
-    for_runs(c.b, rows, lanes, [&](const Index& first, int height) {
+    // Nothing reads what a last short square makes of its other rows, but denormals would be slow.
+    for (int64_t i = count % kBlock; count < kBlock && i % lanes > 0; ++i) {
+      for (const ir::Op* reduce : reduces) {
+        for (ir::Value x : reduce->results())
+          c.b.store(waiting.at(x), place(i), c.b.constant(x.element(), 0));
+      }
+    }
+    c.b.loop(all_steps(c.b, rows, lanes), [&](const Index& step) {
+      Index first = rows.begin() + step * lanes;
       for (const ir::Op* reduce : reduces) {
         std::vector<Values> square(lanes);
         for (int i = 0; i < lanes; ++i) {
           for (ir::Value x : reduce->results())
-            square[i].push_back(c.b.load(waiting.at(x), place(first + std::min(i, height - 1))));
+            square[i].push_back(c.b.load(waiting.at(x), place(first + i)));
         }
-        Values totals = fold_together(c, *reduce, std::move(square));
-        for (Value& x : totals) x = c.b.extract(x, 0, height);
-        c.elements.bind(*reduce, totals);
+        for (int i = 0; Value x : fold_together(c, *reduce, std::move(square)))
+          c.b.store(folded.at(reduce->result(i++)), step * lanes + c.b.lanes(lanes), x);
       }
-      c.elements.store_results(first + c.b.lanes(height), count);
+    });
+    for_vectors(c.b, rows, c.interleaved_lanes, [&](const Index& row) {
+      for (const ir::Op* reduce : reduces) {
+        for (ir::Value x : reduce->results())
+          c.elements.bind(x, c.b.load(folded.at(x), row - rows.begin()));
+      }
+      c.elements.store_results(row, count);
     });
   });
   return true;
