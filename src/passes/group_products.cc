@@ -31,11 +31,16 @@ struct Grouped {
 // Whether the ranges follow each other, as those of sizes that are not negative do.
 bool are_consecutive(Value starts, Value ends) {
   if (!ends.is(Opcode::Scan) || binary_opcode(*ends.op->regions[0]) != Opcode::Add ||
-      ends.op->get<Scanning>().is_reversed || !starts.is(Opcode::Concatenate) ||
-      starts.op->operands.size() != 2) {
+      ends.op->get<Scanning>().is_reversed || ends.dims()[1] != ends.type().size() ||
+      !is_integer(ends.element())) {
     return false;
   }
-  if (ends.dims()[1] != ends.type().size() || !is_integer(ends.element())) return false;
+  // Since 0.12.2 JAX subtracts the sizes. Before, it shifted the ends.
+  if (starts.is(Opcode::Sub)) {
+    return behind_reshapes(starts.operand(0)) == ends &&
+           behind_reshapes(starts.operand(1)) == behind_reshapes(ends.operand(0));
+  }
+  if (!starts.is(Opcode::Concatenate) || starts.op->operands.size() != 2) return false;
   Value first = starts.operand(0), rest = starts.operand(1);
   return first.type().size() == 1 && constant_value(first) == Scalar{first.element()} &&
          rest.is(Opcode::Slice) && rest.op->get<Slicing>() == Slicing{{0}, {1}} &&

@@ -3,7 +3,10 @@
 JAX picks lowerings by the name that the plugin gives in C, which stays `kermes`.
 """
 
+from functools import wraps
 from typing import Any
+
+from jax.stages import Traced
 
 from kermes._jax import PLATFORM, feature, is_card, private
 
@@ -83,18 +86,19 @@ def answer_to_usual_platforms() -> None:
 
 @feature("a device's platform cannot be given to register_lowering or to jax.export")
 def take_platforms_back() -> None:
-    bridge, exporting = private("xla_bridge"), private("export._export")
-    expand, export = bridge.expand_platform_alias, exporting._export_internal
+    bridge = private("xla_bridge")
+    expand, lower = bridge.expand_platform_alias, Traced.lower
 
     # Other devices of that name are meant too: the caller cannot tell them apart.
     def expand_platform_alias(platform: str) -> Any:
         return [*expand(platform), *([PLATFORM] if isinstance(platform, _Platform) else [])]
 
-    def export_internal(*arguments: Any, platforms: Any = None, **options: Any) -> Any:
-        ours = platforms and [PLATFORM if isinstance(x, _Platform) else x for x in platforms]
-        return export(*arguments, platforms=ours, **options)
+    @wraps(lower)
+    def lower_for(traced: Any, *, lowering_platforms: Any = None, **options: Any) -> Any:
+        ours = lowering_platforms and tuple(
+            PLATFORM if isinstance(x, _Platform) else x for x in lowering_platforms
+        )
+        return lower(traced, lowering_platforms=ours, **options)
 
-    bridge.expand_platform_alias, exporting._export_internal = (
-        expand_platform_alias,
-        export_internal,
-    )
+    bridge.expand_platform_alias = expand_platform_alias
+    Traced.lower = lower_for  # type: ignore[method-assign, assignment]

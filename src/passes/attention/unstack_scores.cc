@@ -15,9 +15,21 @@ using namespace ir;
 namespace {
 
 constexpr int kMaxMaskDepth = 8;  // Of the element-wise work on a mask that is done again.
+constexpr int64_t kMuchSmaller = 16;
 
 bool is_integer(Value x, int64_t number) {
   return constant_value(x) == Scalar::of_integer(x.element(), number);
+}
+
+bool is_made_alone(Value x) {
+  return kind(x.op->opcode) == OpKind::Source && !x.is(Opcode::Parameter);
+}
+
+bool is_cheap(Value x, int depth) {
+  OpKind of = kind(x.op->opcode);
+  return x.is(Opcode::Reshape) || x.is(Opcode::Broadcast) ||
+         ((of == OpKind::Arithmetic || of == OpKind::Comparison) && depth < kMaxMaskDepth &&
+          x.element() == ElementType::Bool);
 }
 
 int64_t position_of(Value parameter) { return parameter.op->get<Position>().index; }
@@ -77,10 +89,11 @@ class Unstacker {
       const Op* update = stacking(forward_, graph, carry);
       if (!update) continue;
       counter_ = update->operands[2];
-      if (made_.contains(update->operands[1].op)) {
+      Value row = update->operands[1];
+      if (made_.contains(row.op) || (row.element() == ElementType::Bool && is_mask(row, row, 0))) {
         dropped_.push_back(carry);
       } else {
-        stacks_[behind_reshapes(update->operands[1])] = carry;
+        stacks_[behind_reshapes(row)] = carry;
       }
     }
     auto is_lost = [&](Value x) { return is_dropped(x); };
@@ -94,6 +107,15 @@ class Unstacker {
   bool is_dropped(Value x) const { return x.op == &forward_ && contains(dropped_, x.index); }
   bool is_invariant(Value x) const {
     return x.is(Opcode::Parameter) && position_of(x) >= std::ssize(body_.results);
+  }
+
+  // Whether `x` can be made again from arrays that are much smaller than `mask`, or never change.
+  bool is_mask(Value x, Value mask, int depth) const {
+    if (is_invariant(x) || is_made_alone(x) || x.type().size() * kMuchSmaller <= mask.type().size())
+      return true;
+    return is_cheap(x, depth) && std::ranges::all_of(x.op->operands, [&](Value operand) {
+             return is_mask(operand, mask, depth + 1);
+           });
   }
 
   // One other loop alone must read the stacks, a row at a time.
@@ -122,12 +144,8 @@ class Unstacker {
   // What the second loop must be given. It computes the rest again.
   void find_sources(Value x, int depth) {
     if (!seen_.insert(x).second) return;
-    OpKind of = kind(x.op->opcode);
-    bool is_cheap = (of == OpKind::Arithmetic || of == OpKind::Comparison) &&
-                    depth < kMaxMaskDepth && x.element() == ElementType::Bool;
     bool is_again =
-        made_.contains(x.op) || (of == OpKind::Source && !x.is(Opcode::Parameter)) ||
-        (!stacks_.contains(x) && (x.is(Opcode::Reshape) || x.is(Opcode::Broadcast) || is_cheap));
+        made_.contains(x.op) || is_made_alone(x) || (!stacks_.contains(x) && is_cheap(x, depth));
     if (!is_again) return sources_.push_back(x);
     for (Value operand : x.op->operands)
       find_sources(operand, made_.contains(x.op) ? 0 : depth + 1);
