@@ -118,6 +118,17 @@ FORMS = {
         lambda q, k, v: jax.lax.scan(lambda x, _: (x + causal(x, k, v), None), q, length=2)[0],
         inputs(128, 128, 8, heads=(1, 1)),
     ),
+    "scan, with a mask for each trip": (
+        lambda q, k, v: jax.lax.scan(
+            lambda x, parts: (
+                x + jax.nn.dot_product_attention(x, k, v, mask=parts[:, None] == parts),
+                None,
+            ),
+            q,
+            np.arange(128, dtype="int32") // np.int32([[40], [64]]),
+        )[0],
+        inputs(128, 128, 8, heads=(1, 1)),
+    ),
 }
 
 
