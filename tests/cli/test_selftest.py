@@ -34,10 +34,10 @@ def test_it_passes_on_a_card_and_leaves_out_nothing(card, instructions, tmp_path
     assert "not for others" not in done.stdout
 
     kernels = [kernel for kernel in counts["kernels"] if not kernel["runtime"]]
-    kinds = set(
-        re.findall(r'X\(\w+, "(\w+)"\)', (ROOT / "src/ir/opcode.h").read_text())
-    )  # Anchors.
-    assert {"loop", "resident"} < kinds <= {kernel["name"].rpartition("_")[0] for kernel in kernels}
+    anchors = set(re.findall(r'X\(\w+, "(\w+)"\)', (ROOT / "src/ir/opcode.h").read_text()))
+    launched = {kernel["name"].rpartition("_")[0] for kernel in kernels}
+    assert {"loop", "resident"} < anchors
+    assert anchors - launched == {"lapack"}  # Which only the host calls.
     assert {"copy_1", "copy_4", "copy_16"} <= {kernel["name"] for kernel in kernels}
     assert any(kernel["name"] == "spill" and kernel["scratch_bytes"] > 0 for kernel in kernels)
     assert any(kernel["barrier_bits"] < kernel["launches"] for kernel in kernels)
