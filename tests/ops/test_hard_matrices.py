@@ -117,6 +117,16 @@ def test_hard_matrices_one_at_a_time(factorisation, m, n, dtype):
 
 
 @pytest.mark.large
+@pytest.mark.parametrize("n", [2, 65, 300])
+def test_lu_swaps_in_a_denormal_pivot(n):
+    a = np.eye(n, dtype="float32")
+    a[:2, :2] = [[0, 1], [1e-39, 0]]
+    factors, _, permutation = run(lax.linalg.lu, a)
+    np.testing.assert_array_equal(factors, a[[1, 0, *range(2, n)]])
+    np.testing.assert_array_equal(permutation, [1, 0, *range(2, n)])
+
+
+@pytest.mark.large
 def test_qr_of_a_tall_matrix_of_equal_rows():
     """The error is that of a sum of 512 equal terms, however many rows there are."""
     a = np.tile(np.arange(1, 66, dtype="float32"), (2000, 1))

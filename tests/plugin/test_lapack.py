@@ -50,3 +50,22 @@ def test_scipy_keeps_its_threads_and_exit_waits_for_a_call():
         """,
         **HOST,
     )
+
+
+def test_a_fork_does_not_stop_a_call_on_the_library_s_threads():
+    run_jax(
+        """
+        import os, time
+        a = jnp.asarray(np.random.default_rng(0).standard_normal((800, 800)))
+        values = jax.jit(jnp.linalg.eigvalsh)
+        expected = np.asarray(values(a))
+        for delay in 0.002, 0.005, 0.01:
+            pending = values(a)
+            time.sleep(delay)
+            if (child := os.fork()) == 0:
+                os._exit(0)
+            os.waitpid(child, 0)
+            np.testing.assert_array_equal(pending, expected)
+        """,
+        **HOST,
+    )

@@ -1,6 +1,7 @@
 #include "runtime/host/lapack/openblas.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "runtime/host/lapack/call.h"
+#include "runtime/process/fork.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -58,9 +60,33 @@ struct Library {
   std::mutex mutex;
   std::condition_variable is_free;
   int holders = 0, threads_wanted = 0, threads_before = 0;
+  int waiting_to_be_alone = 0;  // No other call starts meanwhile, or they could wait for ever.
+
+  void wait_to_be_alone(std::unique_lock<std::mutex>& lock) {
+    ++waiting_to_be_alone;
+    is_free.wait(lock, [&] { return holders == 0; });
+    --waiting_to_be_alone;
+  }
 };
 
 std::atomic<Library*> the_library = nullptr;
+
+// OpenBLAS ends its threads at a fork, and a call that was using them would never return. Its
+// handler is older than ours, so it runs later.
+void keep_forks_between_calls() {
+  auto before = [] {
+    if (is_forked_child()) return;
+    std::unique_lock lock(the_library.load()->mutex);
+    the_library.load()->wait_to_be_alone(lock);
+    lock.release();
+  };
+  auto after = [] {
+    if (is_forked_child()) return;
+    the_library.load()->mutex.unlock();
+    the_library.load()->is_free.notify_all();
+  };
+  if (pthread_atfork(before, after, nullptr) != 0) throw std::bad_alloc();
+}
 
 }  // namespace
 
@@ -73,6 +99,7 @@ bool open(const std::string& path) {
   if (!is_new || at->second) return at->second;
   try {
     the_library = new Library(path);
+    keep_forks_between_calls();
     log(LogLevel::Info, "factorisations use ", the_library.load()->config);
     return at->second = true;
   } catch (const Error& error) {
@@ -88,7 +115,13 @@ void* address_of(Function function, int letter) {
 LibraryThreads::LibraryThreads(int count) {
   Library& x = *the_library;
   std::unique_lock lock(x.mutex);
-  x.is_free.wait(lock, [&] { return x.holders == 0 || (count == 1 && x.threads_wanted == 1); });
+  if (count > 1) {
+    x.wait_to_be_alone(lock);
+  } else {
+    x.is_free.wait(lock, [&] {
+      return x.waiting_to_be_alone == 0 && (x.holders == 0 || x.threads_wanted == 1);
+    });
+  }
   if (x.holders++ > 0) return;
   x.threads_wanted = count;
   x.threads_before = x.get_threads();

@@ -116,7 +116,12 @@ void lu(const Team& team, Matrix<T> a, Matrix<T> factors, int32_t* pivots, int32
     copy(team, a, factors);
     eliminate(team, by, factors, pivots);
     bool is_safe = true;
-    for (int64_t i = 0; i < steps; ++i) is_safe &= has_a_reciprocal(factors(i, i));
+    for (int64_t i = 0; i < steps; ++i) {
+      // OpenBLAS leaves a column as it is if its pivot is denormal, even with zero on the diagonal.
+      T* column = factors.at(i, i);
+      is_safe &= has_a_reciprocal(*column) &&
+                 (*column != T(0) || std::count(column, column + a.rows - i, T(0)) == a.rows - i);
+    }
     if (is_safe) break;
   }
   std::iota(permutation, permutation + a.rows, 0);
