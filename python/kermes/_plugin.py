@@ -1,12 +1,15 @@
 """The `jax_plugins` entry point: registers the platform, and decides whether it is the default."""
 
+import atexit
 import ctypes
 import logging
 import os
 import signal
 import sys
+from pathlib import Path
 
 import jax
+from jax.extend import source_info_util
 
 from kermes import _NATIVE, _frameworks, _linalg, _processes
 from kermes._jax import PLATFORM, dlpack, ffi, is_card, lowerings, naming, registration, transfers
@@ -54,8 +57,12 @@ def initialize() -> None:
     ffi.run_handlers_on_the_host()
     dlpack.export_through_the_host()
     transfers.keep_in_order()
+    # Or else a kernel's source line could be that of a wrapper of ours.
+    source_info_util.register_exclusion(str(Path(__file__).parent))
     cancel_on_interrupt()
     fail_in_forked_children()
+    # A daemon thread that woke after the interpreter had gone would abort the process.
+    atexit.register(ctypes.CDLL(str(LIBRARY)).kermes_before_exit)
     if requested:
         return
     if rival := _frameworks.makers_jax_plugin("rocm"):

@@ -53,6 +53,12 @@ extern "C" [[gnu::visibility("default")]] void kermes_follow_determinism(PJRT_Cl
   client->asks_for_determinism = is_asked_for;
 }
 
+// For a client whose threads must not wake once exit has begun, when unfinished work fails. Call it
+// last of all, so that its handler runs before those that close the devices.
+extern "C" [[gnu::visibility("default")]] void kermes_before_exit() noexcept {
+  std::atexit(kermes::pjrt::drop_pending_callbacks);
+}
+
 // For a forked child whose client may wait for callbacks that the parent registered. It runs the
 // client's code, so it cannot be done within fork itself. Returns why this process cannot use a
 // device, or null if it can.

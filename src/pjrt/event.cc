@@ -21,6 +21,7 @@ runtime::Event event_of(const PJRT_Event& handle) {
 struct Waiting {
   std::mutex mutex;
   std::list<runtime::Event::Callback> callbacks;
+  bool is_dropped = false;
 };
 
 Waiting& waiting() {
@@ -41,6 +42,7 @@ void call_when_ready(const runtime::Event& event, const runtime::Event::Callback
     {
       std::lock_guard lock(waiting().mutex);
       waiting().callbacks.erase(entry);
+      if (waiting().is_dropped) return;
     }
     callback(error);
   });
@@ -83,6 +85,11 @@ void define_event_calls(PJRT_Api& api) {
 
 void fail_pending_callbacks(const Error& error) {
   for (const auto& callback : std::exchange(waiting().callbacks, {})) callback(&error);
+}
+
+void drop_pending_callbacks() {
+  std::lock_guard lock(waiting().mutex);
+  waiting().is_dropped = true;
 }
 
 }  // namespace kermes::pjrt

@@ -79,6 +79,7 @@ def test_the_plugin_exports_only_its_entry_points(plugin, readelf):
     assert defined == {
         "GetPjrtApi",
         "kermes_after_fork",
+        "kermes_before_exit",
         "kermes_cancel_on_interrupt",
         "kermes_concatenate",
         "kermes_follow_determinism",
