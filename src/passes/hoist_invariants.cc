@@ -105,7 +105,8 @@ class Hoister {
 
 RegionPtr hoist_invariants(const Region& region) {
   RegionPtr with_dead_code = rewrite_nested(region, [](Builder& b, Op op) {
-    return op.opcode == Opcode::While ? Hoister(b, std::move(op)).run() : keep(b, std::move(op));
+    bool repeats = op.opcode == Opcode::While && op.get<Trips>().count.value_or(2) > 1;
+    return repeats ? Hoister(b, std::move(op)).run() : keep(b, std::move(op));
   });
   return rewrite_nested(*with_dead_code, keep);
 }
