@@ -3,7 +3,7 @@
 
 execute_process(
   COMMAND ${KERMES_TOOLCHAIN}/bin/llvm-config --link-static --libfiles
-    x86codegen amdgpucodegen nvptxcodegen runtimedyld lto dtlto option debuginfodwarf
+    x86codegen x86asmparser amdgpucodegen nvptxcodegen runtimedyld lto dtlto option debuginfodwarf
   OUTPUT_VARIABLE llvm_archives OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
 separate_arguments(llvm_archives UNIX_COMMAND "${llvm_archives}")

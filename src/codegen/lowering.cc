@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "codegen/arithmetic.h"
+#include "codegen/host/microkernel.h"
 #include "codegen/subroutine.h"
 #include "support/error.h"
 
@@ -143,6 +144,11 @@ class Lowering {
         return nullptr;
       case Op::Subroutine:
         emit_subroutine(b_, [&] { emit(x.body); });
+        return nullptr;
+      case Op::Address:
+        return b_.CreatePtrToInt(address(x), type);
+      case Op::Microkernel:
+        host::emit_microkernel(b_, kernel_.microkernels[x.number], in);
         return nullptr;
       case Op::GroupId:
         return b_.CreateZExtOrTrunc(target_.group_id(b_), type);
@@ -393,6 +399,7 @@ class Lowering {
 
 }  // namespace
 
+Value* TargetLowering::multiply(LlvmBuilder&, const Instruction&, LlvmValues) { needs_gpu(); }
 Value* TargetLowering::thread_id(LlvmBuilder&) { needs_gpu(); }
 void TargetLowering::barrier(LlvmBuilder&, bool) { needs_gpu(); }
 Value* TargetLowering::exchange_lanes(LlvmBuilder&, Value*, int) { needs_gpu(); }

@@ -28,10 +28,10 @@ class TargetLowering {
   virtual F16Support f16_support() const = 0;
   // Whether it gains by knowing that a vector is aligned to more than its element.
   virtual bool uses_alignment() const { return true; }
-  virtual llvm::Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix,
-                                LlvmValues operands) = 0;
 
   // GPUs only.
+  virtual llvm::Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix,
+                                LlvmValues operands);
   virtual llvm::Value* thread_id(LlvmBuilder& b);
   virtual void barrier(LlvmBuilder& b, bool shared_only);
   virtual llvm::Value* exchange_lanes(LlvmBuilder& b, llvm::Value* word, int lane_xor);

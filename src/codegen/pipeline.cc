@@ -23,6 +23,7 @@
 #include <map>
 #include <mutex>
 
+#include "codegen/host/tuning.h"
 #include "support/error.h"
 
 namespace kermes::codegen {
@@ -33,6 +34,7 @@ void initialise_llvm() {
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTarget();
   LLVMInitializeAMDGPUTargetMC();
@@ -90,53 +92,22 @@ void infer_alignments(llvm::Module& module) {
   }
 }
 
-// x86 would make a masked store of a select that keeps some of what it overwrites. Such stores
-// slowed the sort's network on an AMD processor; what one costs was not measured.
-void keep_stores_whole(llvm::Module& module) {
-  for (llvm::Function& function : module) {
-    for (llvm::Instruction& instruction : llvm::instructions(function)) {
-      auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
-      auto* select = store ? llvm::dyn_cast<llvm::SelectInst>(store->getValueOperand()) : nullptr;
-      if (select && select->getType()->isVectorTy()) store->setVolatile(true);
-    }
-  }
-}
-
-// A code generator's passes. A lean set leaves out a few that take a quarter of x86's time, and
-// gain nothing on most loops, which are already vectors with simple addresses.
+// A code generator's passes.
 class GeneratorPasses : public Passes {
  public:
   explicit GeneratorPasses(bool is_lean) : is_lean_(is_lean) {}
 
   void add(llvm::Pass* pass) override {
-    static constexpr llvm::StringLiteral kIdle[] = {
-        "Loop Strength Reduction", "Canonicalize Freeze Instructions in Loops",
-        "Constant Hoisting",       "Early Tail Duplication",
-        "Tail Duplication",        "Machine code sinking",
-        "X86 cmov Conversion",     "Post RA top-down list latency scheduler"};
     std::unique_ptr<llvm::Pass> owned(pass);
-    if (!is_lean_ || !llvm::is_contained(kIdle, pass->getPassName())) Passes::add(owned.release());
+    if (!is_lean_ || !host::is_idle_pass(pass->getPassName())) Passes::add(owned.release());
   }
 
  private:
   bool is_lean_;
 };
 
-// The exception is a loop that sums products at the processor's peak, where every instruction
-// counts.
 bool may_be_lean(const llvm::Module& module) {
-  for (const llvm::Function& function : module) {
-    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
-      const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-      bool is_mul_add = call && (call->getIntrinsicID() == llvm::Intrinsic::fmuladd ||
-                                 call->getIntrinsicID() == llvm::Intrinsic::fma);
-      if (is_mul_add && llvm::isa<llvm::PHINode>(call->getArgOperand(2))) return false;
-      // The only intrinsics of x86's own are its matrix instructions.
-      const llvm::Function* callee = call ? call->getCalledFunction() : nullptr;
-      if (callee && callee->isTargetIntrinsic()) return false;
-    }
-  }
-  return module.getTargetTriple().isX86();
+  return module.getTargetTriple().isX86() && !host::needs_every_pass(module);
 }
 
 class Emitter {
@@ -191,7 +162,7 @@ class Compiler {
     if (llvm::verifyModule(module, &stream)) fail(ErrorCode::Internal, "invalid LLVM IR: ", text);
     optimiser_.run(module);
     infer_alignments(module);
-    if (target_->getTargetTriple().isX86()) keep_stores_whole(module);
+    if (target_->getTargetTriple().isX86()) host::prepare_for_x86(module);
     if (dump) {
       module.print(stream, nullptr);
       dump(Stage::Llvm, text);

@@ -4,7 +4,6 @@
 #include "codegen/host/compile.h"
 #include "codegen/nvptx/compile.h"
 #include "compiler/checksum.h"
-#include "compiler/host_trial.h"
 #include "cost/model.h"
 #include "kernel/matrix.h"
 #include "plan/rematerialise.h"
@@ -64,7 +63,7 @@ int Target::choices(const plan::Fusion& fusion) const {
 
 kernel::Kernel Target::schedule(const plan::Fusion& fusion, int choice) const {
   if (gpu()) return schedule::for_gpu(fusion, *gpu(), choice);
-  return schedule::for_host(fusion, with_proven_instructions(cpu(), fusion));
+  return schedule::for_host(fusion, cpu());
 }
 
 Binary Target::generate(const kernel::Kernel& kernel, const codegen::Dump& dump) const {

@@ -201,6 +201,22 @@ void Builder::subroutine(const std::function<void()>& body) {
   fill(append({Op::Subroutine})->body, body);
 }
 
+void Builder::multiply(const Microkernel& tile, const ArrayRef& left, const ArrayRef& right,
+                       const Index& trips, const ArrayRef& sums, Value adds) {
+  auto address = [&](const ArrayRef& of) -> Value {
+    KERMES_CHECK(array(of).element == tile.instruction->sum);
+    return append({.op = Op::Address,
+                   .type = {ElementType::I64},
+                   .operands = {value_of(of.base)},
+                   .array = of.id});
+  };
+  kernel_.arrays[sums.id].written = true;
+  append({.op = Op::Microkernel,
+          .operands = {address(left), address(right), value_of(trips), address(sums), adds},
+          .number = std::ssize(kernel_.microkernels)});
+  kernel_.microkernels.push_back(tile);
+}
+
 void Builder::barrier() { append({Op::Barrier}); }
 
 void Builder::full_barrier() { append({Op::FullBarrier}); }

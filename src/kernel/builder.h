@@ -81,6 +81,9 @@ class Builder {
   void repeat(const std::function<Value()>& body);  // Again while it returns true.
 
   void subroutine(const std::function<void()>& body);
+  // Each array is taken from its base.
+  void multiply(const Microkernel& tile, const ArrayRef& left, const ArrayRef& right,
+                const Index& trips, const ArrayRef& sums, Value adds);
 
   void barrier();
   void full_barrier();

@@ -14,7 +14,6 @@ struct Cpu {
   std::string features;  // LLVM's, such as "+avx2,+fma".
   int vector_bytes = 16;
   int vector_registers = 16;
-  bool has_fma = false;
   int64_t l1_bytes = 32 << 10;   // Of data, for each core.
   int64_t l2_bytes = 512 << 10;  // For each core.
   // Multiply-adds that must be under way to keep a core busy: two units, of four cycles each.

@@ -11,6 +11,7 @@
 
 #include "ir/opcode.h"
 #include "ir/scalar.h"
+#include "kernel/microkernel.h"
 
 namespace kermes::kernel {
 
@@ -70,10 +71,15 @@ enum class Op {
   Loop,      // (count): runs `body` count times, perhaps none. Its value counts from 0.
   If,        // (scalar condition): runs `body`, or else `otherwise`.
   Repeat,    // (Bool variable): runs `body`, and again while the variable holds true.
-  // The host only: runs `body`, which is compiled as a function of its own.
-  Subroutine,
 
   GroupId,
+
+  // The host only.
+  Subroutine,  // Runs `body`, which is compiled as a function of its own.
+  Address,     // (offset): that of an element of `array`, as an I64.
+  // (left, right, trips, sums, adds), of which the arrays are Addresses: runs the kernel's
+  // microkernel `number`, and stores its product in the sums, or adds it to them.
+  Microkernel,
 
   // GPUs only. The atomics take scalars.
   ThreadId,
@@ -120,6 +126,7 @@ struct Kernel {
   int64_t groups = 1;
   int threads = 1;
   Block body;
+  std::vector<Microkernel> microkernels;
   int instruction_count = 0;
 };
 

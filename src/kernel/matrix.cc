@@ -61,45 +61,6 @@ Instructions packed_dots(const Gpu& gpu) {
           in_lanes(gpu, "udot4", U8, I32, 4)};
 }
 
-// The host. A vector has one row of sums, and a 32-bit word of each operand for each of them.
-MatrixInstruction in_words(std::string_view name, ElementType operand, ElementType sum,
-                           int vector_bytes) {
-  int columns = vector_bytes / byte_size(sum), depth = byte_size(sum) / byte_size(operand);
-  return {name,
-          operand,
-          sum,
-          1,
-          columns,
-          depth,
-          {{}, across(depth) + copies(columns)},
-          {{}, across(depth) + down(columns)},
-          {{}, across(columns)}};
-}
-
-struct HostRow {
-  std::string_view feature, name;
-  int vector_bytes;
-  ElementType operand, sum;
-  bool is_proven = false;
-};
-
-// The fastest for a type is first. AVX2's own instruction for bytes saturates, so it is not here.
-constexpr HostRow kHostRows[] = {
-    {"avx512bf16", "avx512bf16.dpbf16ps.512", 64, BF16, F32},
-    {"avx512vnni", "avx512.vpdpbusd.512", 64, I8, I32},
-    {"avx512vnni", "avx512.vpdpwssd.512", 64, I16, I32},
-    {"avx512bw", "avx512.pmaddw.d.512", 64, I16, I32},
-    {"avxvnni", "avx512.vpdpbusd.256", 32, I8, I32},
-    {"avxvnni", "avx512.vpdpwssd.256", 32, I16, I32},
-    {"avx2", "avx2.pmadd.wd", 32, I16, I32, true},
-    {"sse2", "sse2.pmadd.wd", 16, I16, I32, true},
-};
-
-// Whether every value of an integer type is one of `wide` too.
-bool fits_in(ElementType type, ElementType wide) {
-  return type == wide || (is_integer(type) && is_signed(wide) && byte_size(type) < byte_size(wide));
-}
-
 }  // namespace
 
 Steps down(int count, int step) {
@@ -216,20 +177,6 @@ MatrixInstruction matrix_instruction(const Gpu& gpu, ElementType operand, Elemen
     if (found != all.end()) return *found;
   }
   return in_lanes(gpu, "", sum, sum, 1);
-}
-
-std::optional<MatrixInstruction> matrix_instruction(const Cpu& cpu, ElementType operand,
-                                                    ElementType sum) {
-  for (const HostRow& row : kHostRows) {
-    if (row.vector_bytes == cpu.vector_bytes && fits_in(operand, row.operand) && sum == row.sum &&
-        cpu.has(row.feature)) {
-      MatrixInstruction x = in_words(row.name, row.operand, row.sum, row.vector_bytes);
-      x.left_is_unsigned = row.operand == I8;
-      if (!row.is_proven) x.unproven_feature = row.feature;
-      return x;
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace kermes::kernel

@@ -7,7 +7,6 @@
 // serves cards with matrix cores and cards without.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "ir/index.h"
@@ -45,11 +44,9 @@ struct MatrixInstruction {
   std::string_view name;  // LLVM's intrinsic, less "llvm.TARGET.". Empty for a multiply-add.
   ir::ElementType operand, sum;
   int rows = 1, columns = 1, depth = 1;
-  Layout left;                    // Of [rows, depth].
-  Layout right;                   // Of [columns, depth], with the same steps along depth as `left`.
-  Layout sums;                    // Of [rows, columns].
-  bool left_is_unsigned = false;  // Though `operand`, which the right has, is signed.
-  std::string_view unproven_feature;  // The host's that it needs, if no test has run it.
+  Layout left;   // Of [rows, depth].
+  Layout right;  // Of [columns, depth], with the same steps along depth as `left`.
+  Layout sums;   // Of [rows, columns].
 
   // Whether lanes pool their operands. If not, each multiplies only what it holds.
   bool uses_matrix_core() const { return sums.elements() > 1; }
@@ -61,10 +58,5 @@ std::vector<MatrixInstruction> matrix_instructions(const Gpu& gpu);
 // The card's fastest way to sum products of `operand` as `sum`, which has 32 or 64 bits. If it has
 // none for that type, this is a multiply-add whose operands are of type `sum`.
 MatrixInstruction matrix_instruction(const Gpu& gpu, ir::ElementType operand, ir::ElementType sum);
-
-// The host's, whose "wave" is one lane that holds whole vectors. Its operands may be wider than
-// `operand`. None if there is nothing better than a multiply-add.
-std::optional<MatrixInstruction> matrix_instruction(const Cpu& cpu, ir::ElementType operand,
-                                                    ir::ElementType sum);
 
 }  // namespace kermes::kernel

@@ -40,6 +40,8 @@ class Printer {
         return cat("splat(", operand(0), ')');
       case Op::Lanes:
         return cat("lanes(", x->type.lanes, ')');
+      case Op::Address:
+        return cat('&', kernel_.arrays[x->array].name, '[', operand(0), ']');
       case Op::GroupId:
         return "group";
       case Op::ThreadId:
@@ -88,6 +90,11 @@ class Printer {
         return cat("do ", block(x.body, indent), " while ", in[0]);
       case Op::Subroutine:
         return "subroutine " + block(x.body, indent);
+      case Op::Microkernel: {
+        const Microkernel& tile = kernel_.microkernels[x.number];
+        return cat(tile.instruction->mnemonic, ' ', tile.rows, 'x', tile.vectors, 'x', tile.unroll,
+                   '(', join(in), ')');
+      }
       case Op::Barrier:
         return "barrier";
       case Op::FullBarrier:

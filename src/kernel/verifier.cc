@@ -12,7 +12,7 @@ using ir::ElementType;
 using ir::Opcode;
 
 constexpr int kMaxThreads = 1024, kMaxWave = 64;
-constexpr Type kCondition{ElementType::Bool};
+constexpr Type kCondition{ElementType::Bool}, kAddress{ElementType::I64};
 
 bool is_short_float(ElementType type) { return is_float(type) && byte_size(type) == 2; }
 
@@ -97,7 +97,12 @@ class Verifier {
             count() == 1 || (count() == 2 && in(1) == Type{ElementType::Bool, type.lanes}),
             "its mask must have a bool for each lane");
       case Op::Prefetch:
+      case Op::Address:
         return access(1, array().element);
+      case Op::Microkernel:
+        return require(takes({kAddress, kAddress, {kernel_.index_type}, kAddress, kCondition}) &&
+                           x_->number < std::ssize(kernel_.microkernels),
+                       "it takes two factors, a count, its sums and a bool");
       case Op::Store:
         return write(2);
       case Op::Copy:

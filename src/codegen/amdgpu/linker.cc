@@ -20,6 +20,7 @@ LLD_HAS_DRIVER(elf)
 // lld initialises every target that LLVM was built with, for link-time optimisation. Defining
 // those that Kermes has no use for keeps them out of the library.
 #define KERMES_OMIT_TARGET(name)                        \
+  extern "C" void LLVMInitialize##name##AsmParser() {}  \
   extern "C" void LLVMInitialize##name##TargetInfo() {} \
   extern "C" void LLVMInitialize##name##Target() {}     \
   extern "C" void LLVMInitialize##name##TargetMC() {}   \
@@ -41,9 +42,7 @@ KERMES_OMIT_TARGET(SystemZ)
 KERMES_OMIT_TARGET(VE)
 KERMES_OMIT_TARGET(WebAssembly)
 KERMES_OMIT_TARGET(XCore)
-#define LLVM_ASM_PARSER(name) \
-  extern "C" void LLVMInitialize##name##AsmParser() {}
-#include <llvm/Config/AsmParsers.def>
+extern "C" void LLVMInitializeAMDGPUAsmParser() {}
 
 namespace kermes::codegen::amdgpu {
 namespace {

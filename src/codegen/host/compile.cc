@@ -90,17 +90,6 @@ class HostTarget : public TargetLowering {
     return has_f16c ? F16Support::Conversions : F16Support::None;
   }
 
-  Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix, LlvmValues operands) override {
-    llvm::Intrinsic::ID id =
-        llvm::Intrinsic::lookupIntrinsicID("llvm.x86." + std::string(matrix.name));
-    llvm::ArrayRef<llvm::Type*> types = llvm::Intrinsic::getType(b.getContext(), id)->params();
-    Value *left = b.CreateBitCast(operands[0], types.back()),
-          *right = b.CreateBitCast(operands[1], types.back());
-    // The older instructions only sum a word's products.
-    return types.size() == 3 ? b.CreateIntrinsic(id, {}, {operands[2], left, right})
-                             : b.CreateAdd(operands[2], b.CreateIntrinsic(id, {}, {left, right}));
-  }
-
  private:
   static Value* call_scalar(LlvmBuilder& b, const std::string& name, LlvmValues operands) {
     llvm::Type* type = operands[0]->getType();

@@ -18,7 +18,6 @@ kernel::Cpu detect_cpu() {
 
   kernel::Cpu cpu{.name = llvm::sys::getHostCPUName().str(),
                   .features = join(switches, ","),
-                  .has_fma = features.lookup("fma"),
                   .threads = usable_processors()};
   if (features.lookup("avx512bw") && features.lookup("avx512dq") && features.lookup("avx512vl")) {
     cpu.vector_bytes = 64;

@@ -26,12 +26,11 @@ class Attention {
         s_(c, a_),
         totals_(b_.shared("totals", kF32, s_.task_rows * s_.lanes)),
         counts_(b_.shared("counts", kF32, s_.task_rows * s_.lanes)),
-        row_maxima_(b_.shared("row_maxima", kF32, s_.task_rows)),
-        scales_(s_.scales.emplace(b_.shared("scales", kF32, s_.height))) {}
+        row_maxima_(b_.shared("row_maxima", kF32, s_.task_rows)) {}
 
   void emit() {
     s_.for_tasks([&] {
-      for (const kernel::ArrayRef& array : {totals_, counts_, scales_})
+      for (const kernel::ArrayRef& array : {totals_, counts_})
         clear(b_, array, 0, b_.array(array).size, s_.lanes);
       for_each(b_, s_.rows, [&](const Index& m) {
         b_.store(row_maxima_, own(m), number(AttentionProblem::kLowestMax));
@@ -92,7 +91,7 @@ class Attention {
     Value scale = b_.math(
         Opcode::Select, {b_.math(Opcode::Less, {old_max, row_max}), power_of(old_max), number(1)});
     b_.store(row_maxima_, own(m), row_max);
-    b_.store(scales_, row, b_.extract(scale, 0));
+    s_.scale_sums(m, scale);
 
     Value totals = b_.variable(number(0, s_.lanes)), counts = b_.variable(number(0, s_.lanes));
     for_vectors(b_, s_.block, s_.lanes, [&](const Index& n) {
@@ -125,7 +124,7 @@ class Attention {
   Elements& elements_;
   AttentionProblem a_;
   KeySweep s_;
-  kernel::ArrayRef totals_, counts_, row_maxima_, scales_;
+  kernel::ArrayRef totals_, counts_, row_maxima_;
 };
 
 }  // namespace

@@ -22,6 +22,7 @@ constexpr int64_t kBias = 0x80808080;
 // A matrix instruction takes several neighbours along k in each 32-bit word. So the operands are
 // packed as such words, and the product is scheduled as one of words, with a shorter sum.
 Gemm in_words(Gemm gemm, int per_word) {
+  if (per_word == 1) return gemm;
   gemm.depth /= per_word;
   for (Gemm::Walk* walk : {&gemm.left_walks.depth, &gemm.right_walks.depth}) {
     int64_t step = walk->step == 1 ? 1 : walk->step * per_word;
@@ -34,20 +35,17 @@ Gemm in_words(Gemm gemm, int per_word) {
 
 class Contraction {
  public:
-  // With an instruction, `gemm` is in its words.
-  Contraction(Context& c, const Gemm& gemm,
-              std::optional<kernel::MatrixInstruction> instruction = {})
-      : c_(c),
-        b_(c.b),
-        gemm_(gemm),
-        instruction_(std::move(instruction)),
-        t_(choose_tiling(gemm, c.cpu)) {
+  // `gemm` counts its depth in the instruction's words.
+  Contraction(Context& c, const Gemm& gemm, const kernel::LaneProduct* instruction)
+      : c_(c), b_(c.b), gemm_(gemm), t_(choose_tiling(gemm, instruction, c.cpu)) {
     if (t_.packs_right) right_.emplace(b_, "right", gemm_.accumulator, t_);
     int64_t lines = t_.left.along_depth ? t_.block_rows : t_.block_depth;
     left_ = b_.shared("left", gemm_.accumulator, lines * left_pitch() + margin());
     bool is_long = gemm_.is_too_long(t_.block_depth * per_word() + depth_blocks());
     sums_ = b_.shared("sums", is_long ? ir::ElementType::F64 : gemm_.accumulator,
                       (depth_blocks() > 1 ? t_.task_rows : t_.block_rows) * t_.task_columns);
+    if (is_long && right_)
+      products_ = b_.shared("products", gemm_.accumulator, t_.tile_rows * t_.tile_columns);
     if (is_biased()) excess_ = b_.shared("excess", gemm_.accumulator, t_.task_columns);
   }
 
@@ -78,10 +76,9 @@ class Contraction {
 
  private:
   int64_t depth_blocks() const { return ceil_div(gemm_.depth, t_.block_depth); }
-  int per_word() const { return instruction_ ? instruction_->depth : 1; }
-  // With an instruction, LLVM reorders an unrolled loop until it spills the sums.
-  int unroll() const { return right_ && !instruction_ ? Panels::kUnroll : 1; }
-  bool is_biased() const { return instruction_ && instruction_->left_is_unsigned; }
+  int per_word() const { return t_.instruction ? t_.instruction->per_word() : 1; }
+  bool is_biased() const { return t_.instruction && t_.instruction->left_is_unsigned(); }
+  Value is_later_block() { return b_.less(0, depth_.number); }
   Value bias() { return b_.constant(ir::Scalar::of_integer(gemm_.accumulator, kBias)); }
 
   Value left(const Index& m, const Index& k) {
@@ -94,17 +91,17 @@ class Contraction {
 
   Value word(const Index& k, const std::function<Value(const Index&)>& element) {
     using ir::Opcode;
-    if (!instruction_) return b_.convert(element(k), gemm_.accumulator);
+    if (per_word() == 1) return b_.convert(element(k), gemm_.accumulator);
     if (int lanes = b_.lanes_of(k); lanes > 1) {  // The words' parts are in order already.
       Value parts = element((k - b_.lanes(lanes)) * per_word() + b_.lanes(lanes * per_word()));
-      return b_.bitcast(b_.splat(b_.convert(parts, instruction_->operand), lanes * per_word()),
+      return b_.bitcast(b_.splat(b_.convert(parts, t_.instruction->operand), lanes * per_word()),
                         gemm_.accumulator);
     }
     ir::ElementType type = ir::ElementType::U32;
-    int bytes = byte_size(instruction_->operand);
+    int bytes = byte_size(t_.instruction->operand);
     Value word = b_.constant(type, 0);
     for (int i = 0; i < per_word(); ++i) {
-      Value part = b_.convert(element(k * per_word() + i), instruction_->operand);
+      Value part = b_.convert(element(k * per_word() + i), t_.instruction->operand);
       Value bits = b_.convert(b_.bitcast(part, ir::unsigned_type(bytes)), type);
       word = b_.math(Opcode::Or,
                      {word, b_.math(Opcode::ShiftLeft, {bits, b_.constant(type, 8 * bytes * i)})});
@@ -112,30 +109,14 @@ class Contraction {
     return b_.bitcast(word, gemm_.accumulator);
   }
 
-  // What the bias adds to each column's sums in this block.
+  // Adds up what the bias adds to each column's sums.
   void find_excess() {
+    Strided row{b_.shared("bias", gemm_.accumulator, 1), 0, 0}, excess{excess_};
+    b_.store(row.array, 0, bias());
     b_.loop(all_steps(b_, columns_, t_.tile_columns), [&](const Index& j) {
-      Indices columns;
-      Values row;
-      for (int first = 0; first < t_.tile_columns; first += t_.lanes) {
-        columns.push_back(j * t_.tile_columns + first + b_.lanes(t_.lanes));
-        row.push_back(b_.variable(b_.constant(gemm_.accumulator, 0, t_.lanes)));
-      }
-      add_products(
-          b_, row, depth_, 1, [&](const Index&, const Index&) { return bias(); },
-          [&](const Index& k) { return right_vectors(k, columns); }, instruction_);
-      for (size_t i = 0; i < row.size(); ++i) b_.store(excess_, columns[i], b_.get(row[i]));
+      Index n = j * t_.tile_columns;
+      right_->multiply(row, 1, depth_, n, excess.from(0, n), is_later_block());
     });
-  }
-
-  // Both count from the start of the block.
-  Values right_vectors(const Index& k, const Indices& columns) {
-    Values row;
-    for (const Index& column : columns) {
-      row.push_back(right_ ? right_->load(k, column)
-                           : right(depth_.begin() + k, columns_.begin() + column));
-    }
-    return row;
   }
 
   // The left is packed in the order that it is read in, with margins if cover_runs needs them.
@@ -144,15 +125,16 @@ class Contraction {
     bool is_even = size % t_.left.lanes == 0 && t_.left.run % t_.left.lanes == 0;
     return is_even ? size : size + t_.lanes;
   }
-  Index left_at(const Index& m, const Index& k) const {
-    return (t_.left.along_depth ? m * left_pitch() + k : k * left_pitch() + m) + margin();
+  Strided packed_left() const {
+    kernel::ArrayRef array{left_.id, margin()};
+    return t_.left.along_depth ? Strided{array, left_pitch(), 1} : Strided{array, 1, left_pitch()};
   }
   int64_t margin() const { return kLineBytes / byte_size(gemm_.accumulator); }
 
   void pack_left(const Part& rows) {
     auto [along_depth, lanes, run] = t_.left;
     auto copy = [&](const Index& m, const Index& k) {
-      b_.store(left_, left_at(m - rows.begin(), k - depth_.begin()), left(m, k));
+      b_.store(packed_left().from(m - rows.begin(), k - depth_.begin()).array, 0, left(m, k));
     };
     auto for_rows = [&](const Body& body) {
       cover_runs(b_, rows, run, lanes, [&](const Index& m) { body(m + b_.lanes(lanes)); });
@@ -195,76 +177,102 @@ class Contraction {
   void multiply_rows(const Part& task) {
     b_.loop(all_steps(b_, task, t_.block_rows), [&](const Index& block) {
       Part rows{task.number * (t_.task_rows / t_.block_rows) + block, t_.block_rows, gemm_.rows};
-      Index sums = depth_blocks() > 1 ? block * (t_.block_rows * t_.task_columns) : 0;
-      b_.when(has_terms_, [&] { pack_left(rows); });
-      auto multiply_strip = [&](const Index& n, int width) {
-        b_.loop(all_steps(b_, rows, t_.tile_rows),
-                [&](const Index& i) { multiply_tile(i * t_.tile_rows, n, width, sums); });
+      Strided sums =
+          Strided{sums_, t_.task_columns}.from(depth_blocks() > 1 ? block * t_.block_rows : 0, 0);
+      auto for_tiles = [&](const Body& body) {
+        b_.loop(all_steps(b_, rows, t_.tile_rows), [&](const Index& i) { body(i * t_.tile_rows); });
       };
-      if (right_) {
+      auto multiply = [&] {
+        pack_left(rows);
+        if (!right_) {
+          return for_runs(b_, columns_, t_.tile_columns, [&](const Index& n, int width) {
+            for_tiles([&](const Index& m) {
+              multiply_in_place(m, n, width, sums.from(m, n - columns_.begin()));
+            });
+          });
+        }
         b_.loop(all_steps(b_, columns_, t_.tile_columns), [&](const Index& j) {
+          Index n = j * t_.tile_columns;
           prefetch_left(rows.begin() + t_.block_rows, j);
-          multiply_strip(j * t_.tile_columns, t_.tile_columns);
+          for_tiles([&](const Index& m) { multiply_packed(m, n, sums.from(m, n)); });
         });
-      } else {
-        for_runs(b_, columns_, t_.tile_columns,
-                 [&](const Index& n, int width) { multiply_strip(n - columns_.begin(), width); });
-      }
+      };
+      b_.when(has_terms_, multiply,
+              [&] { clear(b_, sums.array, 0, t_.block_rows * t_.task_columns, t_.lanes); });
       b_.when(b_.less(last_block_ - 1, depth_.number), [&] {
         finish_block(c_, gemm_, batch_, rows, columns_, [&](const Index& m, const Index& n) {
-          return b_.convert(b_.load(sums_, sums + m * t_.task_columns + n), gemm_.accumulator);
+          Value sum = b_.convert(b_.load(sums.from(m, n).array, 0), gemm_.accumulator);
+          return is_biased() ? b_.math(ir::Opcode::Sub, {sum, b_.load(excess_, n)}) : sum;
         });
       });
     });
   }
 
-  void multiply_tile(const Index& m, const Index& n, int width, const Index& sums) {
-    Indices columns, places;
+  // Each block is summed from zero, so that the rounding errors of a deep product do not build.
+  void multiply_packed(const Index& m, const Index& n, const Strided& sums) {
+    Strided left = packed_left().from(m, 0);
+    if (!products_) return right_->multiply(left, t_.tile_rows, depth_, n, sums, is_later_block());
+    Strided products{*products_, t_.tile_columns};
+    right_->multiply(left, t_.tile_rows, depth_, n, products,
+                     b_.constant(ir::ElementType::Bool, 0));
+    b_.loop(t_.tile_rows, [&](const Index& row) {
+      for_vectors(b_, Part::whole(t_.tile_columns), t_.lanes, [&](const Index& column) {
+        add_block(sums.from(row, column).array, b_.load(products.from(row, column).array, 0));
+      });
+    });
+  }
+
+  void multiply_in_place(const Index& m, const Index& n, int width, const Strided& sums) {
+    Indices columns;
     for (int first = 0; first < width; first += t_.lanes)
-      columns.push_back(n + first + b_.lanes(std::min(t_.lanes, width - first)));
+      columns.push_back(first + b_.lanes(std::min(t_.lanes, width - first)));
+    std::vector<kernel::ArrayRef> places;
     Values tile;
     for (int row = 0; row < t_.tile_rows; ++row) {
       for (const Index& column : columns) {
-        places.push_back(sums + (m + row) * t_.task_columns + column);
+        places.push_back(sums.from(row, column).array);
         tile.push_back(b_.variable(b_.constant(gemm_.accumulator, 0, b_.lanes_of(column))));
       }
     }
-    // A deep product sums each block from zero, so that its rounding errors do not build.
-    bool is_blocked = gemm_.is_too_long(gemm_.depth * per_word());
-    Value is_later = b_.less(0, depth_.number);
+    // Its blocks are short, so only a deep product sums each from zero.
+    bool is_blocked = gemm_.is_too_long(gemm_.depth);
     if (!is_blocked) {
-      b_.when(is_later, [&] {
-        for (size_t i = 0; i < tile.size(); ++i) b_.set(tile[i], b_.load(sums_, places[i]));
+      b_.when(is_later_block(), [&] {
+        for (size_t i = 0; i < tile.size(); ++i) b_.set(tile[i], b_.load(places[i], 0));
       });
     }
-    auto factor = [&](const Index& row, const Index& k) {
-      return b_.load(left_, left_at(m + row, k));
-    };
-    b_.when(has_terms_, [&] {
-      add_products(
-          b_, tile, depth_, unroll(), factor,
-          [&](const Index& k) { return right_vectors(k, columns); }, instruction_);
-    });
-    auto store = [&](bool adds) {
-      for (size_t i = 0; i < tile.size(); ++i) {
-        Value sum = b_.convert(b_.get(tile[i]), b_.array(sums_).element);
-        if (is_biased())
-          sum = b_.math(ir::Opcode::Sub, {sum, b_.load(excess_, columns[i % columns.size()])});
-        if (adds) sum = b_.math(ir::Opcode::Add, {b_.load(sums_, places[i]), sum});
-        b_.store(sums_, places[i], sum);
+    add_products(
+        b_, tile, depth_,
+        [&](const Index& row, const Index& k) {
+          return b_.load(packed_left().from(m + row, k).array, 0);
+        },
+        [&](const Index& k) {
+          Values row;
+          for (const Index& column : columns) row.push_back(right(depth_.begin() + k, n + column));
+          return row;
+        });
+    for (size_t i = 0; i < tile.size(); ++i) {
+      if (is_blocked) {
+        add_block(places[i], b_.get(tile[i]));
+      } else {
+        b_.store(places[i], 0, b_.get(tile[i]));
       }
-    };
-    if (!is_blocked) return store(false);
-    b_.when(is_later, [&] { store(true); }, [&] { store(false); });
+    }
+  }
+
+  void add_block(const kernel::ArrayRef& place, Value products) {
+    Value sum = b_.convert(products, b_.array(sums_).element);
+    Value total = b_.math(ir::Opcode::Add, {b_.load(place, 0), sum});
+    b_.store(place, 0, b_.math(ir::Opcode::Select, {is_later_block(), total, sum}));
   }
 
   Context& c_;
   kernel::Builder& b_;
   const Gemm& gemm_;
-  std::optional<kernel::MatrixInstruction> instruction_;
   Tiling t_;
   std::optional<Panels> right_;
   kernel::ArrayRef left_, sums_, excess_;
+  std::optional<kernel::ArrayRef> products_;  // One tile's, on their way to wider sums.
   Index batch_, last_block_;
   Value has_terms_ = nullptr;  // Only a ragged product has batches with none.
   Part columns_, depth_;
@@ -274,15 +282,17 @@ class Contraction {
 
 void contraction(Context& c) {
   Gemm gemm(c.fusion);
-  if (gemm.is_ragged()) return Contraction(c, gemm).emit();
-  if (try_inner_products(c, gemm)) return;
-  auto instruction = matrix_instruction(c.cpu, gemm.left_value().element(), gemm.accumulator);
-  if (instruction && instruction->left_is_unsigned && gemm.depth % instruction->depth != 0)
-    instruction = matrix_instruction(c.cpu, ir::ElementType::I16, gemm.accumulator);
-  // The instruction takes whole vectors, which only a packed right operand always gives.
-  if (instruction && gemm.depth % instruction->depth == 0 && choose_tiling(gemm, c.cpu).packs_right)
-    return Contraction(c, in_words(gemm, instruction->depth), instruction).emit();
-  Contraction(c, gemm).emit();
+  if (!gemm.is_ragged() && try_inner_products(c, gemm)) return;
+  // Only a microkernel takes words of several elements, and it needs a packed right operand.
+  const kernel::LaneProduct* instruction = lane_product(c.cpu, gemm.accumulator, gemm.accumulator);
+  if (!gemm.is_ragged() && should_pack_right(gemm, c.cpu)) {
+    const kernel::LaneProduct* narrow =
+        lane_product(c.cpu, gemm.left_value().element(), gemm.accumulator);
+    if (narrow && narrow->left_is_unsigned() && gemm.depth % narrow->per_word() != 0)
+      narrow = lane_product(c.cpu, ir::ElementType::I16, gemm.accumulator);
+    if (narrow && gemm.depth % narrow->per_word() == 0) instruction = narrow;
+  }
+  Contraction(c, in_words(gemm, instruction ? instruction->per_word() : 1), instruction).emit();
 }
 
 }  // namespace kermes::schedule::host

@@ -35,7 +35,7 @@ KeySweep::KeySweep(Context& c, const AttentionOperands& a)
 }
 
 void KeySweep::choose_blocking(const kernel::Cpu& cpu) {
-  Tiling tile{.lanes = lanes};
+  Tiling tile{.instruction = lane_product(cpu, kF32, kF32), .lanes = lanes};
   choose_tile(a_.queries, a_.features, cpu, tile);
   height = tile.tile_rows;
   auto reading = [&](Runs runs, int64_t depth, int64_t columns) {
@@ -120,6 +120,13 @@ Value KeySweep::sum(int value, const Index& m, const Index& f) {
   return b_.load(sums_[value], (m - rows.begin()) * width_ + f);
 }
 
+void KeySweep::scale_sums(const Index& m, Value factor) {
+  for_vectors(b_, Part::whole(width_), lanes, [&](const Index& f) {
+    b_.store(sums_[0], (m - rows.begin()) * width_ + f,
+             b_.math(Opcode::Mul, {sum(0, m, f), factor}));
+  });
+}
+
 Value KeySweep::folded(Value x, const std::function<Value(Value, Value)>& combine) {
   for (int step = lanes / 2; step > 0; step /= 2) {
     std::vector<int> picks(lanes);
@@ -158,37 +165,20 @@ void KeySweep::pack() {
 }
 
 void KeySweep::find_scores(int product, const Index& top) {
-  Panels& keys = keys_[product];
   int64_t depth = a_.depth_of(product), columns = key_tilings_[product].tile_columns;
+  Strided queries{queries_[product], depth}, scores{scores_[product], block_keys};
   b_.loop(all_steps(b_, block, columns), [&](const Index& j) {
-    Index n = j * columns;
-    Values tile = keys.new_tile();
-    keys.multiply(tile, Part::whole(depth), n, [&](const Index& row, const Index& k) {
-      return b_.load(queries_[product], (top + row) * depth + k);
-    });
-    for (int i = 0; i < std::ssize(tile); ++i) {
-      b_.store(scores_[product], keys.row_of(i) * block_keys + n + keys.column_of(i),
-               b_.get(tile[i]));
-    }
+    keys_[product].multiply(queries.from(top, 0), height, Part::whole(depth), j * columns,
+                            scores.from(0, j * columns), b_.constant(ir::ElementType::Bool, 0));
   });
 }
 
 void KeySweep::add_values(int value, const Index& top) {
-  Panels& values = values_[value];
   int64_t columns = value_tilings_[value].tile_columns;
+  Strided weights{scores_[value], block_keys}, sums{sums_[value], width_};
   b_.loop(width_ / columns, [&](const Index& j) {
-    Index f = j * columns;
-    Values tile = values.new_tile();
-    values.multiply(tile, block, f, [&](const Index& row, const Index& n) {
-      return b_.load(scores_[value], row * block_keys + n);
-    });
-    for (int i = 0; i < std::ssize(tile); ++i) {
-      Index offset = (top + values.row_of(i)) * width_ + f + values.column_of(i);
-      Value old = b_.load(sums_[value], offset), added = b_.get(tile[i]);
-      b_.store(sums_[value], offset,
-               scales ? b_.mul_add(old, b_.load(*scales, values.row_of(i)), added)
-                      : b_.math(Opcode::Add, {old, added}));
-    }
+    values_[value].multiply(weights, height, block, j * columns, sums.from(top, j * columns),
+                            b_.constant(ir::ElementType::Bool, 1));
   });
 }
 

@@ -33,6 +33,7 @@ class KeySweep {
     b_.store(scores_[value], at(row, n), x);
   }
   kernel::Value sum(int value, const Index& m, const Index& f);
+  void scale_sums(const Index& m, kernel::Value factor);  // Those of the first value.
 
   // {batch, query, key}, and {batch, query}.
   Indices place(const Index& m, const Index& n) {
@@ -48,8 +49,6 @@ class KeySweep {
   int64_t task_rows = 1, block_keys = 1;
   Index batch;
   Part rows, block;
-  // If set, each row's sums are multiplied by its element of this before a block's are added.
-  std::optional<kernel::ArrayRef> scales;
 
  private:
   void choose_blocking(const kernel::Cpu& cpu);

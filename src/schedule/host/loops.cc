@@ -190,12 +190,28 @@ void swap_blocks(Builder& b, kernel::Value& upper, kernel::Value& lower, int blo
   std::tie(upper, lower) = std::pair(b.shuffle(upper, lower, low), b.shuffle(upper, lower, high));
 }
 
-// By swapping ever larger blocks across the diagonal.
+// By perfect shuffles, each of which is one instruction: first of the elements within each 16
+// bytes, and then of those groups.
 void transpose(Builder& b, kernel::Values& rows) {
-  int size = std::ssize(rows);
-  for (int block = 1; block < size; block *= 2) {
+  int size = std::ssize(rows), group = std::min(size, 16 / byte_size(rows[0]->type.element));
+  auto mixed = [&](int first, int second, const auto& pick) {
+    std::vector<int> picks(size);
+    for (int lane = 0; lane < size; ++lane) picks[lane] = pick(lane / group, lane % group);
+    return b.shuffle(rows[first], rows[second], picks);
+  };
+  kernel::Values next(size);
+  for (int round = 1; round < group; round *= 2, rows = next) {
     for (int i = 0; i < size; ++i) {
-      if (!(i & block)) swap_blocks(b, rows[i], rows[i + block], block);
+      int first = i - i % group + i % group / 2, half = i % 2 * group / 2;
+      next[i] = mixed(first, first + group / 2,
+                      [&](int g, int j) { return j % 2 * size + g * group + half + j / 2; });
+    }
+  }
+  for (int round = group; round < size; round *= 2, rows = next) {
+    for (int i = 0; i < size; ++i) {
+      int first = i % (size / 2) / group * 2 * group + i % group, odd = i / (size / 2);
+      next[i] =
+          mixed(first, first + group, [&](int g, int j) { return (2 * g + odd) * group + j; });
     }
   }
 }
@@ -208,11 +224,15 @@ int64_t useful_groups(const kernel::Cpu& cpu, int64_t work) {
 
 void parallel_for(Builder& b, int64_t count, int64_t groups, const Body& body) {
   if (groups == 1) return b.loop(count, body);
-  int64_t share = ceil_div(count, groups);
-  for_each(b, {b.group_id(ceil_div(count, share)), share, count}, [&](const Index& i) {
-    // As a variable of its own, the index has its true range and simple divisions.
-    body(b.index_of(b.value_of(i), 0, count - 1));
-  });
+  groups = std::min(groups, count);
+  // Shares differ by one at most, and so do those of any two threads.
+  Index group = b.group_id(groups), first = group * count / groups, share = count / groups;
+  if (count % groups != 0) {
+    share = b.index_of(b.value_of((group + 1) * count / groups - first), count / groups,
+                       count / groups + 1);
+  }
+  // As a variable of its own, the index has its true range and simple divisions.
+  b.loop(share, [&](const Index& i) { body(b.index_of(b.value_of(first + i), 0, count - 1)); });
 }
 
 }  // namespace kermes::schedule::host

@@ -7,6 +7,12 @@ namespace kermes::schedule::host {
 using kernel::Value;
 using kernel::Values;
 
+namespace {
+
+constexpr int64_t kFarBytes = 64 << 10;  // More than any L1 cache holds.
+
+}  // namespace
+
 void clear(kernel::Builder& b, const kernel::ArrayRef& array, const Index& first, int64_t count,
            int lanes) {
   for_vectors(b, Part::whole(count), lanes, [&](const Index& i) {
@@ -82,41 +88,52 @@ void Panels::pack_transposed(const Part& depth, const Part& columns, const Eleme
   });
 }
 
-Values Panels::new_tile() {
-  Values tile(t_.tile_rows * vectors());
+void Panels::multiply(const Strided& left, int rows, const Part& depth, const Index& n,
+                      const Strided& sums, Value adds) {
+  if (t_.instruction) {
+    // Enough multiply-adds in a trip to hide the loop's own instructions.
+    int unroll =
+        std::gcd<int64_t>(std::gcd(depth.total, depth.size), rows * vectors() > 16 ? 2 : 4);
+    kernel::Microkernel tile{
+        .instruction = t_.instruction,
+        .rows = rows,
+        .vectors = vectors(),
+        .unroll = unroll,
+        .row_step = left.row_step,
+        .depth_step = left.column_step,
+        .pitch = sums.row_step,
+        .prefetches_sums = b_.array(sums.array).size * byte_size(type_) > kFarBytes};
+    return b_.multiply(tile, left.array, {array_.id, at(0, n)}, whole_steps(b_, depth, unroll),
+                       sums.array, adds);
+  }
+  Values tile(rows * vectors());
   for (Value& sum : tile) sum = b_.variable(b_.constant(type_, 0, t_.lanes));
-  return tile;
+  add_products(
+      b_, tile, depth,
+      [&](const Index& row, const Index& k) { return b_.load(left.from(row, k).array, 0); },
+      [&](const Index& k) {
+        Values right;
+        for (int v = 0; v < vectors(); ++v)
+          right.push_back(b_.load(array_, at(k, n + column_of(v))));
+        return right;
+      });
+  for (int i = 0; i < std::ssize(tile); ++i) {
+    Index place = i / vectors() * sums.row_step + column_of(i % vectors());
+    Value sum = b_.get(tile[i]),
+          total = b_.math(ir::Opcode::Add, {b_.load(sums.array, place), sum});
+    b_.store(sums.array, place, b_.math(ir::Opcode::Select, {adds, total, sum}));
+  }
 }
 
-void Panels::multiply(const Values& tile, const Part& depth, const Index& n, const Element& left) {
-  add_products(b_, tile, depth, kUnroll, left, [&](const Index& k) {
-    Values right;
-    for (int v = 0; v < vectors(); ++v) right.push_back(load(k, n + column_of(v)));
-    return right;
-  });
-}
-
-void add_products(kernel::Builder& b, const Values& tile, const Part& depth, int unroll,
-                  const Panels::Element& left, const std::function<Values(const Index&)>& right,
-                  const std::optional<kernel::MatrixInstruction>& instruction) {
-  auto add_product = [&](Value factor, Value vector, Value sum) {
-    if (!instruction) return b.mul_add(factor, vector, sum);
-    auto parts = [&](Value words) {
-      return b.bitcast(b.splat(words, sum->type.lanes), instruction->operand);
-    };
-    return b.multiply(*instruction, parts(factor), parts(vector), sum);
-  };
-  unroll = std::gcd<int64_t>(std::gcd(depth.total, depth.size), unroll);
-  b.loop(whole_steps(b, depth, unroll), [&](const Index& step) {
-    for (int u = 0; u < unroll; ++u) {
-      Index k = step * unroll + u;
-      Values vectors = right(k);
-      for (size_t row = 0; row < tile.size() / vectors.size(); ++row) {
-        Value factor = left(row, k);
-        for (size_t v = 0; v < vectors.size(); ++v) {
-          Value sum = tile[row * vectors.size() + v];
-          b.set(sum, add_product(factor, vectors[v], b.get(sum)));
-        }
+void add_products(kernel::Builder& b, const Values& tile, const Part& depth,
+                  const Panels::Element& left, const std::function<Values(const Index&)>& right) {
+  b.loop(whole_steps(b, depth, 1), [&](const Index& k) {
+    Values vectors = right(k);
+    for (size_t row = 0; row < tile.size() / vectors.size(); ++row) {
+      Value factor = left(row, k);
+      for (size_t v = 0; v < vectors.size(); ++v) {
+        Value sum = tile[row * vectors.size() + v];
+        b.set(sum, b.mul_add(factor, vectors[v], b.get(sum)));
       }
     }
   });

@@ -2,15 +2,23 @@
 // each one tile wide, and the loop that multiplies a tile of registers by one of them.
 #pragma once
 
-#include "kernel/matrix.h"
 #include "schedule/host/loops.h"
 #include "schedule/host/tiling.h"
 
 namespace kermes::schedule::host {
 
+// A matrix in scratch memory, from its array's base on.
+struct Strided {
+  kernel::ArrayRef array;
+  int64_t row_step = 0, column_step = 1;
+
+  Strided from(const Index& row, const Index& column) const {
+    return {{array.id, array.base + row * row_step + column * column_step}, row_step, column_step};
+  }
+};
+
 class Panels {
  public:
-  static constexpr int kUnroll = 4;  // Of the loop that runs at the processor's peak.
   using Element = std::function<kernel::Value(const Index& row, const Index& column)>;
 
   // There is room for Tiling::block_depth rows of Tiling::task_columns.
@@ -21,18 +29,14 @@ class Panels {
   void clear_padding(const Part& columns);
   void pack(const Part& depth, const Part& columns, const Element& right);
 
-  // A vector at a place that counts from the start of the block.
-  kernel::Value load(const Index& k, const Index& n) const { return b_.load(array_, at(k, n)); }
-
-  // Variables that hold zero, row by row, and the place in the tile of the i-th.
-  kernel::Values new_tile();
-  Index row_of(int i) const { return i / vectors(); }
-  Index column_of(int i) const { return i % vectors() * t_.lanes + b_.lanes(t_.lanes); }
-  // Adds the product of `left` and the panel at column `n`. All count from the start of the block.
-  void multiply(const kernel::Values& tile, const Part& depth, const Index& n, const Element& left);
+  // Stores the product of a tile's `rows` of `left` and the panel at column `n`, which counts from
+  // the start of the block. Where `adds` is true, it goes on top of what `sums` hold.
+  void multiply(const Strided& left, int rows, const Part& depth, const Index& n,
+                const Strided& sums, kernel::Value adds);
 
  private:
   int vectors() const { return t_.tile_columns / t_.lanes; }
+  Index column_of(int v) const { return v * t_.lanes + b_.lanes(t_.lanes); }
   Index at(const Index& k, const Index& n) const;
   void pack_by_lines(const Part& depth, const Part& columns, const Element& right);
   void pack_transposed(const Part& depth, const Part& columns, const Element& right);
@@ -45,12 +49,10 @@ class Panels {
 };
 
 // Adds left(row, k) * right(k)[v] to the variables of `tile`, which lie row by row, for each k of a
-// block. It counts from the start of the block. With an instruction, each element is a word of its
-// operands.
-void add_products(kernel::Builder& b, const kernel::Values& tile, const Part& depth, int unroll,
+// block. It counts from the start of the block.
+void add_products(kernel::Builder& b, const kernel::Values& tile, const Part& depth,
                   const Panels::Element& left,
-                  const std::function<kernel::Values(const Index& k)>& right,
-                  const std::optional<kernel::MatrixInstruction>& instruction = {});
+                  const std::function<kernel::Values(const Index& k)>& right);
 
 // Runs the fused work on a block of finished sums, which `sum` counts from the block's corner.
 void finish_block(Context& c, const Gemm& gemm, const Index& batch, const Part& rows,

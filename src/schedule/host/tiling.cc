@@ -1,6 +1,7 @@
 #include "schedule/host/tiling.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "schedule/host/loops.h"
@@ -9,7 +10,10 @@
 namespace kermes::schedule::host {
 namespace {
 
-constexpr int64_t kMaxDepthBytes = 2048;  // Of a packed row.
+// Of a packed row. A shorter block leaves room for more columns, which share the packing of the
+// left, but adds to the sums more often. Wider vectors leave less time for packing.
+constexpr int64_t kMaxDepthBytes = 2048, kMaxDepthBytesIfWide = 1024;
+constexpr int64_t kMaxWholeDepth = 2048;
 constexpr int64_t kMinBlockRows = 24;
 constexpr int64_t kMaxTaskRows = 4096;  // Bounds the partial sums; the right is repacked for each.
 // A right operand that is not packed is read a few rows at a time, which the prefetchers can follow
@@ -17,8 +21,6 @@ constexpr int64_t kMaxTaskRows = 4096;  // Bounds the partial sums; the right is
 constexpr int64_t kMaxRowsInPlace = 16, kStreams = 8, kStreamBytes = 4096;
 // The largest tile in registers. Each row takes a general register for its address.
 constexpr int kMaxTileRows = 14, kMaxTileVectors = 4;
-// Tasks for each thread. With enough, unequal shares matter little, and with plenty not at all.
-constexpr int64_t kEnoughTasks = 4, kPlentyOfTasks = 8;
 
 // The size of the equal parts, multiples of `unit`, that cut `total` into at most `parts`.
 int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
@@ -51,19 +53,22 @@ Reading choose_reading(Gemm::Walks walks, int64_t depth, int64_t outer, int lane
   return {false, static_cast<int>(std::min<int64_t>(walks.outer.run, lanes)), walks.outer.run};
 }
 
-bool should_pack_right(const Gemm& gemm, int lanes) {
-  auto [run, step] = gemm.right_walks.outer;
-  return gemm.rows > kMaxRowsInPlace || step != 1 || (run != gemm.columns && run % lanes != 0);
-}
+int64_t room_for_right(const kernel::Cpu& cpu) { return cpu.l2_bytes * 9 / 16; }
 
 int64_t choose_block_depth(const Gemm& gemm, const Tiling& tiling, const kernel::Cpu& cpu) {
   int bytes = byte_size(gemm.accumulator);
   int64_t left_bytes = cpu.l1_bytes / 2;  // Of a tile's rows.
-  int64_t most = std::min(kMaxDepthBytes, left_bytes / tiling.tile_rows) / bytes;
+  int64_t most = std::min(cpu.vector_bytes > 32 ? kMaxDepthBytesIfWide : kMaxDepthBytes,
+                          left_bytes / tiling.tile_rows) /
+                 bytes;
   // Such a block has several tiles' rows, and should still stay in the L1 cache.
   if (!tiling.left.along_depth) most /= 2;
   if (!tiling.packs_right) most = std::clamp(left_bytes / bytes / gemm.columns, kStreams, most);
   if (gemm.depth <= most) return gemm.depth;
+  // All of a small right operand stays in the L2 cache, so the sums never leave the L1.
+  if (tiling.packs_right && tiling.left.along_depth && gemm.depth <= kMaxWholeDepth &&
+      gemm.depth * gemm.columns * bytes <= room_for_right(cpu))
+    return gemm.depth;
   // Blocks of whole runs are the quickest to pack. Of two runs, one divides the other.
   int64_t unit = 1;
   for (Reading reading : {tiling.left, tiling.right}) {
@@ -79,15 +84,51 @@ int64_t choose_block_rows(const Gemm& gemm, const Tiling& tiling) {
   return round_up(kMinBlockRows, std::lcm(tiling.tile_rows, tiling.left.lanes));
 }
 
+// The task with which the busiest thread ends soonest. Every cut repacks an operand.
+void choose_tasks(const Gemm& gemm, const kernel::Cpu& cpu, Tiling& t) {
+  // What packing a row or a column costs, as if the task were so much wider or taller.
+  constexpr int64_t kPackingLeft = 12, kPackingRight = 48;
+  int64_t row_bytes = t.packs_right ? room_for_right(cpu) / t.block_depth : kStreamBytes;
+  int64_t least_rows = ceil_div(gemm.rows, kMaxTaskRows);
+  int64_t least_columns = ceil_div(gemm.columns * byte_size(gemm.accumulator), row_bytes);
+  int64_t threads = std::min<int64_t>(t.groups, cpu.threads);
+  int64_t most_tasks = 2 * (least_rows * least_columns + ceil_div(threads, gemm.batches));
+  // Whole runs are the quickest to pack.
+  int64_t run = std::lcm<int64_t>(t.right.along_depth ? 1 : t.right.run, t.tile_columns);
+  double best = INFINITY;
+  for (int64_t across = least_columns; across * least_rows <= most_tasks; ++across) {
+    int64_t columns = part_size(gemm.columns, across, t.tile_columns);
+    if (run < gemm.columns && run <= columns + columns / 2)
+      columns = std::max(columns / run, int64_t{1}) * run;
+    for (int64_t down = least_rows; down * across <= most_tasks; ++down) {
+      int64_t rows = part_size(gemm.rows, down, t.block_rows);
+      int64_t tasks = gemm.batches * ceil_div(gemm.rows, rows) * ceil_div(gemm.columns, columns);
+      double cost = static_cast<double>(ceil_div(tasks, threads)) *
+                    static_cast<double>((rows + kPackingRight) * (columns + kPackingLeft));
+      if (cost >= best) continue;
+      best = cost;
+      t.task_rows = rows;
+      t.task_columns = columns;
+    }
+  }
+}
+
 }  // namespace
+
+bool should_pack_right(const Gemm& gemm, const kernel::Cpu& cpu) {
+  auto [run, step] = gemm.right_walks.outer;
+  int lanes = cpu.vector_bytes / byte_size(gemm.accumulator);
+  return gemm.rows > kMaxRowsInPlace || step != 1 || (run != gemm.columns && run % lanes != 0);
+}
 
 void choose_tile(int64_t height, int64_t width, const kernel::Cpu& cpu, Tiling& tiling) {
   // In eighths of an issue slot. Loads and the loop's own instructions are not quite free, and the
   // right operand comes from L2.
   constexpr int kSlot = 8, kLeftLoad = 1, kRightLoad = 3, kLoop = 2;
+  bool accumulates = tiling.instruction && tiling.instruction->accumulates;
   int64_t best = INT64_MAX;
   for (int vectors = 1; vectors <= kMaxTileVectors; ++vectors) {
-    int spare = vectors + (cpu.has_fma ? 1 : 2);  // For a row of the right, and one of the left.
+    int spare = vectors + (accumulates ? 1 : 2);  // For a row of the right, and one of the left.
     for (int rows = 1; rows * vectors + spare <= cpu.vector_registers && rows <= kMaxTileRows;
          ++rows) {
       int64_t tiles = ceil_div(height, rows) * ceil_div(width, vectors * tiling.lanes);
@@ -106,12 +147,13 @@ Reading right_reading(Gemm::Walks walks, int64_t depth, int64_t columns, int lan
   return choose_reading(walks, depth, columns, lanes, kTransposingAVector);
 }
 
-Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
+Tiling choose_tiling(const Gemm& gemm, const kernel::LaneProduct* instruction,
+                     const kernel::Cpu& cpu) {
   int bytes = byte_size(gemm.accumulator);
-  Tiling tiling{.lanes = cpu.vector_bytes / bytes};
+  Tiling tiling{.instruction = instruction, .lanes = cpu.vector_bytes / bytes};
   choose_tile(gemm.rows, gemm.columns, cpu, tiling);
   tiling.left = choose_reading(gemm.left_walks, gemm.depth, gemm.rows, tiling.lanes, 0);
-  tiling.packs_right = should_pack_right(gemm, tiling.lanes);
+  tiling.packs_right = should_pack_right(gemm, cpu);
   if (tiling.packs_right)
     tiling.right = right_reading(gemm.right_walks, gemm.depth, gemm.columns, tiling.lanes);
   tiling.block_depth = choose_block_depth(gemm, tiling, cpu);
@@ -119,24 +161,7 @@ Tiling choose_tiling(const Gemm& gemm, const kernel::Cpu& cpu) {
 
   int64_t work = gemm.batches * gemm.rows * ceil_div(gemm.columns, tiling.lanes) * gemm.depth;
   tiling.groups = useful_groups(cpu, work);
-  int64_t row_parts = ceil_div(gemm.rows, kMaxTaskRows);
-  int64_t row_bytes = tiling.packs_right ? cpu.l2_bytes / 2 / tiling.block_depth : kStreamBytes;
-  int64_t column_parts = ceil_div(gemm.columns * bytes, row_bytes);
-  // Every cut repacks an operand, so cut the longer side, and only until threads have equal shares.
-  int64_t threads = std::min<int64_t>(tiling.groups, cpu.threads);
-  for (int attempt = 0; attempt < kEnoughTasks * threads; ++attempt) {
-    int64_t tasks = gemm.batches * row_parts * column_parts;
-    if (tasks % threads == 0 || tasks >= kPlentyOfTasks * threads) break;
-    ++(gemm.rows / row_parts > gemm.columns / column_parts ? row_parts : column_parts);
-  }
-  tiling.task_rows = part_size(gemm.rows, row_parts, tiling.block_rows);
-  // Here too, whole runs are the quickest to pack.
-  int64_t unit =
-      std::lcm<int64_t>(tiling.right.along_depth ? 1 : tiling.right.run, tiling.tile_columns);
-  int64_t even = part_size(gemm.columns, column_parts, tiling.tile_columns);
-  bool has_many_tasks = gemm.batches * row_parts * column_parts >= kEnoughTasks * threads;
-  tiling.task_columns =
-      has_many_tasks && unit <= even + even / 2 ? std::max(even / unit, int64_t{1}) * unit : even;
+  choose_tasks(gemm, cpu, tiling);
   return tiling;
 }
 

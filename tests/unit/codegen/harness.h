@@ -18,8 +18,8 @@ using kernel::Value;
 using kernel::Values;
 
 inline kernel::Cpu sse2() { return {"x86-64", "+sse2"}; }
-inline kernel::Cpu avx2() { return {"haswell", "+avx2,+fma,+f16c", 32, 16, true}; }
-inline kernel::Cpu avx512() { return {"skylake-avx512", "+avx512f,+fma,+f16c", 64, 32, true}; }
+inline kernel::Cpu avx2() { return {"haswell", "+avx2,+fma,+f16c", 32, 16}; }
+inline kernel::Cpu avx512() { return {"skylake-avx512", "+avx512f,+fma,+f16c", 64, 32}; }
 
 inline constexpr ElementType kAllTypes[] = {
     ElementType::Bool, ElementType::I8,  ElementType::I16, ElementType::I32, ElementType::I64,

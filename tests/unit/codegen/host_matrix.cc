@@ -1,4 +1,4 @@
-// Each row of the host's table of matrix instructions. One that this machine lacks is only
+// Each row of the host's table of instructions for products. One that this machine lacks is only
 // compiled.
 
 #include <random>
@@ -44,7 +44,7 @@ void check(const Row& row, ElementType type, const ir::Contraction& labels, int6
     auto offset = [&](const ir::Dims& own) { return at[own[0]] * sizes[own[1]] + at[own[1]]; };
     for (at[1] = 0; at[1] < sizes[1]; ++at[1]) {
       for (at[2] = 0; at[2] < sizes[2]; ++at[2])
-        expected[offset({0, 1})] += left[offset(labels.lhs)] * right[offset(labels.rhs)];
+        expected[offset({0, 1})] += int64_t{left[offset(labels.lhs)]} * right[offset(labels.rhs)];
     }
   }
   EXPECT_EQ(result, expected) << row.feature << ' ' << to_string(type);
@@ -53,8 +53,8 @@ void check(const Row& row, ElementType type, const ir::Contraction& labels, int6
 TEST(HostMatrix, MultipliesShortIntegersInPairs) {
   kernel::Cpu with_bytes = avx512();
   with_bytes.features += ",+avx512bw";
-  for (const Row& row : {Row{sse2(), "sse2", "pmaddwd"}, Row{avx2(), "avx2", "vpmaddwd"},
-                         Row{with_bytes, "avx512bw", "vpmaddwd"}}) {
+  for (const Row& row :
+       {Row{avx2(), "avx2", "vpmaddwd"}, Row{with_bytes, "avx512bw", "vpmaddwd"}}) {
     check<int8_t>(row, I8, {{0, 2}, {2, 1}});
     check<uint8_t>(row, U8, {{2, 0}, {1, 2}});
     check<int16_t>(row, I16, {{0, 2}, {1, 2}});
@@ -64,6 +64,14 @@ TEST(HostMatrix, MultipliesShortIntegersInPairs) {
 kernel::Cpu with(kernel::Cpu cpu, const char* features) {
   cpu.features += features;
   return cpu;
+}
+
+TEST(HostMatrix, MultipliesWholeWordsWithAndWithoutAMicrokernel) {
+  for (const Row& row : {Row{sse2(), "sse2", "pmuludq"}, Row{avx2(), "avx2", "vpmulld"},
+                         Row{avx512(), "avx512f", "vpmulld"}}) {
+    check<uint16_t>(row, U16, {{0, 2}, {2, 1}});
+    check<uint16_t>(row, U16, {{2, 0}, {1, 2}});
+  }
 }
 
 TEST(HostMatrix, UsesVnni) {
