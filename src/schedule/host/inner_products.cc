@@ -17,7 +17,7 @@ namespace {
 constexpr int64_t kMaxFew = 12;
 constexpr int64_t kMaxTogether = 4;  // Of the many, in registers.
 constexpr int64_t kBlock = 96;       // Of the many, finished together: whole tiles and vectors.
-constexpr int64_t kMinDepthVectors = 12;  // With fewer, folding each sum's lanes dominates.
+constexpr int64_t kFolding = 12;     // Of a sum's lanes, in multiply-adds.
 constexpr int64_t kLongLine = 1024;
 
 class InnerProducts {
@@ -36,8 +36,11 @@ class InnerProducts {
   bool suits() const {
     bool fills_lanes = many_walk_.run % lanes_ == 0 || many_walk_.run >= 4 * lanes_;
     bool can_read_few = few_walk_.step == 1 && few_walk_.run >= many_walk_.run;
-    return few_ <= kMaxFew && many_walk_.step == 1 && fills_lanes &&
-           gemm_.depth >= kMinDepthVectors * lanes_ && (packs_few() || can_read_few);
+    // A tile would take a multiply-add for each term of a line, however few lanes that filled.
+    int64_t vectors = gemm_.depth / lanes_;
+    bool repays_folding = vectors >= kFolding || few_ * (vectors + kFolding) < gemm_.depth;
+    return few_ <= kMaxFew && many_walk_.step == 1 && fills_lanes && repays_folding &&
+           (packs_few() || can_read_few);
   }
 
   void emit() {
