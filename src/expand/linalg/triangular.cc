@@ -157,6 +157,19 @@ Array solve_lower(Array t, Array b, Diagonal diagonal) {
   if (b.height() <= strip.height) return solver.solve(t, b, diagonal);
   Array x = b.zeros(b.height(), b.width());
   for (const Stage& stage : stages(b.height(), strip.height)) {
+    // The counter and the mask of a loop of two trips would double its launches.
+    if (b.scope().launches_are_costly && stage.end - stage.begin <= 2 * stage.block) {
+      for (int64_t first = stage.begin; first < stage.end; first += stage.block) {
+        Array rows = t.slice(kRows, first, first + stage.block),
+              rest = b.slice(kRows, first, first + stage.block);
+        if (first > 0)
+          rest = rest - matmul(rows.slice(kColumns, 0, first), x.slice(kRows, 0, first));
+        x = x.with_rows(
+            x.index(first),
+            solver.solve(rows.slice(kColumns, first, first + stage.block), rest, diagonal));
+      }
+      continue;
+    }
     stage.for_blocks({&x}, [&](Array offset) {
       Array first = offset + stage.begin;
       Array rows = t.rows(first, stage.block).slice(kColumns, 0, stage.end);
