@@ -69,3 +69,24 @@ def test_a_fork_does_not_stop_a_call_on_the_library_s_threads():
         """,
         **HOST,
     )
+
+
+def test_a_child_of_a_closed_client_calls_the_library():
+    run_jax(
+        """
+        import gc, os, signal
+        from jax.extend.backend import clear_backends
+
+        def last_root():
+            return float(jnp.linalg.cholesky(4 * np.eye(100, dtype="float32"))[-1, -1])
+
+        assert last_root() == 2
+        clear_backends()
+        gc.collect()
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            os._exit(last_root() != 2)
+        assert os.waitpid(child, 0)[1] == 0
+        """,
+        **HOST,
+    )

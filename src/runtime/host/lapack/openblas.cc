@@ -7,11 +7,11 @@
 #include <array>
 #include <condition_variable>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <vector>
 
 #include "runtime/host/lapack/call.h"
-#include "runtime/process/fork.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -56,36 +56,38 @@ struct Library {
   int (*get_threads)() = nullptr;
   void (*set_threads)(int) = nullptr;
   std::vector<std::array<void*, 4>> routines;
-
-  std::mutex mutex;
-  std::condition_variable is_free;
-  int holders = 0, threads_wanted = 0, threads_before = 0;
-  int waiting_to_be_alone = 0;  // No other call starts meanwhile, or they could wait for ever.
-
-  void wait_to_be_alone(std::unique_lock<std::mutex>& lock) {
-    ++waiting_to_be_alone;
-    is_free.wait(lock, [&] { return holders == 0; });
-    --waiting_to_be_alone;
-  }
 };
 
 std::atomic<Library*> the_library = nullptr;
 
+// Callers are served in order of arrival, so that no kind waits for ever.
+struct Turns {
+  std::unique_lock<std::mutex> take(bool may_share) {
+    std::unique_lock lock(mutex);
+    int64_t ticket = issued++;
+    changed.wait(lock, [&] {
+      return ticket == served && (holders == 0 || (may_share && threads_wanted == 1));
+    });
+    ++served;
+    changed.notify_all();
+    return lock;
+  }
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  int64_t issued = 0, served = 0;
+  int holders = 0, threads_wanted = 0, threads_before = 0;
+};
+
+Turns* turns = nullptr;  // Never freed: a call may outlast the static objects.
+
 // OpenBLAS ends its threads at a fork, and a call that was using them would never return. Its
-// handler is older than ours, so it runs later.
-void keep_forks_between_calls() {
-  auto before = [] {
-    if (is_forked_child()) return;
-    std::unique_lock lock(the_library.load()->mutex);
-    the_library.load()->wait_to_be_alone(lock);
-    lock.release();
-  };
-  auto after = [] {
-    if (is_forked_child()) return;
-    the_library.load()->mutex.unlock();
-    the_library.load()->is_free.notify_all();
-  };
-  if (pthread_atfork(before, after, nullptr) != 0) throw std::bad_alloc();
+// handler is older than ours, so it runs later. The child has none of those that wait.
+void start_turns() {
+  turns = new Turns;
+  if (pthread_atfork([] { turns->take(/*may_share=*/false).release(); },
+                     [] { turns->mutex.unlock(); }, [] { std::construct_at(turns); }) != 0)
+    throw std::bad_alloc();
 }
 
 }  // namespace
@@ -99,7 +101,7 @@ bool open(const std::string& path) {
   if (!is_new || at->second) return at->second;
   try {
     the_library = new Library(path);
-    keep_forks_between_calls();
+    start_turns();
     log(LogLevel::Info, "factorisations use ", the_library.load()->config);
     return at->second = true;
   } catch (const Error& error) {
@@ -113,29 +115,23 @@ void* address_of(Function function, int letter) {
 }
 
 LibraryThreads::LibraryThreads(int count) {
-  Library& x = *the_library;
-  std::unique_lock lock(x.mutex);
-  if (count > 1) {
-    x.wait_to_be_alone(lock);
-  } else {
-    x.is_free.wait(lock, [&] {
-      return x.waiting_to_be_alone == 0 && (x.holders == 0 || x.threads_wanted == 1);
-    });
-  }
-  if (x.holders++ > 0) return;
-  x.threads_wanted = count;
-  x.threads_before = x.get_threads();
-  if (count < x.threads_before) x.set_threads(count);
+  const Library& library = *the_library;
+  std::unique_lock lock = turns->take(/*may_share=*/count == 1);
+  if (turns->holders++ > 0) return;
+  turns->threads_wanted = count;
+  turns->threads_before = library.get_threads();
+  if (count < turns->threads_before) library.set_threads(count);
 }
 
 LibraryThreads::~LibraryThreads() {
-  Library& x = *the_library;
-  std::lock_guard lock(x.mutex);
-  if (--x.holders > 0) return;
+  const Library& library = *the_library;
+  std::lock_guard lock(turns->mutex);
+  if (--turns->holders > 0) return;
   // Unless another of its users has changed the setting meanwhile.
-  if (x.threads_wanted < x.threads_before && x.get_threads() == x.threads_wanted)
-    x.set_threads(x.threads_before);
-  x.is_free.notify_all();
+  if (turns->threads_wanted < turns->threads_before &&
+      library.get_threads() == turns->threads_wanted)
+    library.set_threads(turns->threads_before);
+  turns->changed.notify_all();
 }
 
 }  // namespace kermes::runtime::host::lapack
