@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "codegen/arithmetic.h"
-#include "codegen/host/microkernel.h"
 #include "codegen/subroutine.h"
 #include "support/error.h"
 
@@ -148,7 +147,7 @@ class Lowering {
       case Op::Address:
         return b_.CreatePtrToInt(address(x), type);
       case Op::Microkernel:
-        host::emit_microkernel(b_, kernel_.microkernels[x.number], in);
+        target_.run_microkernel(b_, kernel_.microkernels[x.number], in);
         return nullptr;
       case Op::GroupId:
         return b_.CreateZExtOrTrunc(target_.group_id(b_), type);
@@ -398,6 +397,10 @@ class Lowering {
 [[noreturn]] void needs_gpu() { internal_error("a GPU's instruction in a kernel for the host"); }
 
 }  // namespace
+
+void TargetLowering::run_microkernel(LlvmBuilder&, const kernel::Microkernel&, LlvmValues) {
+  internal_error("the host's microkernel in a kernel for a GPU");
+}
 
 Value* TargetLowering::multiply(LlvmBuilder&, const Instruction&, LlvmValues) { needs_gpu(); }
 Value* TargetLowering::thread_id(LlvmBuilder&) { needs_gpu(); }

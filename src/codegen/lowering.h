@@ -29,6 +29,10 @@ class TargetLowering {
   // Whether it gains by knowing that a vector is aligned to more than its element.
   virtual bool uses_alignment() const { return true; }
 
+  // The host only.
+  virtual void run_microkernel(LlvmBuilder& b, const kernel::Microkernel& tile,
+                               LlvmValues operands);
+
   // GPUs only.
   virtual llvm::Value* multiply(LlvmBuilder& b, const kernel::Instruction& matrix,
                                 LlvmValues operands);

@@ -4,6 +4,7 @@
 
 #include "codegen/arithmetic.h"
 #include "codegen/host/loader.h"
+#include "codegen/host/microkernel.h"
 #include "codegen/pipeline.h"
 #include "support/arithmetic.h"
 
@@ -88,6 +89,11 @@ class HostTarget : public TargetLowering {
   F16Support f16_support() const override {
     bool has_f16c = cpu_.features.find("+f16c") != std::string::npos;
     return has_f16c ? F16Support::Conversions : F16Support::None;
+  }
+
+  void run_microkernel(LlvmBuilder& b, const kernel::Microkernel& tile,
+                       LlvmValues operands) override {
+    emit_microkernel(b, tile, operands);
   }
 
  private:

@@ -223,8 +223,8 @@ int64_t useful_groups(const kernel::Cpu& cpu, int64_t work) {
 }
 
 void parallel_for(Builder& b, int64_t count, int64_t groups, const Body& body) {
-  if (groups == 1) return b.loop(count, body);
   groups = std::min(groups, count);
+  if (groups <= 1) return b.loop(count, body);
   // Shares differ by one at most, and so do those of any two threads.
   Index group = b.group_id(groups), first = group * count / groups, share = count / groups;
   if (count % groups != 0) {
