@@ -172,8 +172,8 @@ WITH_PYTORCH = $(firstword $(foreach env,$(VENV) $(LIBRARIES), \
   $(shell $(env)/bin/python -c 'import jax, torch' 2>/dev/null && echo $(env))))
 bench: build
 	rm -rf build/bench && mkdir build/bench
-	for file in programs models everyday layers numerics; do $(call BESIDE,$(VENV),$$file,cpu) || exit; done
-	$(foreach env,$(WITH_PYTORCH),$(call BESIDE,$(env),layers,pytorch))
+	for file in programs models everyday single_layers numerics; do $(call BESIDE,$(VENV),$$file,cpu) || exit; done
+	$(foreach env,$(WITH_PYTORCH),$(call BESIDE,$(env),single_layers,pytorch))
 	$(VENV)/bin/python bench/chart.py build/speed.svg build/bench/*.json
 	$(VENV)/bin/python bench/limits.py
 	$(VENV)/bin/python bench/growth.py

@@ -2,7 +2,8 @@
 
 Each program has a fresh process for each platform, and the two take turns. No cache is used,
 products are in full precision on both sides, and the first run's extra time counts as compiling.
-The peer may also be "numpy", for programs that NumPy can run, or "pytorch", for those of layers.py.
+The peer may also be "numpy", for programs that NumPy can run, or "pytorch", for those of
+single_layers.py.
 Memory is the process's peak, so it leaves out a card's. The status is 1 if a result differs.
 """
 
@@ -22,7 +23,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-FILES = ["programs", "models", "everyday", "layers", "products", "convolutions", "numerics"]
+FILES = ["programs", "models", "everyday", "single_layers", "products", "convolutions", "numerics"]
 ROUNDS = 4
 # After a call, the threads of OpenBLAS and OpenMP keep the cores busy for a while, which would slow
 # the other side's turn. XLA calls OpenBLAS too.
