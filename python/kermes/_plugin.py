@@ -61,7 +61,7 @@ def initialize() -> None:
     source_info_util.register_exclusion(str(Path(__file__).parent))
     cancel_on_interrupt()
     fail_in_forked_children()
-    # A daemon thread that woke after the interpreter had gone would abort the process.
+    # Exit fails unfinished runs, and a daemon thread that woke for that would abort the process.
     atexit.register(ctypes.CDLL(str(LIBRARY)).kermes_before_exit)
     if requested:
         return

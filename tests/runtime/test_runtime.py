@@ -62,18 +62,6 @@ def test_exit_does_not_wait_for_an_endless_program(machine):
     assert run_jax(script, **machine).stderr == ""
 
 
-@pytest.mark.parametrize("wait", ["np.asarray", "jax.block_until_ready"])
-def test_exit_is_clean_while_a_daemon_thread_waits(wait):
-    script = f"""
-    import threading
-    from waiting import wait_until_computing
-    endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x))
-    threading.Thread(target={wait}, args=[endless(jnp.ones(8))], daemon=True).start()
-    wait_until_computing()
-    """
-    assert run_jax(script, JAX_PLATFORMS="kermes", KERMES_BACKEND="host").stderr == ""
-
-
 def test_exit_does_not_wait_for_a_copy_of_its_result():
     """Each of two devices waits for a third, and one of them is closed before it."""
     script = """

@@ -44,6 +44,23 @@ TEST(Api, AnEventCarriesTheCallersError) {
   call(api().PJRT_Event_Destroy, {.event = event});
 }
 
+// As a daemon thread's wait is, when closing a device at exit fails its run.
+void exit_with_a_callback_pending(bool warns) {
+  static PJRT_Event* event = call(api().PJRT_Event_Create, {}).event;
+  call(api().PJRT_Event_OnReady,
+       {.event = event, .callback = [](PJRT_Error*, void*) { _exit(3); }});
+  std::atexit([] { call(api().PJRT_Event_Set, {.event = event}); });
+  if (warns)
+    reinterpret_cast<void (*)()>(dlsym(dlopen(KERMES_PLUGIN, RTLD_NOW), "kermes_before_exit"))();
+  std::exit(0);
+}
+
+TEST(Api, AClientMayHaveItsCallbacksDroppedAtExit) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(exit_with_a_callback_pending(false), testing::ExitedWithCode(3), "");
+  EXPECT_EXIT(exit_with_a_callback_pending(true), testing::ExitedWithCode(0), "");
+}
+
 TEST(Api, RefusesBadOptions) {
   EXPECT_FAILS(create_client({text_option("colour", "red")}), INVALID_ARGUMENT, "colour");
   EXPECT_FAILS(create_client({integer_option("host_devices", 0)}), INVALID_ARGUMENT,
