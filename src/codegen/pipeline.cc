@@ -95,15 +95,18 @@ void infer_alignments(llvm::Module& module) {
 // A code generator's passes.
 class GeneratorPasses : public Passes {
  public:
-  explicit GeneratorPasses(bool is_lean) : is_lean_(is_lean) {}
+  GeneratorPasses(bool is_lean, llvm::StringRef features)
+      : is_lean_(is_lean), features_(features) {}
 
   void add(llvm::Pass* pass) override {
     std::unique_ptr<llvm::Pass> owned(pass);
-    if (!is_lean_ || !host::is_idle_pass(pass->getPassName())) Passes::add(owned.release());
+    if (!is_lean_ || !host::is_idle_pass(pass->getPassName(), features_))
+      Passes::add(owned.release());
   }
 
  private:
   bool is_lean_;
+  llvm::StringRef features_;
 };
 
 bool may_be_lean(const llvm::Module& module) {
@@ -113,7 +116,7 @@ bool may_be_lean(const llvm::Module& module) {
 class Emitter {
  public:
   Emitter(llvm::TargetMachine& target, llvm::CodeGenFileType type, bool is_lean)
-      : passes_(is_lean) {
+      : passes_(is_lean, target.getTargetFeatureString()) {
     describe_target(passes_, target);
     KERMES_CHECK(!target.addPassesToEmitFile(passes_, stream_, nullptr, type));
   }

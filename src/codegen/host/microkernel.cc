@@ -11,6 +11,8 @@ namespace {
 constexpr std::string_view kLeft = "$0", kRight = "$1", kTrips = "$2", kSums = "$6", kAdds = "$7";
 constexpr std::string_view kConstraints = "=&r,=&r,=&r,0,1,2,r,r,~{memory},~{flags}";
 
+constexpr int64_t kLineBytes = 64, kLinesAhead = 12;
+
 // The sums take the first vector registers, row by row. Then come a row of the right, a factor
 // from the left, and a product.
 class Assembly {
@@ -42,6 +44,9 @@ class Assembly {
     std::string top = new_label();
     text_ += cat(".p2align 5\n", top, ":\n");
     for (int k = 0; k < t_.unroll; ++k) step(k);
+    // Vectors as wide as a cache line outrun the processor's own prefetching from L2.
+    for (int i = 0; x_.vector_bytes == kLineBytes && i < t_.unroll * t_.vectors; ++i)
+      line("prefetcht0", {at(kRight, (kLinesAhead + i) * kLineBytes)});
     line("addq", {cat("$$", t_.unroll * t_.depth_step * word_), std::string(kLeft)});
     line("addq", {cat("$$", t_.unroll * t_.vectors * x_.vector_bytes), std::string(kRight)});
     text_ += cat("decq ", kTrips, "\njnz ", top, '\n');

@@ -50,28 +50,38 @@ void prepare_for_x86(llvm::Module& module) {
   }
 }
 
-bool is_idle_pass(llvm::StringRef name) {
+bool is_idle_pass(llvm::StringRef name, llvm::StringRef features) {
   static constexpr llvm::StringLiteral kIdle[] = {
       "Canonicalize Freeze Instructions in Loops",
       "Constant Hoisting",
       "Control Flow Optimizer",
       "Early Tail Duplication",
+      "Expand memcmp() to load/stores",
+      "Live DEBUG_VALUE analysis",
       "Live Range Shrink",
       "Loop Strength Reduction",
       "Machine code sinking",
       "Machine InstCombiner",
       "Machine Late Instructions Cleanup Pass",
       "Machine Loop Invariant Code Motion",  // The one after register allocation.
+      "Merge contiguous icmps into a memcmp",
+      "Partially inline calls to library functions",
       "Post RA top-down list latency scheduler",
       "PostRA Machine Sink",
+      "Replace intrinsics with calls to vector library",
       "Shrink Wrapping analysis",
       "Tail Duplication",
       "X86 cmov Conversion",
       "X86 Domain Reassignment Pass",
       "X86 Fixup Vector Constants",
       "X86 LEA Fixup",
-      "X86 LEA Optimize"};
-  return llvm::is_contained(kIdle, name);
+      "X86 LEA Optimize",
+      "X86 Optimize Call Frame"};
+  static constexpr llvm::StringLiteral kIdleWith32Registers[] = {
+      "Machine Common Subexpression Elimination", "Machine Copy Propagation Pass",
+      "Machine Instruction Scheduler"};
+  return llvm::is_contained(kIdle, name) ||
+         (llvm::is_contained(kIdleWith32Registers, name) && features.contains("+avx512vl"));
 }
 
 bool needs_every_pass(const llvm::Module& module) {

@@ -10,7 +10,7 @@ void prepare_for_x86(llvm::Module& module);
 
 // Whether a pass gains nothing on most loops, which are already vectors with simple addresses.
 // Together such passes take a third of the time.
-bool is_idle_pass(llvm::StringRef name);
+bool is_idle_pass(llvm::StringRef name, llvm::StringRef features);
 // The exception is a loop that sums products, where every instruction counts.
 bool needs_every_pass(const llvm::Module& module);
 
