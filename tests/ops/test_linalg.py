@@ -102,6 +102,25 @@ def test_triangular_solve(n, k, dtype, flags):
 
 @LARGE
 @pytest.mark.lapack
+@pytest.mark.parametrize("sides", [1, 3, 43])
+def test_an_infinity_leaves_the_earlier_rows_of_a_solve_alone(sides):
+    for left, lower, unit in itertools.product([False, True], repeat=3):
+        flags = {"left_side": left, "lower": lower, "unit_diagonal": unit}
+        b = random(103, sides)
+        rows = (50 + np.arange(sides)) % 103
+        b[rows, np.arange(sides)] = np.inf
+        (x,) = compute(
+            lambda a, b, flags=flags: [lax.linalg.triangular_solve(a, b, **flags)],
+            np.eye(103, dtype=b.dtype),
+            b if left else b.T,
+        )
+        row = np.arange(103)[:, None]
+        is_earlier = row <= rows if lower == left else row >= rows
+        np.testing.assert_array_equal((x if left else x.T)[is_earlier], b[is_earlier])
+
+
+@LARGE
+@pytest.mark.lapack
 def test_triangular_solves_in_every_layout():
     a, b = positive_definite(70), random(70, 70)
     forms = list(itertools.product([False, True], repeat=3))

@@ -56,6 +56,11 @@ T not_a_number() {
   return nan;
 }
 
+template <typename T>
+bool is_finite(T x) {
+  return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));
+}
+
 // Whether multiplying by its reciprocal, as OpenBLAS does, is as good as dividing by it.
 template <typename T>
 bool has_a_reciprocal(T x) {

@@ -18,14 +18,20 @@ struct Triangle {
   }
 };
 
-// Slow, but it divides. The column's entries are `step` apart.
+// Slow, but it divides, and an infinity reaches only the later rows. A column's entries are `step`
+// apart. If `mends`, it keeps those of `x` that come before the first that is not finite.
 template <typename T>
-void substitute(const Triangle<T>& t, T* x, int64_t step) {
-  int64_t n = t.stored.rows;
+void substitute(const Triangle<T>& t, const T* b, T* x, int64_t step, bool mends) {
+  const int64_t n = t.stored.rows;
+  bool has_failed = false;
   for (int64_t done = 0; done < n; ++done) {
     int64_t i = t.is_lower ? done : n - 1 - done, first = t.is_lower ? 0 : i + 1;
-    for (int64_t j = first; j < first + done; ++j) x[i * step] -= t(i, j) * x[j * step];
-    x[i * step] /= t(i, i);
+    mends = mends && is_finite(x[i * step]);
+    if (mends) continue;
+    T rest = has_failed ? not_a_number<T>() : b[i * step];
+    for (int64_t j = first; j < first + done && !has_failed; ++j) rest -= t(i, j) * x[j * step];
+    x[i * step] = t.is_unit ? rest : rest / t(i, i);
+    has_failed = std::isnan(std::abs(x[i * step]));  // Every later row has a term in this one.
   }
 }
 
@@ -43,15 +49,19 @@ void solve(const Team& team, const Triangle<T>& t, Matrix<T> b, Matrix<T> x, boo
     };
     Matrix<T> own = of(x);
     copy(of(b), own);
-    if (!is_safe) {
-      for (int64_t j = 0; j < count; ++j)
-        substitute(t, by_rows ? own.at(j, 0) : own.at(0, j), by_rows ? own.stride : 1);
-    } else if (sides == 1) {
+    if (is_safe && sides == 1) {
       call<T>(Function::trsv, half, t.is_by_rows ? 'T' : 'N', diagonal, n, t.stored.data, n,
               own.data, 1);
-    } else {
+    } else if (is_safe) {
       call<T>(Function::trsm, by_rows ? 'R' : 'L', half, t.is_by_rows != by_rows ? 'T' : 'N',
               diagonal, own.rows, own.columns, T(1), t.stored.data, n, own.data, own.stride);
+    }
+    // OpenBLAS's vectors spread an infinity to earlier rows. It always shows in the last row too.
+    const int64_t step = by_rows ? own.stride : 1, last = t.is_lower ? n - 1 : 0;
+    for (int64_t j = 0; j < count; ++j) {
+      int64_t start = by_rows ? j : j * own.stride;
+      if (!is_safe || !is_finite(own.data[start + last * step]))
+        substitute(t, of(b).data + start, own.data + start, step, /*mends=*/is_safe);
     }
   });
 }
