@@ -180,16 +180,6 @@ kernel::Value widened(Builder& b, kernel::Value x, int lanes) {
   return b.shuffle(x, b.constant(x->type.element, 0, count), picks);
 }
 
-void swap_blocks(Builder& b, kernel::Value& upper, kernel::Value& lower, int block) {
-  int size = upper->type.lanes;
-  std::vector<int> low, high;
-  for (int lane = 0; lane < size; ++lane) {
-    low.push_back(lane & block ? size + lane - block : lane);
-    high.push_back(lane & block ? size + lane : lane + block);
-  }
-  std::tie(upper, lower) = std::pair(b.shuffle(upper, lower, low), b.shuffle(upper, lower, high));
-}
-
 // By perfect shuffles, each of which is one instruction: first of the elements within each 16
 // bytes, and then of those groups.
 void transpose(Builder& b, kernel::Values& rows) {

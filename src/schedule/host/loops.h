@@ -62,8 +62,6 @@ void for_nest(kernel::Builder& b, const Dims& sizes, const Body& body);
 // `x` followed by zeros, in `lanes`.
 kernel::Value widened(kernel::Builder& b, kernel::Value x, int lanes);
 
-// Exchanges the odd blocks of lanes of one vector with the even ones of another.
-void swap_blocks(kernel::Builder& b, kernel::Value& upper, kernel::Value& lower, int block);
 // Of a square of vectors, whose side is a power of two.
 void transpose(kernel::Builder& b, kernel::Values& rows);
 

@@ -9,6 +9,17 @@
 namespace kermes::schedule::host {
 namespace {
 
+// Exchanges the odd blocks of lanes of one vector with the even ones of another.
+void swap_blocks(kernel::Builder& b, kernel::Value& upper, kernel::Value& lower, int block) {
+  int size = upper->type.lanes;
+  std::vector<int> low, high;
+  for (int lane = 0; lane < size; ++lane) {
+    low.push_back(lane & block ? size + lane - block : lane);
+    high.push_back(lane & block ? size + lane : lane + block);
+  }
+  std::tie(upper, lower) = std::pair(b.shuffle(upper, lower, low), b.shuffle(upper, lower, high));
+}
+
 using kernel::Value;
 using kernel::Values;
 
